@@ -1,0 +1,33 @@
+// What a caller can ask of a compilation.
+#ifndef MLC_COMPILER_OPTIONS_H
+#define MLC_COMPILER_OPTIONS_H
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace mlc {
+
+enum class Precision : uint8_t { F32, BF16, Int8 };
+
+// A result that becomes an input of the next call. `*` matches the same text in both names.
+struct StatePair {
+  std::string output;
+  std::string input;
+};
+
+struct CompileOptions {
+  // False lowers everything to plain serial loops: the oracle for the tuned path.
+  bool optimize = true;
+  // An LLVM CPU name; empty for the host.
+  std::string targetCpu;
+  Precision precision = Precision::F32;
+  // Sizes that inputs are pinned to, by input name.
+  std::map<std::string, std::vector<int64_t>> shapes;
+  std::vector<StatePair> states;
+};
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_OPTIONS_H

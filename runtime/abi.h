@@ -1,0 +1,131 @@
+// The contract between generated code and the runtime. Compiled models embed it, so once a version
+// is released its structures and functions only grow.
+#ifndef MLC_RUNTIME_ABI_H
+#define MLC_RUNTIME_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  MLC_ABI_VERSION = 1,
+  MLC_MAX_RANK = 16,
+  // A dimension that is known only during a call.
+  MLC_DYNAMIC = -1,
+  // Every weight, global and arena block starts on this boundary.
+  MLC_ALIGNMENT = 64,
+};
+
+// One session, as generated code sees it.
+typedef struct MlcContext MlcContext;
+
+// DLPack's type code and width. `index` is i64, and i1 is an 8-bit bool.
+typedef struct {
+  uint8_t code;
+  uint8_t bits;
+} MlcElementType;
+
+// An input, a result or a global.
+typedef struct {
+  const char *name;
+  MlcElementType element;
+  int32_t rank;                // MLC_DYNAMIC if any rank is accepted.
+  const int64_t *shape;        // Sizes or MLC_DYNAMIC.
+  const char *const *dimNames; // One a dimension, "" where it has none.
+} MlcValueInfo;
+
+// A dense row-major tensor.
+typedef struct {
+  void *data;
+  int64_t rank;
+  int64_t shape[MLC_MAX_RANK];
+} MlcBuffer;
+
+// Generated functions return 0, or 1 + the index in MlcModule.errors of what went wrong.
+typedef int32_t MlcErrorSite;
+
+typedef MlcErrorSite (*MlcEntry)(MlcContext *context, const MlcBuffer *inputs,
+                                 const void *const *weights);
+
+typedef struct {
+  const char *name;
+  MlcEntry entry;
+  int32_t inputCount;
+  int32_t resultCount;
+  const MlcValueInfo *inputs;
+  const MlcValueInfo *results;
+} MlcFunctionInfo;
+
+typedef struct {
+  MlcValueInfo value;
+  const int64_t *initialShape;
+  int64_t initialWeight; // The index of the weight that holds its first value, or -1 for zeros.
+} MlcGlobalInfo;
+
+typedef struct {
+  const char *name;   // Such as "matmul_3".
+  const char *detail; // The plan that was chosen, and the source nodes.
+} MlcKernelInfo;
+
+// What a compiled model exports under the symbol `mlc_module`.
+typedef struct {
+  int32_t abiVersion;
+  int32_t functionCount;
+  int32_t globalCount;
+  int32_t errorCount;
+  int32_t kernelCount;
+  int32_t weightCount;
+  uint64_t identity;       // Ties a state file to its model. Compiler options do not change it.
+  const char *cpuFeatures; // What the code needs, as "avx2,fma".
+  const MlcFunctionInfo *functions;
+  const MlcGlobalInfo *globals;
+  const char *const *errors; // Each says where and what.
+  const MlcKernelInfo *kernels;
+} MlcModule;
+
+// Computes piece `piece` of `pieces` of a kernel's work, for any `pieces`. `scratch` is private to
+// the piece.
+typedef MlcErrorSite (*MlcKernel)(const void *arguments, int64_t piece, int64_t pieces,
+                                  void *scratch);
+
+// Runs a kernel in at most `maxPieces` pieces, one a thread, and returns the first error among
+// them, or -1 if there is no memory for the scratch. `flops` and `bytes` feed the profile.
+MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *arguments,
+                           int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
+                           int64_t flops, int64_t bytes);
+
+// A temporary in the session's arena, or null. What a failed call leaves behind is reclaimed.
+void *mlcRtAlloc(MlcContext *context, int64_t bytes);
+void mlcRtFree(MlcContext *context, void *block);
+
+// The storage of a result: the caller's if it gave one, else the session's. Null if the caller's
+// has another shape, or there is no memory.
+void *mlcRtResult(MlcContext *context, int64_t index, int64_t rank, const int64_t *shape);
+
+// A global's storage. Its strides follow `capacity`, so that it can grow where it stands.
+typedef struct {
+  void *data;
+  int64_t shape[MLC_MAX_RANK];
+  int64_t capacity[MLC_MAX_RANK];
+} MlcGlobal;
+
+const MlcGlobal *mlcRtGlobal(MlcContext *context, int64_t index);
+
+// Gives a global a new shape, keeping the elements that both shapes hold. It moves only if a
+// capacity is exceeded, and then its old storage stays readable until the call ends. Null if there
+// is no memory.
+const MlcGlobal *mlcRtResizeGlobal(MlcContext *context, int64_t index, const int64_t *shape);
+
+// Precedes a call's first write to state: a failure after it leaves the session refusing calls.
+void mlcRtBeginStateWrite(MlcContext *context);
+
+// Counts the bytes of a copy that bufferization could not remove.
+void mlcRtCountCopy(MlcContext *context, int64_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // MLC_RUNTIME_ABI_H
