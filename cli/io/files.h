@@ -1,0 +1,30 @@
+// Whole files in and out, and the errors that name them.
+#ifndef MLC_CLI_IO_FILES_H
+#define MLC_CLI_IO_FILES_H
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <memory>
+#include <string>
+
+namespace mlc::io {
+
+// "-" is standard input.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(llvm::StringRef path);
+
+// Reads UTF-8, or UTF-16 with a byte order mark, as UTF-8 without the mark.
+llvm::Expected<std::string> readTextFile(llvm::StringRef path);
+
+// An earlier file at `path` stays whole unless all of the new one was written. "-" is standard
+// output; a pipe or device is written directly.
+llvm::Error writeFile(llvm::StringRef path,
+                      llvm::function_ref<llvm::Error(llvm::raw_ostream &)> write);
+
+// ".npy" for "A.NPY".
+std::string extensionOf(llvm::StringRef path);
+
+} // namespace mlc::io
+
+#endif // MLC_CLI_IO_FILES_H

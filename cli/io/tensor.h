@@ -1,0 +1,93 @@
+// The dense tensors that the command line reads, passes to models and prints.
+#ifndef MLC_CLI_IO_TENSOR_H
+#define MLC_CLI_IO_TENSOR_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+#include <dlpack/dlpack.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+inline bool operator==(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+namespace mlc::io {
+
+inline constexpr DLDataType f32Type{kDLFloat, 32, 1};
+inline constexpr DLDataType f64Type{kDLFloat, 64, 1};
+inline constexpr DLDataType i64Type{kDLInt, 64, 1};
+inline constexpr DLDataType boolType{kDLBool, 8, 1};
+
+// MLIR's spelling: "f32", "ui8", "i1", "complex<f32>".
+std::string typeName(DLDataType type);
+// Also takes "index", "bool", "si8" and "u8".
+std::optional<DLDataType> parseTypeName(llvm::StringRef name);
+// "2x?xf32", with "?" for a negative size.
+std::string describe(llvm::ArrayRef<int64_t> shape, DLDataType type);
+
+// A row-major tensor. Copies share their elements.
+class Tensor {
+public:
+  Tensor() = default;
+
+  // Zeros, on a 64-byte boundary. Fails on a negative size, too high a rank or too many bytes.
+  static llvm::Expected<Tensor> create(DLDataType type, llvm::ArrayRef<int64_t> shape);
+  // Fails unless `bytes` has exactly the size of the elements.
+  static llvm::Expected<Tensor> fromBytes(DLDataType type, llvm::ArrayRef<int64_t> shape,
+                                          llvm::StringRef bytes);
+  // Follows the source's strides and offset.
+  static llvm::Expected<Tensor> copyOf(const DLTensor &source);
+  // Joins one or more tensors of one shape and type along a new leading axis.
+  static llvm::Expected<Tensor> stack(llvm::ArrayRef<Tensor> parts);
+
+  DLDataType type() const { return elementType; }
+  llvm::ArrayRef<int64_t> shape() const { return sizes; }
+  int64_t rank() const { return static_cast<int64_t>(sizes.size()); }
+  int64_t elementCount() const;
+  int64_t byteSize() const { return elementCount() * (elementType.bits / 8); }
+  std::string describe() const { return io::describe(sizes, elementType); }
+
+  void *data() const { return storage.get(); }
+  llvm::StringRef bytes() const { return {storage.get(), static_cast<size_t>(byteSize())}; }
+  template <typename T>
+  llvm::MutableArrayRef<T> elements() const {
+    return {static_cast<T *>(data()), static_cast<size_t>(byteSize()) / sizeof(T)};
+  }
+  // The element at a row-major index, of any type; the real part of a complex one.
+  double number(int64_t index) const;
+  // The element of an integer or boolean tensor, exactly; a ui64 keeps its bits.
+  int64_t integer(int64_t index) const;
+
+  // Valid while this object, or one that it was moved into, lives.
+  DLTensor view() const;
+  // These three share the elements. `slice` drops the leading axis, `reshaped` must keep the
+  // element count, and `parts` shows complex numbers as pairs along a new last axis.
+  Tensor slice(int64_t index) const;
+  Tensor reshaped(llvm::ArrayRef<int64_t> shape) const;
+  Tensor parts() const;
+  // Rounds to the nearest float; fails on a value that an integer type cannot hold exactly.
+  llvm::Expected<Tensor> convertTo(DLDataType type) const;
+
+private:
+  DLDataType elementType = f32Type;
+  std::vector<int64_t> sizes = {0};
+  std::vector<int64_t> strides = {1};
+  std::shared_ptr<char> storage;
+};
+
+// What a model takes or gives. A negative size is dynamic.
+struct TensorSpec {
+  std::string name;
+  DLDataType type = f32Type;
+  std::vector<int64_t> shape;
+};
+
+} // namespace mlc::io
+
+#endif // MLC_CLI_IO_TENSOR_H
