@@ -1,0 +1,65 @@
+#include "frontend/frontend.h"
+
+#include "frontend/mlir/loader.h"
+#include "frontend/support/mapped_file.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+void registerInputDialects(MLIRContext &context) {
+  DialectRegistry registry;
+  registry
+      .insert<affine::AffineDialect, arith::ArithDialect, bufferization::BufferizationDialect,
+              cf::ControlFlowDialect, complex::ComplexDialect, func::FuncDialect,
+              index::IndexDialect, linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect,
+              ml_program::MLProgramDialect, scf::SCFDialect, sparse_tensor::SparseTensorDialect,
+              tensor::TensorDialect, tosa::TosaDialect, ub::UBDialect, vector::VectorDialect>();
+  context.appendDialectRegistry(registry);
+}
+
+} // namespace
+
+char InputsNeededError::ID = 0;
+
+void InputsNeededError::log(raw_ostream &out) const {
+  out << reason << ", so the model can be compiled only for a given ";
+  llvm::interleave(
+      needs, out,
+      [&](const Need &need) {
+        out << (need.value ? "value" : "shape") << " of input '" << need.name << "'";
+      },
+      " and ");
+}
+
+llvm::Expected<LoadedModel> loadModel(MLIRContext &context, StringRef path,
+                                      const LoadOptions &options) {
+  llvm::Expected<MappedFile> file = mapFile(path);
+  if (!file)
+    return file.takeError();
+  if ((*file)->getBufferSize() == 0)
+    return llvm::createStringError(path + " is empty");
+  registerInputDialects(context);
+  return loadMlir(context, *file);
+}
+
+} // namespace mlc

@@ -1,0 +1,216 @@
+#include "frontend/mlir/loader.h"
+
+#include "frontend/mlir/hex_resources.h"
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+// MLIR's parser, verifier and passes recurse once a level.
+constexpr int kMaxNesting = 200;
+constexpr size_t kMaxMessageLength = 1000;
+
+// Keeps a mapped file open for as long as bytecode resources point into it.
+class SharedBuffer : public llvm::MemoryBuffer {
+public:
+  explicit SharedBuffer(MappedFile mapped) : file(std::move(mapped)) {
+    init(file->getBufferStart(), file->getBufferEnd(), /*RequiresNullTerminator=*/false);
+  }
+  StringRef getBufferIdentifier() const override { return file->getBufferIdentifier(); }
+  BufferKind getBufferKind() const override { return file->getBufferKind(); }
+
+private:
+  MappedFile file;
+};
+
+std::string describe(Location location, StringRef path) {
+  if (auto place = location->findInstanceOf<FileLineColLoc>(); place && place.getLine() != 0)
+    return llvm::formatv("{0}:{1}:{2}", place.getFilename().getValue(), place.getLine(),
+                         place.getColumn());
+  return path.str();
+}
+
+// How to export a model whose parse error names a dialect from outside upstream MLIR.
+std::string exportAdvice(StringRef error) {
+  llvm::Regex mention("[`'\"!#](torch|torch_c|tm_tensor|stablehlo|mhlo|chlo|vhlo|onnx|flow|hal|"
+                      "stream|util|iree_[a-z_]+)['\"<.]");
+  SmallVector<StringRef> match;
+  if (!mention.match(error, &match))
+    return "";
+  StringRef advice =
+      llvm::StringSwitch<StringRef>(match[1])
+          .Cases({"torch", "torch_c"}, "export with torch_mlir.fx.export_and_import(model, ..., "
+                                       "output_type=\"linalg-on-tensors\"), or to ONNX")
+          .Case("tm_tensor", "torch-mlir writes it for cumsum, topk, sort, scatter and attention; "
+                             "export this model with torch.onnx.export instead")
+          .Cases({"stablehlo", "mhlo", "chlo", "vhlo"},
+                 "convert the StableHLO with `stablehlo-opt --stablehlo-legalize-to-linalg`")
+          .Case("onnx", "give mlc the .onnx file itself")
+          .Default("it belongs to IREE; give mlc the linalg or ONNX file that IREE was given");
+  return llvm::formatv("\nmlc does not read the '{0}' dialect: {1}", match[1], advice);
+}
+
+bool nestsTooDeeply(StringRef text) {
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    char c = text[i];
+    if (c == '"') {
+      for (++i; i < text.size() && text[i] != '"' && text[i] != '\n'; ++i)
+        i += text[i] == '\\' ? 1 : 0;
+    } else if (text.substr(i).starts_with("//")) {
+      i = std::min(text.find('\n', i), text.size());
+    } else if (StringRef("([{<").contains(c)) {
+      // `<=` compares, in an integer set.
+      if (!text.substr(i).starts_with("<=") && ++depth > kMaxNesting)
+        return true;
+    } else if (StringRef(")]}>").contains(c) && depth > 0 && (c != '>' || text[i - 1] != '-')) {
+      --depth;
+    }
+  }
+  return false;
+}
+
+std::optional<int64_t> byteSize(ShapedType type) {
+  Type element = type.getElementType();
+  std::optional<int64_t> size = 1;
+  if (auto complex = dyn_cast<ComplexType>(element)) {
+    element = complex.getElementType();
+    size = 2;
+  }
+  if (!element.isIntOrIndexOrFloat() || !type.hasStaticShape())
+    return std::nullopt;
+  *size *= element.isIndex() ? 8 : llvm::divideCeilSigned(element.getIntOrFloatBitWidth(), 8);
+  for (int64_t dim : type.getShape())
+    size = size ? llvm::checkedMul(*size, dim) : size;
+  return size;
+}
+
+// Gives each resource its bytes, and checks that they fill its type.
+LogicalResult resolveResources(ModuleOp module, const HexResources *hex) {
+  llvm::StringSet<> decoded;
+  auto resolve = [&](Operation *op, DenseResourceElementsAttr weight) -> LogicalResult {
+    DenseResourceElementsHandle handle = weight.getRawHandle();
+    if (!handle.getBlob())
+      return emitError(op->getLoc())
+             << "the weight '" << handle.getKey()
+             << "' was elided or left out when this file was written; write it again without "
+                "--mlir-elide-elementsattrs-if-larger or large_elements_limit";
+    if (hex && decoded.insert(handle.getKey()).second) {
+      std::optional<AsmResourceBlob> blob = hex->decode(handle.getBlob()->getData());
+      if (!blob)
+        return emitError(op->getLoc())
+               << "the weight '" << handle.getKey() << "' is not a string of hexadecimal bytes";
+      handle.getResource()->setBlob(std::move(*blob));
+    }
+    auto size = static_cast<int64_t>(handle.getBlob()->getData().size());
+    if (byteSize(weight.getType()) != size)
+      return emitError(op->getLoc()) << "the weight '" << handle.getKey() << "' has " << size
+                                     << " bytes, which is not the size of " << weight.getType();
+    return success();
+  };
+  WalkResult result = module.walk([&](Operation *op) {
+    return op->getAttrDictionary().walk(
+        [&](DenseResourceElementsAttr weight) { return WalkResult(resolve(op, weight)); });
+  });
+  return failure(result.wasInterrupted());
+}
+
+// The name that an argument has in the source text, if it has one there.
+StringRef spelledName(BlockArgument argument, llvm::SourceMgr &sources) {
+  if (auto named = dyn_cast<NameLoc>(argument.getLoc()))
+    return named.getName();
+  auto place = dyn_cast<FileLineColLoc>(argument.getLoc());
+  const llvm::MemoryBuffer *source = sources.getMemoryBuffer(sources.getMainFileID());
+  if (!place || place.getFilename() != source->getBufferIdentifier() || isBytecode(*source))
+    return "";
+  const char *start =
+      sources.FindLocForLineAndColumn(sources.getMainFileID(), place.getLine(), place.getColumn())
+          .getPointer();
+  if (!start || *start != '%')
+    return "";
+  return StringRef(start + 1, source->getBufferEnd() - start - 1).take_while([](char c) {
+    return llvm::isAlnum(c) || StringRef("$._-").contains(c);
+  });
+}
+
+DictionaryAttr withSignature(DictionaryAttr given, Type type, const Twine &name) {
+  Builder builder(type.getContext());
+  NamedAttrList attributes(given);
+  if (!attributes.get("mlc.name"))
+    attributes.set("mlc.name", builder.getStringAttr(name));
+  auto shaped = dyn_cast<ShapedType>(type);
+  if (!attributes.get("mlc.dim_names"))
+    attributes.set("mlc.dim_names", builder.getStrArrayAttr(SmallVector<StringRef>(
+                                        shaped && shaped.hasRank() ? shaped.getRank() : 0)));
+  return attributes.getDictionary(type.getContext());
+}
+
+void nameSignature(func::FuncOp function, llvm::SourceMgr &sources) {
+  llvm::StringSet<> taken;
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned index = argument.getArgNumber();
+    std::string name = spelledName(argument, sources).str();
+    if (name.empty() || !taken.insert(name).second)
+      name = "arg" + std::to_string(index);
+    function.setArgAttrs(index,
+                         withSignature(function.getArgAttrDict(index), argument.getType(), name));
+  }
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
+    function.setResultAttrs(
+        index, withSignature(function.getResultAttrDict(index), type, "result" + Twine(index)));
+}
+
+} // namespace
+
+llvm::Expected<LoadedModel> loadMlir(MLIRContext &context, const MappedFile &file) {
+  StringRef path = file->getBufferIdentifier();
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  std::optional<HexResources> hex;
+  if (isBytecode(*file)) {
+    sources->AddNewSourceBuffer(std::make_unique<SharedBuffer>(file), SMLoc());
+  } else {
+    StringRef text = hex.emplace(*file).text();
+    if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+      return llvm::createStringError(path + " is UTF-16 text; save it as UTF-8");
+    if (nestsTooDeeply(text))
+      return llvm::createStringError(path + " nests deeper than the limit of " +
+                                     Twine(kMaxNesting) + " levels");
+    sources->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, path), SMLoc());
+  }
+
+  std::string error;
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && error.empty())
+      error = describe(diagnostic.getLocation(), path) + ": " +
+              diagnostic.str().substr(0, kMaxMessageLength);
+  });
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
+  if (!module)
+    return llvm::createStringError(error + exportAdvice(error));
+  if (failed(resolveResources(*module, hex ? &*hex : nullptr)))
+    return llvm::createStringError(error);
+
+  bool hasEntry = false;
+  for (auto function : module->getOps<func::FuncOp>()) {
+    if (function.isPublic() && !function.isExternal()) {
+      nameSignature(function, *sources);
+      hasEntry = true;
+    }
+  }
+  if (!hasEntry)
+    return llvm::createStringError(path + " has no public func.func to run");
+  return LoadedModel{std::move(module), {path.str()}};
+}
+
+} // namespace mlc

@@ -1,0 +1,31 @@
+#include "frontend/support/mapped_file.h"
+
+#include "llvm/Support/Alignment.h"
+#include "llvm/Support/Process.h"
+
+#include <sys/mman.h>
+
+namespace mlc {
+
+llvm::Expected<MappedFile> mapFile(llvm::StringRef path) {
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false,
+                                          /*IsVolatile=*/false, llvm::Align(64));
+  if (!file)
+    return llvm::createStringError("cannot read " + path + ": " + file.getError().message());
+  if ((*file)->getBuffer().starts_with("version https://git-lfs."))
+    return llvm::createStringError(
+        path + " is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
+  return MappedFile(std::move(*file));
+}
+
+void releasePages(const llvm::MemoryBuffer &file, llvm::StringRef part) {
+  if (file.getBufferKind() != llvm::MemoryBuffer::MemoryBuffer_MMap)
+    return;
+  uint64_t page = llvm::sys::Process::getPageSizeEstimate();
+  uint64_t skipped = llvm::offsetToAlignedAddr(part.data(), llvm::Align(page));
+  if (part.size() >= skipped + page)
+    madvise(const_cast<char *>(part.data()) + skipped, llvm::alignDown(part.size() - skipped, page),
+            MADV_DONTNEED);
+}
+
+} // namespace mlc
