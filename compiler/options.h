@@ -17,15 +17,24 @@ struct StatePair {
   std::string input;
 };
 
+// Keeps only `size` positions of a result along `axis`. A negative `start` counts from the end.
+struct ResultSlice {
+  std::string output;
+  int64_t axis = 0;
+  int64_t start = 0;
+  int64_t size = 1;
+};
+
 struct CompileOptions {
   // False lowers everything to plain serial loops: the oracle for the tuned path.
   bool optimize = true;
   // An LLVM CPU name; empty for the host.
   std::string targetCpu;
   Precision precision = Precision::F32;
-  // Sizes that inputs are pinned to, by input name.
+  // Sizes that inputs are pinned to, by input name; -1 leaves one as it is.
   std::map<std::string, std::vector<int64_t>> shapes;
   std::vector<StatePair> states;
+  std::vector<ResultSlice> slices;
 };
 
 } // namespace mlc

@@ -1,0 +1,120 @@
+#include "compiler/constants/constants.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/LineIterator.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
+
+#include <sys/mman.h>
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+// Whether [begin, end) lies in one read-only mapping of a file, whose pages can be read again.
+bool isMappedFile(uintptr_t begin, uintptr_t end) {
+  auto maps = llvm::MemoryBuffer::getFileAsStream("/proc/self/maps");
+  if (!maps)
+    return false;
+  for (llvm::line_iterator line(**maps); !line.is_at_end(); ++line) {
+    // low-high permissions offset device inode path
+    StringRef rest = *line;
+    uintptr_t low = 0;
+    uintptr_t high = 0;
+    if (rest.consumeInteger(16, low) || !rest.consume_front("-") || rest.consumeInteger(16, high))
+      return false;
+    if (low <= begin && end <= high)
+      return rest.starts_with(" r--") && rest.contains('/');
+  }
+  return false;
+}
+
+} // namespace
+
+int64_t getElementBytes(Type elementType) {
+  if (auto complex = dyn_cast<ComplexType>(elementType))
+    return 2 * getElementBytes(complex.getElementType());
+  if (auto vector = dyn_cast<VectorType>(elementType))
+    return static_cast<int64_t>(llvm::PowerOf2Ceil(vector.getShape().back())) *
+           (vector.getNumElements() / vector.getShape().back()) *
+           getElementBytes(vector.getElementType());
+  if (!elementType.isIntOrFloat())
+    return sizeof(int64_t);
+  return static_cast<int64_t>(
+      llvm::PowerOf2Ceil(llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8)));
+}
+
+std::optional<ConstantData> getConstantData(Attribute attribute) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(attribute)) {
+    const AsmResourceBlob *blob = resource.getRawHandle().getBlob();
+    if (!blob)
+      return std::nullopt;
+    return ConstantData{blob->getData()};
+  }
+  auto dense = dyn_cast<DenseIntOrFPElementsAttr>(attribute);
+  if (!dense)
+    return std::nullopt;
+  auto integer = dyn_cast<IntegerType>(dense.getElementType());
+  if (!integer || (integer.getWidth() >= 8 && llvm::isPowerOf2_32(integer.getWidth())))
+    return ConstantData{dense.getRawData(), dense.isSplat()};
+
+  // An attribute packs bits and odd widths more tightly than memory does.
+  int64_t width = getElementBytes(integer);
+  int64_t count = dense.isSplat() ? 1 : dense.getNumElements();
+  MutableArrayRef<char> bytes = allocateWeightBytes(dense.getContext(), count * width);
+  auto values = dense.value_begin<APInt>();
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(&bytes[i * width], (*values++).zext(width * 8).getRawData(), width);
+  return ConstantData{bytes, dense.isSplat()};
+}
+
+std::optional<ConstantData> getConstantData(Value value) {
+  if (auto weight = value.getDefiningOp<WeightOp>())
+    return getConstantData(weight.getValue());
+  Attribute attribute;
+  if (!matchPattern(value, m_Constant(&attribute)))
+    return std::nullopt;
+  return getConstantData(attribute);
+}
+
+TypedAttr getConstantAttr(RankedTensorType type, ArrayRef<char> bytes) {
+  // A name that is already taken costs a search through its numbered variants.
+  std::string name = "bytes_" + llvm::utostr(static_cast<uint32_t>(llvm::hash_combine(
+                                    static_cast<const void *>(bytes.data()), bytes.size())));
+  return DenseResourceElementsAttr::get(type, name,
+                                        UnmanagedAsmResourceBlob::allocateWithAlign(bytes, 1));
+}
+
+Value createConstant(OpBuilder &builder, Location loc, RankedTensorType type,
+                     ArrayRef<char> bytes) {
+  return arith::ConstantOp::create(builder, loc, getConstantAttr(type, bytes));
+}
+
+MutableArrayRef<char> allocateWeightBytes(MLIRContext *context, size_t size) {
+  return context->getOrLoadDialect<MlcDialect>()->weights.allocate(size);
+}
+
+Value createPackedWeight(OpBuilder &builder, Location loc, PackedType type, size_t size,
+                         function_ref<void(MutableArrayRef<char>)> fill) {
+  MutableArrayRef<char> bytes = allocateWeightBytes(builder.getContext(), size);
+  fill(bytes);
+  auto storage = RankedTensorType::get({static_cast<int64_t>(size)}, builder.getI8Type());
+  return WeightOp::create(builder, loc, type, cast<ElementsAttr>(getConstantAttr(storage, bytes)));
+}
+
+void releaseMappedPages(ArrayRef<char> bytes) {
+  constexpr size_t worthReleasing = size_t{128} << 10;
+  if (bytes.size() < worthReleasing)
+    return;
+  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
+  bytes = bytes.drop_front(llvm::offsetToAlignedAddr(bytes.data(), page));
+  bytes = bytes.drop_back(bytes.size() % page.value());
+  auto begin = reinterpret_cast<uintptr_t>(bytes.data());
+  if (isMappedFile(begin, begin + bytes.size()))
+    madvise(const_cast<char *>(bytes.data()), bytes.size(), MADV_DONTNEED);
+}
+
+} // namespace mlc

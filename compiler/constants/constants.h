@@ -1,0 +1,47 @@
+// Reads and makes constants without copying their bytes into attributes.
+#ifndef MLC_COMPILER_CONSTANTS_CONSTANTS_H
+#define MLC_COMPILER_CONSTANTS_CONSTANTS_H
+
+#include "compiler/dialect/dialect.h"
+
+#include "mlir/IR/Builders.h"
+
+#include <optional>
+
+namespace mlc {
+
+// The bytes that one element takes in memory: 1 for i1, 8 for index.
+int64_t getElementBytes(mlir::Type elementType);
+
+struct ConstantData {
+  // Row-major elements, with no promise of alignment. They live as long as the context.
+  llvm::ArrayRef<char> bytes;
+  // `bytes` holds one element, which stands for all.
+  bool isSplat = false;
+};
+
+// The contents of a dense, splat or resource constant; nothing for any other value.
+std::optional<ConstantData> getConstantData(mlir::Value value);
+std::optional<ConstantData> getConstantData(mlir::Attribute attribute);
+
+// An attribute and a tensor constant over `bytes`, which must live as long as the context.
+mlir::TypedAttr getConstantAttr(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes);
+mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location loc,
+                           mlir::RankedTensorType type, llvm::ArrayRef<char> bytes);
+
+// Zeroed bytes in huge pages that live as long as the context. They start on a 64-byte boundary,
+// and can be read 4 kB past their end.
+llvm::MutableArrayRef<char> allocateWeightBytes(mlir::MLIRContext *context, size_t size);
+
+// A packed weight of `size` bytes from allocateWeightBytes. `fill` writes them, or keeps the
+// range and writes it at any time before the compilation ends.
+mlir::Value createPackedWeight(mlir::OpBuilder &builder, mlir::Location loc, PackedType type,
+                               size_t size,
+                               llvm::function_ref<void(llvm::MutableArrayRef<char>)> fill);
+
+// Takes `bytes` out of resident memory if they are mapped from a file. They stay readable.
+void releaseMappedPages(llvm::ArrayRef<char> bytes);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_CONSTANTS_CONSTANTS_H
