@@ -1,4 +1,4 @@
-// Whole files in and out, and the errors that name them.
+// Whole files in and out. Errors name the file.
 #ifndef MLC_CLI_IO_FILES_H
 #define MLC_CLI_IO_FILES_H
 

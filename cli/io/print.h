@@ -5,11 +5,10 @@
 #include "cli/io/tensor.h"
 
 #include <string>
-#include <vector>
 
 namespace mlc::io {
 
-// The shortest text that reads back as the same element.
+// Text that reads back as the same element.
 std::string formatElement(const Tensor &tensor, int64_t index);
 
 // A literal such as "2x2xf32=[1 2][3 4]". Past `maxElements`, its ends and statistics.
@@ -19,7 +18,8 @@ std::string formatTensor(const Tensor &tensor, int64_t maxElements = 128);
 // strings "inf", "-inf" and "nan".
 std::string formatJson(llvm::StringRef name, const Tensor &tensor);
 
-// Text from a model or a file, with control characters and broken UTF-8 escaped for a terminal.
+// Text from a model or a file, safe for a terminal: broken UTF-8, and control characters other than
+// newlines and tabs, are escaped.
 std::string printable(llvm::StringRef text);
 
 } // namespace mlc::io

@@ -22,21 +22,28 @@ namespace mlc::io {
 inline constexpr DLDataType f32Type{kDLFloat, 32, 1};
 inline constexpr DLDataType f64Type{kDLFloat, 64, 1};
 inline constexpr DLDataType i64Type{kDLInt, 64, 1};
+inline constexpr DLDataType ui8Type{kDLUInt, 8, 1};
 inline constexpr DLDataType boolType{kDLBool, 8, 1};
 
 // MLIR's spelling: "f32", "ui8", "i1", "complex<f32>".
 std::string typeName(DLDataType type);
 // Also takes "index", "bool", "si8" and "u8".
 std::optional<DLDataType> parseTypeName(llvm::StringRef name);
+inline bool isFloat(DLDataType type) { return type.code == kDLFloat || type.code == kDLBfloat; }
+// Whether an integer or boolean type has this value.
+bool holds(DLDataType type, __int128 value);
 // "2x?xf32", with "?" for a negative size.
 std::string describe(llvm::ArrayRef<int64_t> shape, DLDataType type);
+
+// Fails on a negative size, too high a rank, or more bytes than can be addressed.
+llvm::Expected<int64_t> byteSizeOf(llvm::ArrayRef<int64_t> shape, DLDataType type);
 
 // A row-major tensor. Copies share their elements.
 class Tensor {
 public:
   Tensor() = default;
 
-  // Zeros, on a 64-byte boundary. Fails on a negative size, too high a rank or too many bytes.
+  // Zeros, on a 64-byte boundary.
   static llvm::Expected<Tensor> create(DLDataType type, llvm::ArrayRef<int64_t> shape);
   // Fails unless `bytes` has exactly the size of the elements.
   static llvm::Expected<Tensor> fromBytes(DLDataType type, llvm::ArrayRef<int64_t> shape,
@@ -63,6 +70,10 @@ public:
   double number(int64_t index) const;
   // The element of an integer or boolean tensor, exactly; a ui64 keeps its bits.
   int64_t integer(int64_t index) const;
+  // Rounds into a float tensor.
+  void setNumber(int64_t index, double value);
+  // Stores the low bits into an integer or boolean tensor.
+  void setInteger(int64_t index, int64_t value);
 
   // Valid while this object, or one that it was moved into, lives.
   DLTensor view() const;

@@ -1,0 +1,181 @@
+#include "cli/io/picture.h"
+
+#include "cli/io/error.h"
+
+#include <libexif/exif-data.h>
+#include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
+
+#include <array>
+#include <cmath>
+
+using namespace llvm;
+
+namespace mlc::io {
+namespace {
+
+constexpr int64_t maxPixels = 1 << 28;
+
+struct Scaling {
+  StringLiteral name;
+  std::array<double, 3> mean;
+  std::array<double, 3> deviation;
+};
+
+constexpr Scaling scalings[] = {
+    {"unit", {0, 0, 0}, {1, 1, 1}},
+    {"imagenet", {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}},
+    {"signed", {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}},
+    {"none", {0, 0, 0}, {1.0 / 255, 1.0 / 255, 1.0 / 255}},
+};
+
+struct Layout {
+  size_t heightAxis; // The width's axis is the next.
+  int channels;
+  std::optional<size_t> channelAxis;
+};
+
+std::optional<Layout> layoutOf(ArrayRef<int64_t> shape) {
+  size_t rank = shape.size();
+  if (rank == 2)
+    return Layout{0, 1, std::nullopt};
+  if (rank != 3 && rank != 4)
+    return std::nullopt;
+  auto isChannels = [](int64_t size) { return size == 1 || size == 3; };
+  size_t first = rank - 3;
+  size_t last = rank - 1;
+  if (shape[last] == 3 ? shape[first] != 3 : shape[last] == 1 && !isChannels(shape[first]))
+    return Layout{first, static_cast<int>(shape[last]), last};
+  if (isChannels(shape[first]))
+    return Layout{first + 1, static_cast<int>(shape[first]), first};
+  // A dynamic axis before height and width is the channels of a batch, or else the batch.
+  if (shape[first] < 0)
+    return Layout{first + 1, rank == 4 ? 3 : 1, first};
+  return std::nullopt;
+}
+
+// Cameras store pixels as the sensor lay, and record one of eight ways to turn them.
+int orientationOf(StringRef bytes) {
+  ExifData *data = exif_data_new_from_data(bytes.bytes_begin(), bytes.size());
+  if (!data)
+    return 1;
+  ExifEntry *entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  int orientation = 1;
+  if (entry && entry->size >= 2)
+    orientation = exif_get_short(entry->data, exif_data_get_byte_order(data));
+  exif_data_unref(data);
+  return orientation;
+}
+
+// Gives height x width x channels bytes.
+Expected<Tensor> decodeUpright(StringRef bytes, int channels) {
+  int width = 0;
+  int height = 0;
+  if (bytes.size() > std::numeric_limits<int>::max())
+    return failure("a picture file of over 2 GB is not supported");
+  auto size = static_cast<int>(bytes.size());
+  if (!stbi_info_from_memory(bytes.bytes_begin(), size, &width, &height, nullptr))
+    return failure("not a JPEG, PNG, BMP, GIF or binary PNM picture");
+  if (int64_t pixels = std::abs(int64_t{width} * height); pixels == 0 || pixels > maxPixels)
+    return failure("the picture is {0} by {1}, but must have 1 to {2} pixels", width, height,
+                   maxPixels);
+  int stored = 0;
+  std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
+      stbi_load_from_memory(bytes.bytes_begin(), size, &width, &height, &stored, channels),
+      stbi_image_free);
+  if (!pixels)
+    return failure("the picture is damaged ({0})", StringRef(stbi_failure_reason()));
+
+  int64_t shape[] = {height, width, channels};
+  int64_t strides[] = {int64_t{width} * channels, channels, 1};
+  DLTensor view{
+      .data = pixels.get(), .ndim = 3, .dtype = ui8Type, .shape = shape, .strides = strides};
+  auto mirror = [&](int axis) {
+    view.byte_offset += (shape[axis] - 1) * strides[axis];
+    strides[axis] = -strides[axis];
+  };
+  int orientation = orientationOf(bytes);
+  if (is_contained({3, 4, 6, 7}, orientation))
+    mirror(0);
+  if (is_contained({2, 3, 7, 8}, orientation))
+    mirror(1);
+  if (is_contained({5, 6, 7, 8}, orientation)) {
+    std::swap(shape[0], shape[1]);
+    std::swap(strides[0], strides[1]);
+  }
+  return Tensor::copyOf(view);
+}
+
+// A negative size follows the other in proportion, or stays as it is.
+Expected<Tensor> cover(const Tensor &pixels, int64_t height, int64_t width) {
+  auto oldHeight = static_cast<double>(pixels.shape()[0]);
+  auto oldWidth = static_cast<double>(pixels.shape()[1]);
+  auto channels = static_cast<int>(pixels.shape()[2]);
+  if (height < 0 && width < 0)
+    return pixels;
+  double scale =
+      std::max(static_cast<double>(height) / oldHeight, static_cast<double>(width) / oldWidth);
+  double newHeight = height < 0 ? std::ceil(oldHeight * scale) : static_cast<double>(height);
+  double newWidth = width < 0 ? std::ceil(oldWidth * scale) : static_cast<double>(width);
+  if (newHeight * newWidth < 1 || newHeight * newWidth > maxPixels)
+    return failure("a picture cannot be scaled to {0:f0} by {1:f0}", newWidth, newHeight);
+  auto rows = static_cast<int>(newHeight);
+  auto columns = static_cast<int>(newWidth);
+  if (newHeight == oldHeight && newWidth == oldWidth)
+    return pixels;
+
+  Expected<Tensor> result = Tensor::create(ui8Type, {rows, columns, channels});
+  if (!result)
+    return result;
+  auto keptRows = static_cast<int>(std::clamp(std::round(rows / scale), 1.0, oldHeight));
+  auto keptColumns = static_cast<int>(std::clamp(std::round(columns / scale), 1.0, oldWidth));
+  int64_t top = (pixels.shape()[0] - keptRows) / 2;
+  int64_t left = (pixels.shape()[1] - keptColumns) / 2;
+  int64_t stride = pixels.shape()[1] * channels;
+  if (!stbir_resize_uint8_generic(&pixels.elements<uint8_t>()[top * stride + left * channels],
+                                  keptColumns, keptRows, static_cast<int>(stride),
+                                  result->elements<uint8_t>().data(), columns, rows, 0, channels,
+                                  STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
+                                  STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr))
+    return failure("there is no memory to scale the picture");
+  return result;
+}
+
+} // namespace
+
+Expected<Tensor> parsePicture(StringRef bytes, const TensorSpec &wanted, StringRef normalize) {
+  const Scaling *scaling =
+      find_if(scalings, [&](const Scaling &row) { return row.name.equals_insensitive(normalize); });
+  if (scaling == std::end(scalings))
+    return failure("--normalize takes unit, imagenet, signed or none, not '{0}'", normalize);
+  std::optional<Layout> layout = layoutOf(wanted.shape);
+  if (!layout)
+    return failure("a picture does not fit {0}, which needs a height, a width and 1 or 3 channels",
+                   describe(wanted.shape, wanted.type));
+  Expected<Tensor> pixels = decodeUpright(bytes, layout->channels);
+  if (pixels)
+    pixels = cover(*pixels, wanted.shape[layout->heightAxis], wanted.shape[layout->heightAxis + 1]);
+  if (!pixels)
+    return pixels;
+
+  std::vector<int64_t> shape(wanted.shape.size(), 1);
+  copy(pixels->shape().take_front(2), &shape[layout->heightAxis]);
+  if (layout->channelAxis)
+    shape[*layout->channelAxis] = layout->channels;
+  Expected<Tensor> result = Tensor::create(f32Type, shape);
+  if (!result)
+    return result;
+  bool channelsLast = layout->channelAxis > layout->heightAxis;
+  int64_t area = pixels->elementCount() / layout->channels;
+  for (auto [index, byte] : enumerate(pixels->elements<uint8_t>())) {
+    size_t channel = index % layout->channels;
+    double value = byte;
+    if (isFloat(wanted.type))
+      value = (value / 255 - scaling->mean[channel]) / scaling->deviation[channel];
+    result->elements<float>()[channelsLast ? index : channel * area + index / layout->channels] =
+        static_cast<float>(value);
+  }
+  return result->convertTo(wanted.type);
+}
+
+} // namespace mlc::io
