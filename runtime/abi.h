@@ -9,6 +9,8 @@
 extern "C" {
 #endif
 
+// NOLINTBEGIN(modernize-*, performance-enum-size): this is C.
+
 enum {
   MLC_ABI_VERSION = 1,
   MLC_MAX_RANK = 16,
@@ -16,6 +18,9 @@ enum {
   MLC_DYNAMIC = -1,
   // Every weight, global and arena block starts on this boundary.
   MLC_ALIGNMENT = 64,
+  // Globals, arena blocks and scratch may be read this far past their end. Inputs and results may
+  // not.
+  MLC_READ_SLACK = 256,
 };
 
 // One session, as generated code sees it.
@@ -34,6 +39,8 @@ typedef struct {
   int32_t rank;                // MLC_DYNAMIC if any rank is accepted.
   const int64_t *shape;        // Sizes or MLC_DYNAMIC.
   const char *const *dimNames; // One a dimension, "" where it has none.
+  // Null if dense. Else the logical type and levels of a sparse tensor, which travels as bytes.
+  const char *sparse;
 } MlcValueInfo;
 
 // A dense row-major tensor.
@@ -91,10 +98,15 @@ typedef MlcErrorSite (*MlcKernel)(const void *arguments, int64_t piece, int64_t 
                                   void *scratch);
 
 // Runs a kernel in at most `maxPieces` pieces, one a thread, and returns the first error among
-// them, or -1 if there is no memory for the scratch. `flops` and `bytes` feed the profile.
+// them, or -1 if there is no memory for the scratch. `flops` and `bytes` feed the profile,
+// which a negative `kernelIndex` stays out of. Pieces must not wait for each other: one thread may
+// run several in turn.
 MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *arguments,
                            int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
                            int64_t flops, int64_t bytes);
+
+// The most pieces that a dispatch makes.
+int32_t mlcRtThreadCount(MlcContext *context);
 
 // A temporary in the session's arena, or null. What a failed call leaves behind is reclaimed.
 void *mlcRtAlloc(MlcContext *context, int64_t bytes);
@@ -123,6 +135,8 @@ void mlcRtBeginStateWrite(MlcContext *context);
 
 // Counts the bytes of a copy that bufferization could not remove.
 void mlcRtCountCopy(MlcContext *context, int64_t bytes);
+
+// NOLINTEND(modernize-*, performance-enum-size)
 
 #ifdef __cplusplus
 }

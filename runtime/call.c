@@ -1,0 +1,315 @@
+// One call of a function: its inputs, temporaries, results and failure.
+#include "runtime/error.h"
+#include "runtime/session.h"
+#include "runtime/state.h"
+#include "runtime/tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xmmintrin.h>
+
+static int64_t sizeOf(const DLTensor *tensor) {
+  return mlcByteSize(tensor->dtype, tensor->ndim, tensor->shape);
+}
+
+static bool overlap(const char *a, int64_t aBytes, const char *b, int64_t bBytes) {
+  return aBytes > 0 && bBytes > 0 && (uintptr_t)a < (uintptr_t)b + bBytes &&
+         (uintptr_t)b < (uintptr_t)a + aBytes;
+}
+
+static const MlcFunctionInfo *calledFunction(const MlcSession *session) {
+  return &session->model->parts.module->functions[session->call.function];
+}
+
+static const MlcSignature *calledSignature(const MlcSession *session) {
+  return &session->model->signatures[session->call.function];
+}
+
+static int64_t inputBytes(const MlcSession *session, int32_t index) {
+  const MlcBuffer *input = &session->inputs[index];
+  return mlcByteSize(calledSignature(session)->inputs[index].dtype, input->rank, input->shape);
+}
+
+// The input that shares memory with a range, or -1.
+static int32_t findInputIn(const MlcSession *session, const char *data, int64_t bytes) {
+  for (int32_t i = 0; i < calledFunction(session)->inputCount; ++i)
+    if (overlap(data, bytes, session->inputs[i].data, inputBytes(session, i)))
+      return i;
+  return -1;
+}
+
+static bool liesInState(const MlcSession *session, const char *data, int64_t bytes) {
+  for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i)
+    if (overlap(data, bytes, session->state[i].storage.data, session->state[i].storage.bytes))
+      return true;
+  return false;
+}
+
+static bool liesInResults(const MlcSession *session, const char *data, int64_t bytes) {
+  for (int32_t i = 0; i < session->model->mostResults; ++i) {
+    const MlcResultSlot *slot = &session->results[i];
+    if (overlap(data, bytes, slot->storage.data, slot->storage.bytes) ||
+        overlap(data, bytes, slot->spare.data, slot->spare.bytes))
+      return true;
+  }
+  return false;
+}
+
+void *mlcRtAlloc(MlcContext *context, int64_t bytes) {
+  MlcSession *session = mlcSessionOf(context);
+  void *data = mlcArenaAllocate(&session->arena, &session->heap, bytes);
+  if (!data)
+    session->call.refusal =
+        mlcFail(MLC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes", (uint64_t)bytes);
+  return data;
+}
+
+void mlcRtFree(MlcContext *context, void *block) {
+  MlcSession *session = mlcSessionOf(context);
+  mlcArenaFree(&session->arena, &session->heap, block);
+}
+
+void mlcRtCountCopy(MlcContext *context, int64_t bytes) {
+  mlcSessionOf(context)->copiedBytes += bytes;
+}
+
+// Memory for the copy of an input, until the call ends.
+static void *allocateInput(MlcSession *session, const DLTensor *input) {
+  if (!session->heap.guarded)
+    return mlcArenaAllocate(&session->arena, &session->heap, sizeOf(input));
+  MlcBlock block;
+  if (!mlcAllocateTensor(&session->heap, sizeOf(input), mlcElementBytes(input->dtype), 0, &block))
+    return NULL;
+  void *data = block.data;
+  if (mlcArenaRetire(&session->arena, &session->heap, &block))
+    return data;
+  mlcRelease(&session->heap, &block);
+  return NULL;
+}
+
+static MlcStatus bindInputs(MlcSession *session, const DLTensor *inputs) {
+  for (int32_t i = 0; i < calledFunction(session)->inputCount; ++i) {
+    const DLTensor *input = &inputs[i];
+    MLC_TRY(mlcCheckTensor(input, &calledSignature(session)->inputs[i], "input"));
+    MlcBuffer *buffer = &session->inputs[i];
+    buffer->data = mlcDataOf(input);
+    buffer->rank = input->ndim;
+    for (int32_t d = 0; d < input->ndim; ++d)
+      buffer->shape[d] = input->shape[d];
+    int64_t bytes = sizeOf(input);
+    // The call may write the state while it still reads the input.
+    session->inputIsCopy[i] = session->heap.guarded || !mlcIsContiguous(input) ||
+                              liesInState(session, buffer->data, bytes);
+    if (!session->inputIsCopy[i])
+      continue;
+    buffer->data = allocateInput(session, input);
+    if (!buffer->data)
+      return mlcFailOnMemory();
+    DLTensor copy = mlcContiguousLike(input, buffer->data);
+    mlcCopyTensor(&copy, input);
+    session->copiedBytes += bytes;
+  }
+  return MLC_OK;
+}
+
+static const DLTensor *callerResult(const MlcSession *session, int64_t index) {
+  const DLTensor *results = session->call.callerResults;
+  return results && results[index].data ? &results[index] : NULL;
+}
+
+static const char *flawOfResult(const MlcSession *session, int32_t index) {
+  const DLTensor *result = callerResult(session, index);
+  if (!mlcIsContiguous(result))
+    return "is not contiguous and aligned";
+  const char *data = mlcDataOf(result);
+  int64_t bytes = sizeOf(result);
+  if (findInputIn(session, data, bytes) >= 0)
+    return "overlaps an input";
+  if (liesInState(session, data, bytes) || liesInResults(session, data, bytes))
+    return "belongs to the session";
+  for (int32_t i = 0; i < index; ++i) {
+    const DLTensor *other = callerResult(session, i);
+    if (other && overlap(data, bytes, mlcDataOf(other), sizeOf(other)))
+      return "overlaps another result's";
+  }
+  return NULL;
+}
+
+static MlcStatus bindResults(MlcSession *session) {
+  for (int32_t i = 0; i < calledFunction(session)->resultCount; ++i) {
+    if (!callerResult(session, i))
+      continue;
+    const MlcTensorInfo *info = &calledSignature(session)->results[i];
+    MLC_TRY(mlcCheckTensor(callerResult(session, i), info, "the buffer for result"));
+    const char *flaw = flawOfResult(session, i);
+    if (flaw)
+      return mlcFail(MLC_INVALID_ARGUMENT, "the buffer for result '%s' %s", info->name, flaw);
+  }
+  return MLC_OK;
+}
+
+static void *sessionStorage(MlcSession *session, MlcResultSlot *slot) {
+  MlcHeap *heap = &session->heap;
+  if (findInputIn(session, slot->storage.data, slot->storage.bytes) >= 0) {
+    MlcBlock previous = slot->storage;
+    slot->storage = slot->spare;
+    slot->spare = previous;
+  }
+  int64_t bytes = sizeOf(&slot->tensor), old = slot->storage.bytes;
+  if (slot->storage.data && bytes >= 0 && bytes <= old && !heap->guarded)
+    return slot->storage.data;
+  // A result that grows a little on every call should not move on every call.
+  if (!heap->guarded && bytes > 0 && bytes < old + old / 2)
+    bytes = old + old / 2;
+  mlcRelease(heap, &slot->storage);
+  mlcAllocateTensor(heap, bytes, mlcElementBytes(slot->tensor.dtype), 0, &slot->storage);
+  return slot->storage.data;
+}
+
+void *mlcRtResult(MlcContext *context, int64_t index, int64_t rank, const int64_t *shape) {
+  MlcSession *session = mlcSessionOf(context);
+  const MlcTensorInfo *info = &calledSignature(session)->results[index];
+  MlcResultSlot *slot = &session->results[index];
+  const DLTensor *given = callerResult(session, index);
+  // The caller's shape may be the slot's own, so it is compared first.
+  MlcTensorInfo exact = {info->name, info->dtype, (int32_t)rank, shape};
+  if (given && mlcCheckTensor(given, &exact, "the buffer for result") != MLC_OK) {
+    session->call.refusal = MLC_INVALID_ARGUMENT;
+    return NULL;
+  }
+  for (int64_t i = 0; i < rank; ++i)
+    slot->shape[i] = shape[i];
+  slot->tensor =
+      (DLTensor){NULL, {kDLCPU, 0}, (int32_t)rank, info->dtype, slot->shape, slot->strides, 0};
+  slot->tensor.data =
+      given && !session->heap.guarded ? mlcDataOf(given) : sessionStorage(session, slot);
+  if (!slot->tensor.data) {
+    session->call.refusal = mlcFail(MLC_OUT_OF_MEMORY, "no memory for result '%s' as %s",
+                                    info->name, mlcDescribe(info->dtype, rank, shape).text);
+    return NULL;
+  }
+  mlcRowMajorStrides(rank, shape, slot->strides);
+  return slot->tensor.data;
+}
+
+typedef struct {
+  MlcSession *session;
+  MlcErrorSite error;
+} Invocation;
+
+static void invoke(void *argument) {
+  Invocation *invocation = argument;
+  MlcSession *session = invocation->session;
+  invocation->error = calledFunction(session)->entry((MlcContext *)session, session->inputs,
+                                                     session->model->parts.weights);
+}
+
+static MlcErrorSite runGeneratedCode(MlcSession *session) {
+  // Results must not depend on the caller's rounding or flushing, nor trap. OpenMP passes the mode
+  // on to its workers.
+  enum { IEEE_MODE = 0x1f80, STATUS_FLAGS = 0x3f };
+  unsigned callerMode = _mm_getcsr();
+  bool unusual = (callerMode & ~STATUS_FLAGS) != IEEE_MODE;
+  if (unusual)
+    _mm_setcsr(IEEE_MODE);
+
+  Invocation invocation = {session, 0};
+  bool *keepsTeamOpen = &session->keepsTeamOpen[session->call.function];
+  if (*keepsTeamOpen && session->team.threads > 1)
+    mlcTeamOpen(&session->team, invoke, &invocation);
+  else
+    invoke(&invocation);
+  *keepsTeamOpen = session->call.sharedDispatches > 1;
+
+  if (unusual)
+    _mm_setcsr(callerMode);
+  return invocation.error;
+}
+
+static MlcStatus explain(const MlcSession *session, MlcErrorSite error) {
+  const MlcModule *module = session->model->parts.module;
+  const char *site = error > 0 && error <= module->errorCount ? module->errors[error - 1] : NULL;
+  MlcStatus refusal = session->call.refusal;
+  if (refusal == MLC_OUT_OF_MEMORY && site)
+    return mlcFail(refusal, "%s (%s)", site, mlcLastError());
+  if (refusal != MLC_OK)
+    return refusal;
+  if (site)
+    return mlcFail(MLC_RUN_ERROR, "%s", site);
+  return mlcFail(MLC_INTERNAL_ERROR, "generated code returned the unknown error %d", error);
+}
+
+// Gives the caller what was computed between guard pages, and looks for stray writes.
+static MlcStatus finishGuarded(MlcSession *session) {
+  MlcHeap *heap = &session->heap;
+  for (int32_t i = 0; i < calledFunction(session)->resultCount; ++i) {
+    mlcCheckGuards(heap, &session->results[i].storage);
+    if (callerResult(session, i))
+      mlcCopyTensor(callerResult(session, i), &session->results[i].tensor);
+  }
+  for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i)
+    mlcCheckGuards(heap, &session->state[i].storage);
+  heap->guardFront = !heap->guardFront;
+  bool overrun = heap->overrun;
+  heap->overrun = false;
+  return overrun ? mlcFail(MLC_INTERNAL_ERROR, "generated code wrote outside a buffer") : MLC_OK;
+}
+
+static MlcStatus bindAndRun(MlcSession *session, const DLTensor *inputs) {
+  MLC_TRY(bindInputs(session, inputs));
+  MLC_TRY(bindResults(session));
+  MlcErrorSite error = runGeneratedCode(session);
+  if (error)
+    return explain(session, error);
+  for (int32_t i = 0; i < calledFunction(session)->inputCount; ++i)
+    if (session->inputIsCopy[i])
+      mlcArenaFree(&session->arena, &session->heap, session->inputs[i].data);
+  return MLC_OK;
+}
+
+static MlcStatus checkCounts(const MlcModel *model, int32_t function, int32_t inputCount,
+                             int32_t resultCount) {
+  const char *name = mlcModelFunctionName(model, function);
+  if (!name)
+    return mlcFail(MLC_INVALID_ARGUMENT, "there is no function number %d: the model has %d",
+                   function, mlcModelFunctionCount(model));
+  if (inputCount != mlcModelInputCount(model, function))
+    return mlcFail(MLC_INVALID_ARGUMENT, "'%s' was given %d inputs, expected %d", name, inputCount,
+                   mlcModelInputCount(model, function));
+  if (resultCount != 0 && resultCount != mlcModelResultCount(model, function))
+    return mlcFail(MLC_INVALID_ARGUMENT, "'%s' was given %d result buffers, expected %d or none",
+                   name, resultCount, mlcModelResultCount(model, function));
+  return MLC_OK;
+}
+
+MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *inputs,
+                         int32_t inputCount, const DLTensor *results, int32_t resultCount) {
+  MLC_REQUIRE(session);
+  session->resultCount = 0;
+  MLC_TRY(checkCounts(session->model, function, inputCount, resultCount));
+  if (inputCount > 0)
+    MLC_REQUIRE(inputs);
+  if (resultCount > 0)
+    MLC_REQUIRE(results);
+  MLC_TRY(mlcCheckStateIsWhole(session));
+
+  session->call = (MlcCall){.function = function, .callerResults = resultCount ? results : NULL};
+  MlcStatus status = bindAndRun(session, inputs);
+  int64_t leaked = mlcArenaReset(&session->arena, &session->heap);
+  if (status == MLC_OK && session->heap.guarded)
+    status = finishGuarded(session);
+  if (status == MLC_OK) {
+    session->leakedBytes += leaked;
+    session->resultCount = calledFunction(session)->resultCount;
+  } else if (session->call.wroteState) {
+    session->torn = true;
+    mlcFail(status, "%s (the state was partly written, and must be reset or loaded)",
+            mlcLastError());
+  }
+  return status;
+}
+
+const DLTensor *mlcSessionResult(const MlcSession *session, int32_t index) {
+  bool exists = session && index >= 0 && index < session->resultCount;
+  return exists ? &session->results[index].tensor : NULL;
+}

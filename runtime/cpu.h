@@ -1,0 +1,11 @@
+// What this machine's processors offer.
+#ifndef MLC_RUNTIME_CPU_H
+#define MLC_RUNTIME_CPU_H
+
+#include "runtime/mlc.h"
+
+// Fails if the CPU or the system lacks one of `features`, a list of LLVM's names such as
+// "avx2,fma". Those that generated code cannot use, such as "rdrnd", are passed over.
+MlcStatus mlcCheckCpu(const char *features);
+
+#endif // MLC_RUNTIME_CPU_H

@@ -1,0 +1,49 @@
+// Reading a file by offset, and replacing one atomically.
+#ifndef MLC_RUNTIME_FILE_H
+#define MLC_RUNTIME_FILE_H
+
+#include "runtime/mlc.h"
+
+#include <limits.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// NOLINTBEGIN(modernize-*): this is C.
+
+typedef struct {
+  const char *path;
+  int descriptor;
+  int64_t size;
+} MlcInputFile;
+
+// The caller closes the descriptor. Only a regular file opens.
+MlcStatus mlcOpenInput(const char *path, MlcInputFile *file);
+// Reads exactly `bytes`, from any number of threads.
+MlcStatus mlcReadAt(const MlcInputFile *file, int64_t offset, void *data, int64_t bytes);
+
+// Written beside its destination, whose place it takes only when it is whole.
+typedef struct {
+  const char *path;
+  int descriptor;
+  int error; // The errno of the first write that failed.
+  int64_t size;
+  char destination[PATH_MAX];
+  char temporary[PATH_MAX + 32];
+} MlcOutputFile;
+
+// Unless this fails, mlcCommitOutput must follow.
+MlcStatus mlcOpenOutput(const char *path, MlcOutputFile *file);
+// Failures wait for mlcCommitOutput.
+void mlcAppend(MlcOutputFile *file, const void *data, int64_t bytes);
+// A `durable` file is on the disk before it is renamed, so that it also survives a power cut.
+MlcStatus mlcCommitOutput(MlcOutputFile *file, bool durable);
+
+// NOLINTEND(modernize-*)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // MLC_RUNTIME_FILE_H

@@ -1,0 +1,25 @@
+// The inside of MlcModel.
+#ifndef MLC_RUNTIME_MODEL_H
+#define MLC_RUNTIME_MODEL_H
+
+#include "runtime/host.h"
+
+typedef struct {
+  const MlcTensorInfo *inputs;
+  const MlcTensorInfo *results;
+} MlcSignature;
+
+struct MlcModel {
+  MlcModelParts parts; // With the default thread count filled in.
+  _Atomic int64_t references;
+  // The module's infos in the form of the C API: the globals, then each function's.
+  MlcTensorInfo *infos;
+  MlcSignature *signatures;
+  int32_t mostInputs;
+  int32_t mostResults;
+};
+
+// Each is undone by mlcModelFree.
+MlcModel *mlcRetainModel(const MlcModel *model);
+
+#endif // MLC_RUNTIME_MODEL_H

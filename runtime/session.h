@@ -1,0 +1,62 @@
+// The inside of MlcSession, which generated code knows as MlcContext.
+#ifndef MLC_RUNTIME_SESSION_H
+#define MLC_RUNTIME_SESSION_H
+
+#include "runtime/arena.h"
+#include "runtime/model.h"
+#include "runtime/team.h"
+
+typedef struct {
+  MlcGlobal global;
+  MlcBlock storage;
+  int64_t strides[MLC_MAX_RANK];
+} MlcStateSlot;
+
+typedef struct {
+  DLTensor tensor;
+  int64_t shape[MLC_MAX_RANK];
+  int64_t strides[MLC_MAX_RANK];
+  MlcBlock storage;
+  // Takes the place of `storage` in a call that has the previous result as an input.
+  MlcBlock spare;
+} MlcResultSlot;
+
+// What lasts for one call.
+typedef struct {
+  int32_t function;
+  const DLTensor *callerResults; // Null if the session holds them all.
+  int64_t sharedDispatches;
+  bool wroteState;
+  // Why the runtime turned generated code down, if it did.
+  MlcStatus refusal;
+} MlcCall;
+
+struct MlcSession {
+  MlcModel *model;
+  MlcHeap heap;
+  MlcCall call;
+  MlcTeam team;
+  MlcBlock scratch;
+  int64_t scratchStride;
+
+  bool profiling;
+  bool torn;
+  int32_t resultCount; // Of the latest call, if it succeeded.
+  int64_t copiedBytes;
+  int64_t leakedBytes;
+
+  // These arrays follow the structure in `self`.
+  MlcBlock self;
+  MlcBuffer *inputs;
+  MlcResultSlot *results;
+  MlcStateSlot *state;
+  MlcKernelProfile *profile;
+  bool *inputIsCopy;
+  bool *keepsTeamOpen; // For each function, whether its latest call shared out several kernels.
+
+  MlcArena arena;
+};
+
+static inline MlcSession *mlcSessionOf(MlcContext *context) { return (MlcSession *)context; }
+
+#endif // MLC_RUNTIME_SESSION_H

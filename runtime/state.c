@@ -1,0 +1,167 @@
+#include "runtime/state.h"
+
+#include "runtime/error.h"
+#include "runtime/tensor.h"
+
+#include <string.h>
+
+static DLTensor viewOf(const MlcStateSlot *slot, const MlcTensorInfo *info) {
+  return (DLTensor){slot->global.data,
+                    {kDLCPU, 0},
+                    info->rank,
+                    info->dtype,
+                    (int64_t *)slot->global.shape,
+                    (int64_t *)slot->strides,
+                    0};
+}
+
+DLTensor mlcViewState(const MlcSession *session, int32_t index) {
+  return viewOf(&session->state[index], mlcModelState(session->model, index));
+}
+
+MlcStatus mlcCheckStateIsWhole(const MlcSession *session) {
+  if (!session->torn)
+    return MLC_OK;
+  return mlcFail(MLC_INVALID_STATE,
+                 "a call failed after it began to write the state; reset or load the state");
+}
+
+bool mlcCreateStateSlot(MlcSession *session, int32_t index, const int64_t *shape,
+                        MlcStateSlot *slot) {
+  const MlcTensorInfo *info = mlcModelState(session->model, index);
+  if (!mlcAllocateTensor(&session->heap, mlcByteSize(info->dtype, info->rank, shape), MLC_ALIGNMENT,
+                         MLC_READ_SLACK, &slot->storage))
+    return false;
+  slot->global.data = slot->storage.data;
+  for (int32_t i = 0; i < info->rank; ++i)
+    slot->global.shape[i] = slot->global.capacity[i] = shape[i];
+  mlcRowMajorStrides(info->rank, shape, slot->strides);
+  return true;
+}
+
+MlcStatus mlcReplaceState(MlcSession *session,
+                          MlcStatus (*fill)(MlcSession *, MlcStateSlot *slots, void *argument),
+                          void *argument) {
+  int32_t count = mlcModelStateCount(session->model);
+  MlcBlock staging;
+  if (!mlcAllocate(&session->heap, count * (int64_t)sizeof(MlcStateSlot), &staging))
+    return mlcFailOnMemory();
+  MlcStateSlot *slots = (MlcStateSlot *)staging.data;
+  MlcStatus status = fill(session, slots, argument);
+  MlcStateSlot *discarded = status == MLC_OK ? session->state : slots;
+  for (int32_t i = 0; i < count; ++i)
+    mlcRelease(&session->heap, &discarded[i].storage);
+  if (status == MLC_OK) {
+    memcpy(session->state, slots, staging.bytes);
+    session->torn = false;
+  }
+  mlcRelease(&session->heap, &staging);
+  return status;
+}
+
+static MlcStatus fillInitial(MlcSession *session, MlcStateSlot *slots, void *unused) {
+  const MlcModelParts *parts = &session->model->parts;
+  for (int32_t i = 0; i < parts->module->globalCount; ++i) {
+    const MlcGlobalInfo *info = &parts->module->globals[i];
+    if (!mlcCreateStateSlot(session, i, info->initialShape, &slots[i]))
+      return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for state '%s'", info->value.name);
+    MlcBlock *storage = &slots[i].storage;
+    // Other blocks start as zeros, and cost nothing while they stay untouched.
+    if (storage->guarded)
+      memset(storage->data, 0, storage->bytes);
+    if (info->initialWeight >= 0 && storage->bytes > 0)
+      memcpy(storage->data, parts->weights[info->initialWeight], storage->bytes);
+  }
+  return MLC_OK;
+}
+
+MlcStatus mlcSessionResetState(MlcSession *session) {
+  MLC_REQUIRE(session);
+  return mlcReplaceState(session, fillInitial, NULL);
+}
+
+static MlcStatus checkAccess(const MlcSession *session, int32_t index) {
+  if (!mlcModelState(session->model, index))
+    return mlcFail(MLC_INVALID_ARGUMENT, "there is no state number %d: the model has %d", index,
+                   mlcModelStateCount(session->model));
+  return mlcCheckStateIsWhole(session);
+}
+
+MlcStatus mlcSessionReadState(const MlcSession *session, int32_t index, DLTensor *view) {
+  MLC_REQUIRE(session);
+  MLC_REQUIRE(view);
+  MLC_TRY(checkAccess(session, index));
+  *view = mlcViewState(session, index);
+  return MLC_OK;
+}
+
+MlcStatus mlcSessionWriteState(MlcSession *session, int32_t index, const DLTensor *value) {
+  MLC_REQUIRE(session);
+  MLC_REQUIRE(value);
+  MLC_TRY(checkAccess(session, index));
+  const MlcTensorInfo *info = mlcModelState(session->model, index);
+  MLC_TRY(mlcCheckTensor(value, info, "state"));
+  // New storage, since `value` may be a view of the old.
+  MlcStateSlot slot = {0};
+  if (!mlcCreateStateSlot(session, index, value->shape, &slot))
+    return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for state '%s'", info->name);
+  DLTensor view = viewOf(&slot, info);
+  mlcCopyTensor(&view, value);
+  mlcRelease(&session->heap, &session->state[index].storage);
+  session->state[index] = slot;
+  return MLC_OK;
+}
+
+const MlcGlobal *mlcRtGlobal(MlcContext *context, int64_t index) {
+  return &mlcSessionOf(context)->state[index].global;
+}
+
+// Doubles each capacity that `shape` exceeds, so that appending costs a constant on average.
+static bool moveToLargerStorage(MlcSession *session, int32_t index, const int64_t *shape) {
+  const MlcTensorInfo *info = mlcModelState(session->model, index);
+  MlcStateSlot *slot = &session->state[index];
+  int64_t capacity[MLC_MAX_RANK], kept[MLC_MAX_RANK];
+  for (int32_t i = 0; i < info->rank; ++i) {
+    int64_t old = slot->global.capacity[i];
+    capacity[i] = shape[i] <= old ? old : shape[i] / 2 < old ? 2 * old : shape[i];
+    kept[i] = shape[i] < slot->global.shape[i] ? shape[i] : slot->global.shape[i];
+  }
+  MlcStateSlot larger = {0};
+  if (!mlcCreateStateSlot(session, index, capacity, &larger) &&
+      !mlcCreateStateSlot(session, index, shape, &larger))
+    return false;
+
+  DLTensor from = viewOf(slot, info), to = viewOf(&larger, info);
+  from.shape = to.shape = kept;
+  mlcCopyTensor(&to, &from);
+  if (!mlcArenaRetire(&session->arena, &session->heap, &slot->storage)) {
+    mlcRelease(&session->heap, &larger.storage);
+    return false;
+  }
+  session->copiedBytes += mlcByteSize(info->dtype, info->rank, kept);
+  *slot = larger;
+  return true;
+}
+
+const MlcGlobal *mlcRtResizeGlobal(MlcContext *context, int64_t index, const int64_t *shape) {
+  MlcSession *session = mlcSessionOf(context);
+  const MlcTensorInfo *info = mlcModelState(session->model, (int32_t)index);
+  MlcGlobal *global = &session->state[index].global;
+  // `shape` may point into the slot.
+  int64_t wanted[MLC_MAX_RANK];
+  bool fits = true;
+  for (int32_t i = 0; i < info->rank; ++i) {
+    wanted[i] = shape[i];
+    fits &= shape[i] <= global->capacity[i];
+  }
+  if (mlcByteSize(info->dtype, info->rank, wanted) < 0 ||
+      (!fits && !moveToLargerStorage(session, (int32_t)index, wanted))) {
+    session->call.refusal = mlcFail(MLC_OUT_OF_MEMORY, "no memory for state '%s' as %s", info->name,
+                                    mlcDescribe(info->dtype, info->rank, wanted).text);
+    return NULL;
+  }
+  memcpy(global->shape, wanted, info->rank * sizeof *wanted);
+  return global;
+}
+
+void mlcRtBeginStateWrite(MlcContext *context) { mlcSessionOf(context)->call.wroteState = true; }

@@ -1,0 +1,39 @@
+// The threads that run a kernel's pieces.
+//
+// Forking an OpenMP region costs about as much as a small kernel, so one region stays open while
+// the leader runs a whole call, and hands out pieces through a cache line for each worker. Worker i
+// gets piece i, which keeps data in the same core's cache from one kernel to the next. The leader
+// runs any piece that its worker has not begun, so a worker that the system is not running holds
+// nobody up.
+#ifndef MLC_RUNTIME_TEAM_H
+#define MLC_RUNTIME_TEAM_H
+
+#include "runtime/abi.h"
+#include "runtime/memory.h"
+
+enum { MLC_MAX_THREADS = 1024 };
+
+typedef struct {
+  int32_t threads;
+  bool open;
+  MlcBlock mailboxes;
+} MlcTeam;
+
+typedef struct {
+  MlcKernel kernel;
+  const void *arguments;
+  int64_t pieces; // At most the team's threads.
+  char *scratch;  // Thread i's starts at scratch + i * scratchStride.
+  int64_t scratchStride;
+} MlcJob;
+
+bool mlcTeamResize(MlcTeam *team, MlcHeap *heap, int32_t threads);
+void mlcTeamRelease(MlcTeam *team, MlcHeap *heap);
+
+// Calls `lead` on this thread, with the workers standing by.
+void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument);
+
+// Returns the error of the first piece that has one. A team that is not open opens for this job.
+MlcErrorSite mlcTeamRun(MlcTeam *team, const MlcJob *job);
+
+#endif // MLC_RUNTIME_TEAM_H
