@@ -35,6 +35,8 @@ struct CompileOptions {
   std::map<std::string, std::vector<int64_t>> shapes;
   std::vector<StatePair> states;
   std::vector<ResultSlice> slices;
+  // False allocates every temporary by itself, so that a guarded session can fence each one.
+  bool planArena = true;
 };
 
 } // namespace mlc

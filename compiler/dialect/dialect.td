@@ -117,6 +117,12 @@ def GrowOp : MlcOp<"grow", [NoMemoryEffect, DeclareOpInterfaceMethods<
   }];
 }
 
+def StoreGlobalsOp : MlcOp<"store_globals", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Gives several globals their new values at once, as the call ends";
+  let arguments = (ins Variadic<AnyShaped>:$values, DenseI64ArrayAttr:$globals);
+  let assemblyFormat = "$globals $values attr-dict `:` type($values)";
+}
+
 def ResizeGlobalOp : MlcOp<"resize_global", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "A global's storage in a new shape, with the elements that both shapes hold";
   let arguments = (ins Variadic<Index>:$dynamicSizes, I64Attr:$global);
@@ -139,4 +145,10 @@ def CallRuntimeOp : MlcOp<"call_runtime", [MemoryEffects<[MemRead, MemWrite]>]> 
   let assemblyFormat = [{
     $callee `(` $arguments `)` attr-dict `:` functional-type($arguments, results)
   }];
+}
+
+def CheckOp : MlcOp<"check", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Returns from the function with `status`, unless it is 0";
+  let arguments = (ins I32:$status);
+  let assemblyFormat = "$status attr-dict";
 }
