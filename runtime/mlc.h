@@ -207,6 +207,34 @@ const MlcKernelProfile *mlcSessionProfile(const MlcSession *session, int32_t ker
 // A stray access then crashes the process or fails the call.
 MlcStatus mlcSessionGuard(MlcSession *session);
 
+//===--- Sparse tensors ---------------------------------------------------------------------===//
+
+// A sparse input or result is an opaque vector of bytes, which these functions make and open. It
+// can be copied like any tensor, but must not be changed. `type` is the `sparse` of the input's
+// MlcTensorInfo, and `shape` has `rank` sizes. Arrays are contiguous, and are copied. Positions and
+// coordinates may be integers of any width; values have the type's element type.
+
+// From entries in any order: a row of `rank` coordinates for each of the values. Entries with the
+// same coordinates add up, unless the type keeps duplicates.
+MlcStatus mlcSparseTensorFromEntries(const char *type, int32_t rank, const int64_t *shape,
+                                     const DLTensor *coordinates, const DLTensor *values,
+                                     DLTensor **tensor);
+// From the type's own arrays: level by level the positions and the coordinates, of the levels that
+// have them, and last the values. For CSR these are SciPy's indptr, indices and data. Arrays that
+// are malformed in any way are refused.
+MlcStatus mlcSparseTensorFromLevels(const char *type, int32_t rank, const int64_t *shape,
+                                    const DLTensor *arrays, int32_t arrayCount, DLTensor **tensor);
+// Frees what the two functions above made.
+void mlcSparseTensorFree(DLTensor *tensor);
+
+// `*shape` points into the tensor.
+MlcStatus mlcSparseTensorShape(const DLTensor *tensor, int32_t *rank, const int64_t **shape,
+                               int64_t *entryCount);
+// Writes the stored entries: `rank` coordinates and one value for each.
+MlcStatus mlcSparseTensorEntries(const DLTensor *tensor, int64_t *coordinates, void *values);
+// Points `view` at one of the arrays that mlcSparseTensorFromLevels would take.
+MlcStatus mlcSparseTensorArray(const DLTensor *tensor, int32_t index, DLTensor *view);
+
 // NOLINTEND(modernize-*, performance-enum-size)
 
 #ifdef __cplusplus
