@@ -1,0 +1,41 @@
+// Loads and stores of scalars and vectors, at any stride and with any number of active lanes.
+#ifndef MLC_COMPILER_KERNELS_EMIT_MEMORY_H
+#define MLC_COMPILER_KERNELS_EMIT_MEMORY_H
+
+#include "compiler/kernels/emit/builder.h"
+
+namespace mlc {
+
+// A tensor in memory. Strides are in bytes.
+struct View {
+  Address base;
+  mlir::Type element;
+  llvm::SmallVector<Index> strides;
+  // Each row of the last axis is followed by spare room up to a whole vector.
+  bool hasPaddedRows = false;
+};
+
+// The vector<i1> that is true in the active lanes.
+mlir::Value laneMask(KernelBuilder &b, const Lanes &lanes);
+// The vector `first, first + step, ...`, of `first`'s type.
+mlir::Value ramp(KernelBuilder &b, mlir::Value first, int64_t step, int lanes);
+
+// Lanes are `stride` bytes apart. With a stride of 0 the result is a scalar. Inactive lanes are
+// not read, and hold anything.
+mlir::Value load(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes = {},
+                 const Index &stride = 0);
+// `offsets` is a vector of i64 bytes.
+mlir::Value gather(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes,
+                   mlir::Value offsets);
+void store(KernelBuilder &b, mlir::Value value, Address address, const Lanes &lanes = {},
+           const Index &stride = 0);
+
+// Asks for a line in the second-level cache. Any address is safe.
+void prefetch(KernelBuilder &b, Address address);
+
+// Transposes a square of vectors in registers.
+void transpose(KernelBuilder &b, llvm::MutableArrayRef<mlir::Value> rows);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_EMIT_MEMORY_H

@@ -1,0 +1,246 @@
+#include "compiler/kernels/form/operands.h"
+
+#include "compiler/constants/constants.h"
+#include "compiler/kernels/plan/tile_shape.h"
+#include "compiler/kernels/plan/winograd.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlc {
+
+// The parallel loops that leave `right` in place.
+static int64_t countRows(linalg::GenericOp op, OpOperand *right) {
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges(), rows;
+  for (unsigned loop = 0; loop < op.getNumParallelLoops(); ++loop)
+    if (!usesLoop(right, loop))
+      rows.push_back(sizes[loop]);
+  return nominalCount(rows);
+}
+
+// The casts on the two factors, or nulls for none, if the body is `sum += cast(a) * cast(b)`.
+template <typename Mul, typename Add>
+static std::optional<std::array<Operation *, 2>> matchMultiplyAdd(linalg::GenericOp op) {
+  Block &body = *op.getBody();
+  auto add = body.getTerminator()->getOperand(0).getDefiningOp<Add>();
+  if (body.getNumArguments() != 3 || op.getNumDpsInputs() != 2 || !add ||
+      !llvm::is_contained(add->getOperands(), body.getArgument(2)))
+    return std::nullopt;
+  auto mul = add->getOperand(add.getLhs() == body.getArgument(2)).template getDefiningOp<Mul>();
+  if (!mul)
+    return std::nullopt;
+  std::array<Operation *, 2> casts = {};
+  std::array<bool, 2> seen = {};
+  size_t expected = 3;
+  for (Value factor : mul->getOperands()) {
+    Operation *cast = factor.getDefiningOp();
+    if (cast && !isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast))
+      return std::nullopt;
+    auto argument = dyn_cast<BlockArgument>(cast ? cast->getOperand(0) : factor);
+    if (!argument || argument.getOwner() != &body || argument.getArgNumber() > 1)
+      return std::nullopt;
+    casts[argument.getArgNumber()] = cast;
+    seen[argument.getArgNumber()] = true;
+    expected += cast != nullptr;
+  }
+  if (!seen[0] || !seen[1] || body.getOperations().size() != expected)
+    return std::nullopt;
+  return casts;
+}
+
+// How many steps of the reduction one dot instruction can take.
+static int64_t chooseGroup(linalg::GenericOp op, unsigned weight, const Machine &machine) {
+  Type left = getElementTypeOrSelf(op.getInputs()[weight ? 0 : op.getNumDpsInputs() - 1]);
+  Type right = getElementTypeOrSelf(op.getInputs()[weight]);
+  Type sum = getElementTypeOrSelf(op->getResult(0));
+  int64_t group = 1;
+  if (machine.hasBf16Dot && sum.isF32() && left.isBF16() && right.isBF16() &&
+      matchMultiplyAdd<arith::MulFOp, arith::AddFOp>(op))
+    group = 2;
+  if (auto casts = matchMultiplyAdd<arith::MulIOp, arith::AddIOp>(op);
+      casts && sum.isInteger(32) && right.isInteger(8) && isa<arith::ExtSIOp>((*casts)[weight])) {
+    if (left.isInteger(16) && isa<arith::ExtSIOp>((*casts)[1 - weight]))
+      group = 2;
+    if (left.isInteger(8) && isa<arith::ExtUIOp>((*casts)[1 - weight]) && machine.hasByteDot)
+      group = 4;
+  }
+  return op.getStaticLoopRanges().back() % group == 0 ? group : 1;
+}
+
+// The size of `op` if it has the loops that emitWinograd takes.
+static std::optional<ConvolutionSize> matchWinograd(linalg::GenericOp op, unsigned weight,
+                                                    const Machine &machine) {
+  auto casts = matchMultiplyAdd<arith::MulFOp, arith::AddFOp>(op);
+  unsigned parallel = op.getNumParallelLoops();
+  auto zero = op.getOutputs()[0].getDefiningOp<linalg::FillOp>();
+  if (!casts || (*casts)[0] || (*casts)[1] || !getElementTypeOrSelf(op->getResult(0)).isF32() ||
+      parallel < 3 || op.getNumReductionLoops() != 3 || !zero ||
+      !matchPattern(zero.value(), m_AnyZeroFloat()))
+    return std::nullopt;
+  AffineMap result = op.getIndexingMapMatchingResult(op->getResult(0));
+  if (result !=
+      AffineMap::getMultiDimIdentityMap(op.getNumLoops(), op.getContext()).getMajorSubMap(parallel))
+    return std::nullopt;
+  unsigned images = parallel - 3;
+  auto loop = [&](unsigned number) { return getAffineDimExpr(number, op.getContext()); };
+  SmallVector<AffineExpr> expected = llvm::map_to_vector(llvm::seq(images), loop);
+  expected.append(
+      {loop(images) + loop(parallel), loop(images + 1) + loop(parallel + 1), loop(parallel + 2)});
+  OpOperand *input = op.getDpsInputOperand(1 - weight), *filter = op.getDpsInputOperand(weight);
+  ArrayRef<AffineExpr> indices = op.getMatchingIndexingMap(input).getResults();
+  auto isSame = [&](AffineExpr x, AffineExpr y) {
+    return simplifyAffineExpr(x - y, op.getNumLoops(), 0) == 0;
+  };
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  if (!llvm::equal(indices, expected, isSame) || sizes[parallel] != 3 || sizes[parallel + 1] != 3 ||
+      op.getRank(filter) != 4 ||
+      !llvm::all_of(llvm::seq(parallel - 1, parallel + 3),
+                    [&](unsigned i) { return usesLoop(filter, i); }) ||
+      sizes.back() % machine.lanes != 0 || input->get().getDefiningOp<linalg::FillOp>() ||
+      input->get().getDefiningOp<tensor::EmptyOp>() || matchPattern(input->get(), m_Constant()))
+    return std::nullopt;
+  // An open batch is most often 1, and an open map shrinks as its channels grow.
+  int64_t count = 1, edge = std::clamp<int64_t>(4096 / sizes.back(), 7, 64);
+  for (int64_t size : ArrayRef(sizes).take_front(images))
+    count *= ShapedType::isDynamic(size) ? 1 : size;
+  auto orEdge = [&](int64_t size) { return ShapedType::isDynamic(size) ? edge : size; };
+  return ConvolutionSize{count, orEdge(sizes[images]), orEdge(sizes[images + 1]), sizes.back(),
+                         sizes[parallel - 1]};
+}
+
+static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
+                                            const Machine &machine) {
+  std::optional<ConstantData> data = getConstantData(weight->get());
+  if (!data || data->isSplat || data->bytes.empty() || op->getNumResults() != 1 ||
+      !op.payloadUsesValueFromOperand(weight) ||
+      !op.getMatchingIndexingMap(weight).isProjectedPermutation())
+    return std::nullopt;
+  unsigned parallel = op.getNumParallelLoops();
+  if (!llvm::all_of(llvm::seq(parallel, op.getNumLoops()),
+                    [&](unsigned loop) { return usesLoop(weight, loop); }))
+    return std::nullopt;
+
+  // The columns of a product: loops along which only the weight moves.
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  Packing packing{.operand = weight->getOperandNumber()};
+  int64_t columns = 1;
+  for (unsigned loop = parallel; loop-- > 0;) {
+    std::optional<Product> product = Product::match(op, loop);
+    if (!product || product->right != weight)
+      continue;
+    if (!packing.columns.empty() && sizes[packing.columns.back()] % machine.lanes != 0) {
+      if (columns >= machine.lanes / 2)
+        break;
+      packing.columns.clear();
+      columns = 1;
+    }
+    packing.columns.insert(packing.columns.begin(), loop);
+    columns *= sizes[loop];
+  }
+  if (columns >= machine.lanes / 2) {
+    int64_t rows = countRows(op, weight);
+    packing.group = chooseGroup(op, packing.operand, machine);
+    if (std::optional<ConvolutionSize> size = matchWinograd(op, packing.operand, machine)) {
+      packing.winograd = chooseWinogradTile(machine, *size);
+      rows = packing.winograd ? size->tiles(packing.winograd) : rows;
+    }
+    packing.panel = static_cast<int64_t>(machine.lanes) * chooseTileVectors(machine, rows, columns);
+    return packing;
+  }
+  // A depthwise convolution: the weight moves along the channels together with the input.
+  for (unsigned loop = parallel; loop-- > 0;) {
+    if (!usesLoop(weight, loop) || sizes[loop] < machine.lanes / 2)
+      continue;
+    if (loop + 2 < parallel || Product::match(op, loop))
+      break;
+    return Packing{.operand = packing.operand, .panel = machine.lanes, .columns = {loop}};
+  }
+  return std::nullopt;
+}
+
+int64_t chooseUnpackedPanel(linalg::GenericOp op, const Machine &machine) {
+  unsigned column = op.getNumParallelLoops() - 1;
+  std::optional<Product> product = Product::match(op, column);
+  return static_cast<int64_t>(machine.lanes) *
+         chooseTileVectors(machine, product ? countRows(op, product->right) : 1,
+                           sizeOrNominal(op.getStaticLoopRanges()[column]));
+}
+
+// The right operand of a product, if its columns are apart or its rows would share cache sets.
+static OpOperand *findOperandToStage(linalg::GenericOp op, const Machine &machine) {
+  unsigned column = op.getNumParallelLoops() - 1;
+  std::optional<Product> product = Product::match(op, column);
+  if (!product || sizeOrNominal(op.getStaticLoopRanges()[column]) < machine.lanes / 2)
+    return nullptr;
+  OpOperand *right = product->right;
+  AffineMap map = op.getMatchingIndexingMap(right);
+  if (!map.isProjectedPermutation() || right->get().getDefiningOp<linalg::FillOp>() ||
+      matchPattern(right->get(), m_Constant()))
+    return nullptr;
+  int64_t rows = countRows(op, right);
+  if (map.getDimPosition(map.getNumResults() - 1) != column)
+    return rows >= 6 ? right : nullptr;
+  std::optional<unsigned> depthAxis =
+      map.getResultPosition(getAffineDimExpr(op.getNumLoops() - 1, op.getContext()));
+  if (!depthAxis || rows < 32)
+    return nullptr;
+  auto type = cast<ShapedType>(right->get().getType());
+  int64_t rowBytes = nominalCount(type.getShape().drop_front(*depthAxis + 1)) *
+                     getElementBytes(type.getElementType());
+  return rowBytes >= 1024 ? right : nullptr;
+}
+
+// Copies `right` so that its loops are its batch, the reduction, and the columns.
+static Stage stageOperand(linalg::GenericOp op, OpOperand *right) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  AffineMap map = op.getMatchingIndexingMap(right);
+  unsigned column = op.getNumParallelLoops() - 1;
+  SmallVector<unsigned> loops =
+      llvm::filter_to_vector(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
+        return loop != column && usesLoop(right, loop);
+      });
+  loops.push_back(column);
+  AffineMap staged = AffineMap::getMultiDimMapWithTargets(op.getNumLoops(), loops, b.getContext());
+  AffineMap source = map.compose(inverseAndBroadcastProjectedPermutation(staged));
+
+  // Sizes come from the source's destination where it has one, so that nothing else uses it.
+  Value shaped = right->get();
+  if (auto producer = shaped.getDefiningOp<linalg::GenericOp>())
+    shaped = producer.getOutputs()[cast<OpResult>(shaped).getResultNumber()];
+  SmallVector<OpFoldResult> sizes = applyPermutationMap<OpFoldResult>(
+      inversePermutation(source), tensor::getMixedSizes(b, b.getLoc(), shaped));
+  Value empty = tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(shaped));
+  auto copy = linalg::GenericOp::create(
+      b, empty.getType(), right->get(), empty,
+      ArrayRef{source, b.getMultiDimIdentityMap(loops.size())},
+      SmallVector<utils::IteratorType>(loops.size(), utils::IteratorType::parallel),
+      [](OpBuilder &body, Location loc, ValueRange in) {
+        linalg::YieldOp::create(body, loc, in[0]);
+      });
+  copy->setAttr(stagedAttrName, b.getUnitAttr());
+
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps[right->getOperandNumber()] = staged;
+  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
+  right->set(copy.getResult(0));
+  return {.elementwise = copy};
+}
+
+void planOperands(SmallVectorImpl<Stage> &stages, const Machine &machine) {
+  for (linalg::GenericOp op : llvm::map_to_vector(stages, [](Stage s) { return s.reduction; })) {
+    if (!op || !op.getNumParallelLoops())
+      continue;
+    std::optional<Packing> packing;
+    for (OpOperand *input : llvm::reverse(op.getDpsInputOperands()))
+      if (!packing)
+        packing = choosePacking(op, input, machine);
+    if (packing)
+      packing->attach(op);
+    else if (OpOperand *right = findOperandToStage(op, machine))
+      stages.push_back(stageOperand(op, right));
+  }
+  llvm::sort(stages, [](Stage x, Stage y) { return x.last()->isBeforeInBlock(y.last()); });
+}
+
+} // namespace mlc

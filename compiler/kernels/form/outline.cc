@@ -1,0 +1,227 @@
+#include "compiler/kernels/form/outline.h"
+
+#include "compiler/dialect/dialect.h"
+#include "compiler/kernels/form/stages.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace mlc {
+
+static bool isTiny(ArrayRef<int64_t> sizes) {
+  return ShapedType::isStaticShape(sizes) && nominalCount(sizes) <= 8;
+}
+
+static StringRef nameGroup(const Group &group) {
+  for (const Stage &stage : llvm::reverse(group)) {
+    linalg::GenericOp op = stage.reduction;
+    if (!op)
+      continue;
+    bool hasWindow = !llvm::all_of(op.getIndexingMapsArray(),
+                                   [](AffineMap map) { return map.isProjectedPermutation(true); });
+    bool hasTwoFactors = llvm::count_if(op.getDpsInputOperands(), [&](OpOperand *input) {
+                           return op.payloadUsesValueFromOperand(input);
+                         }) == 2;
+    if (hasWindow)
+      return hasTwoFactors ? "convolution" : "pooling";
+    if (hasTwoFactors && llvm::any_of(llvm::seq(op.getNumParallelLoops()), [&](unsigned loop) {
+          return Product::match(op, loop).has_value();
+        }))
+      return "matmul";
+  }
+  if (llvm::any_of(group, [](const Stage &stage) { return stage.reduction; }))
+    return "reduction";
+  return group.back().pad ? "pad" : "elementwise";
+}
+
+static func::FuncOp createKernel(Location loc) {
+  auto kernel = func::FuncOp::create(loc, "kernel", FunctionType::get(loc.getContext(), {}, {}));
+  kernel.setNested();
+  kernel.addEntryBlock();
+  return kernel;
+}
+
+static void finishKernel(func::FuncOp kernel, ValueRange results) {
+  OpBuilder b = OpBuilder::atBlockEnd(&kernel.front());
+  func::ReturnOp::create(b, kernel.getLoc(), results);
+  kernel.setType(b.getFunctionType(kernel.front().getArgumentTypes(), results.getTypes()));
+}
+
+SymbolRefAttr Outliner::add(func::FuncOp kernel, StringRef name) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  kernel.print(stream, OpPrintingFlags().printGenericOpForm().assumeVerified().useLocalScope());
+  // An error names its own place in the model.
+  kernel.walk([&](cf::AssertOp check) { stream << check.getLoc(); });
+  SymbolRefAttr &reference = byText[text];
+  if (reference) {
+    kernel.erase();
+    return reference;
+  }
+  if (!symbols)
+    symbols.emplace(getOrCreateKernelsModule(module));
+  kernel.setName(
+      (name + "_" + Twine(symbols->getOp()->getRegion(0).front().getOperations().size())).str());
+  return reference = getKernelRef(symbols->insert(kernel));
+}
+
+namespace {
+
+// Clones operations into a kernel function, which takes what they use from outside as arguments.
+class Cloner {
+public:
+  explicit Cloner(func::FuncOp kernel)
+      : kernel(kernel), b(OpBuilder::atBlockEnd(&kernel.front())) {}
+
+  Value addArgument(Value input) {
+    inputs.push_back(input);
+    return kernel.front().addArgument(input.getType(), kernel.getLoc());
+  }
+
+  // `packed` stands in for operand number `weight`.
+  Operation *clone(Operation *op, Value packed = nullptr, unsigned weight = 0) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (!packed || operand.getOperandNumber() != weight)
+        capture(operand.get(), /*needsMemory=*/false);
+    visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
+      capture(use->get(), /*needsMemory=*/isa<ShapedType>(use->get().getType()));
+    });
+    Value unpacked;
+    if (packed)
+      unpacked =
+          UnpackOp::create(b, op->getLoc(), op->getOperand(weight).getType(), addArgument(packed));
+    Operation *copy = b.clone(*op, mapping);
+    if (packed)
+      copy->setOperand(weight, unpacked);
+    for (Region &region : copy->getRegions())
+      for (auto [original, argument] : inMemory)
+        replaceAllUsesInRegionWith(mapping.lookupOrDefault(original), argument, region);
+    return copy;
+  }
+
+  SmallVector<Value> inputs;
+
+private:
+  // What holds one value throughout is cloned, unless a body looks elements up in it.
+  void capture(Value value, bool needsMemory) {
+    Operation *source = value.getDefiningOp();
+    Attribute constant;
+    bool isUniform =
+        isa_and_present<tensor::EmptyOp>(source) ||
+        (isa_and_present<linalg::FillOp>(source) &&
+         cast<linalg::FillOp>(source).value().getType() == getElementTypeOrSelf(value)) ||
+        (isa_and_present<arith::ConstantOp>(source) && matchPattern(value, m_Constant(&constant)) &&
+         isa<IntegerAttr, FloatAttr, SplatElementsAttr>(constant));
+    if (isUniform && needsMemory) {
+      if (!inMemory.contains(value))
+        inMemory[value] = addArgument(value);
+    } else if (!mapping.contains(value)) {
+      if (isUniform)
+        clone(source);
+      else
+        mapping.map(value, addArgument(value));
+    }
+  }
+
+  func::FuncOp kernel;
+  OpBuilder b;
+  IRMapping mapping;
+  llvm::MapVector<Value, Value> inMemory;
+};
+
+} // namespace
+
+// A new destination for a result of `op`, sized without reading a computed tensor if possible.
+static Value createDestination(OpBuilder &b, OpResult result) {
+  Operation *op = result.getOwner();
+  auto type = cast<RankedTensorType>(result.getType());
+  SmallVector<Value> sizes;
+  for (int64_t axis = 0; axis < type.getRank(); ++axis) {
+    if (!type.isDynamicDim(axis))
+      continue;
+    auto pad = dyn_cast<tensor::PadOp>(op);
+    Value shaped = pad ? pad.getSource() : Value(result);
+    while (auto writer = shaped.getDefiningOp<DestinationStyleOpInterface>())
+      shaped = writer.getDpsInits()[cast<OpResult>(shaped).getResultNumber()];
+    Value size = b.createOrFold<tensor::DimOp>(op->getLoc(), shaped, axis);
+    if (pad)
+      for (OpFoldResult side : {pad.getMixedLowPad()[axis], pad.getMixedHighPad()[axis]})
+        size = b.createOrFold<arith::AddIOp>(
+            op->getLoc(), size, getValueOrCreateConstantIndexOp(b, op->getLoc(), side));
+    sizes.push_back(size);
+  }
+  return tensor::EmptyOp::create(b, op->getLoc(), type, sizes);
+}
+
+void Outliner::outline(const Group &group) {
+  SmallVector<Operation *> ops;
+  bool allAreTiny = true;
+  for (const Stage &stage : group) {
+    if (tensor::PadOp pad = stage.pad) {
+      ops.push_back(pad);
+      allAreTiny &= isTiny(pad.getType().getShape());
+    }
+    for (linalg::GenericOp op : stage.generics()) {
+      ops.push_back(op);
+      allAreTiny &= isTiny(op.getStaticLoopRanges());
+    }
+  }
+  if (allAreTiny)
+    return;
+
+  Operation *root = ops.back(), *copy = nullptr;
+  OpBuilder b(root);
+  Location loc =
+      b.getFusedLoc(llvm::map_to_vector(ops, [](Operation *op) { return op->getLoc(); }));
+  func::FuncOp kernel = createKernel(loc);
+  Cloner cloner(kernel);
+  for (Operation *op : ops) {
+    std::optional<Packing> packing = Packing::of(op);
+    copy = packing ? cloner.clone(op, packer.pack(cast<linalg::GenericOp>(op), *packing),
+                                  packing->operand)
+                   : cloner.clone(op);
+  }
+  finishKernel(kernel, copy->getResults());
+
+  auto outputs = llvm::map_to_vector(root->getResults(),
+                                     [&](OpResult result) { return createDestination(b, result); });
+  auto launch = LaunchOp::create(b, loc, add(kernel, nameGroup(group)), cloner.inputs, outputs,
+                                 SmallVector<bool>(outputs.size(), false));
+  root->replaceAllUsesWith(launch);
+  for (Operation *op : llvm::reverse(ops))
+    op->erase();
+}
+
+void Outliner::outlineBufferWrite(linalg::LinalgOp op) {
+  Value source = op.getDpsInputs()[0], target = op.getDpsInits()[0];
+  auto type = cast<ShapedType>(target.getType());
+  if (!llvm::all_of(op->getOperandTypes(), isKernelOperand) || isTiny(type.getShape()) ||
+      getElementTypeOrSelf(source) != type.getElementType())
+    return;
+  auto asTensor = [](Type given) -> Type {
+    auto shaped = dyn_cast<ShapedType>(given);
+    return shaped ? RankedTensorType::get(shaped.getShape(), shaped.getElementType()) : given;
+  };
+  func::FuncOp kernel = createKernel(op.getLoc());
+  auto b = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), &kernel.front());
+  Value input = kernel.front().addArgument(asTensor(source.getType()), op.getLoc());
+  // The launch gives the result its sizes.
+  SmallVector<Value> sizes(type.getNumDynamicDims(), arith::ConstantIndexOp::create(b, 0));
+  Value empty = tensor::EmptyOp::create(b, asTensor(type), sizes);
+  auto write = linalg::GenericOp::create(b, empty.getType(), input, empty,
+                                         op.getIndexingMapsArray(), op.getIteratorTypesArray(),
+                                         [](OpBuilder &body, Location loc, ValueRange in) {
+                                           linalg::YieldOp::create(body, loc, in[0]);
+                                         });
+  finishKernel(kernel, write.getResults());
+
+  OpBuilder at(op);
+  LaunchOp::create(at, op.getLoc(), add(kernel, op->getName().stripDialect()), source, target,
+                   {false});
+  op.erase();
+}
+
+} // namespace mlc

@@ -1,0 +1,60 @@
+#include "compiler/kernels/form/weights.h"
+
+#include "compiler/constants/constants.h"
+#include "compiler/kernels/pack/pack.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace mlc {
+
+Value WeightPacker::pack(linalg::GenericOp reduction, const Packing &packing) {
+  OpOperand *operand = reduction.getDpsInputOperand(packing.operand);
+  auto type = cast<RankedTensorType>(operand->get().getType());
+  AffineMap map = reduction.getMatchingIndexingMap(operand);
+  SmallVector<int64_t> strides = computeStrides(type.getShape());
+  ArrayRef<char> bytes = getConstantData(operand->get()).value_or(ConstantData()).bytes;
+
+  WeightView view{bytes.data(), getElementBytes(type.getElementType()), {0}, {0}, {0}};
+  std::string layout = llvm::formatv("{0} as", type);
+  for (unsigned loop = 0; loop < reduction.getNumLoops(); ++loop) {
+    std::optional<unsigned> axis = map.getResultPosition(getAffineDimExpr(loop, map.getContext()));
+    if (!axis)
+      continue;
+    bool isColumn = llvm::is_contained(packing.columns, loop);
+    bool isDepth = packing.winograd ? loop + 1 == reduction.getNumLoops()
+                                    : loop >= reduction.getNumParallelLoops();
+    std::vector<int64_t> &offsets = isColumn ? view.columns : isDepth ? view.depth : view.batch;
+    std::vector<int64_t> longer;
+    for (int64_t offset : offsets)
+      for (int64_t i = 0; i < type.getDimSize(*axis); ++i)
+        longer.push_back(offset + i * strides[*axis]);
+    offsets = std::move(longer);
+    layout += llvm::formatv(" {0}{1}", isColumn ? 'n' : isDepth ? 'k' : 'b', *axis);
+  }
+  layout +=
+      llvm::formatv(", panel {0}, {1} {2}", packing.panel, packing.winograd ? "winograd" : "group",
+                    packing.winograd ? packing.winograd : packing.group);
+
+  auto function = reduction->getParentOfType<func::FuncOp>();
+  Value &value = packed[{function, bytes.data(), layout}];
+  if (value)
+    return value;
+  OpBuilder b = OpBuilder::atBlockBegin(&function.front());
+  int64_t size = packing.winograd ? winogradBytes(view, packing.panel, packing.winograd)
+                                  : panelsBytes(view, packing.panel);
+  value = createPackedWeight(b, operand->get().getLoc(), b.getType<PackedType>(layout), size,
+                             [&](MutableArrayRef<char> out) {
+                               if (packing.winograd)
+                                 packWinograd(view, packing.panel, packing.winograd, out.data());
+                               else
+                                 packPanels(view, packing.panel, packing.group, out.data());
+                             });
+  releaseMappedPages(bytes);
+  return value;
+}
+
+} // namespace mlc

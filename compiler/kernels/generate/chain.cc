@@ -1,0 +1,250 @@
+#include "compiler/kernels/generate/chain.h"
+
+#include "compiler/constants/constants.h"
+#include "compiler/kernels/generate/traversal.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+using Boxes = DenseMap<Value, Box>;
+
+class Chain {
+public:
+  explicit Chain(Kernel &kernel)
+      : kernel(kernel), b(kernel.b), root(kernel.stages.back().result()),
+        band(Band::of(kernel.stages.back().last())), sizes(kernel.sizesOf(root)) {
+    layOutScratch();
+  }
+
+  std::string emit(const Index &piece, const Index &pieces, Address scratch) {
+    auto outerSizes = llvm::map_to_vector(band.outer, [&](unsigned axis) { return sizes[axis]; });
+    int64_t unit = band.isAligned ? band.limit : 1;
+    Index length = band.axis ? sizes[*band.axis] : 1, units = ceilDiv(length, unit);
+    b.forEachRun(
+        share(product(outerSizes) * units, piece, pieces), units, [&](Index outer, Range own) {
+          Box box = kernel.wholeOf(root);
+          for (auto [axis, position] : llvm::zip(band.outer, delinearize(outer, outerSizes)))
+            box[axis] = {position, 1};
+          Index bands = band.isAligned ? own.size() : ceilDiv(own.size(), band.limit);
+          Index step =
+              band.isAligned || band.limit == 1 ? Index(band.limit) : ceilDiv(own.size(), bands);
+          b.loop({0, bands}, [&](const Index &i) {
+            Index origin = own.begin * unit + i * step;
+            bool isExact = band.limit == 1 || (band.isAligned && (length % unit).is(0));
+            if (band.axis)
+              box[*band.axis] = {
+                  origin, isExact ? step : min(step, (band.isAligned ? length : own.end) - origin)};
+            emitBand(box, i, step, scratch);
+          });
+        });
+    return llvm::join(plans, ", ");
+  }
+
+  Index scratchBytes;
+
+private:
+  struct Buffer {
+    Index offset;
+    View view;
+  };
+  // A buffer whose first `kept` rows along `axis` are the last of the band before, which started
+  // `scale` rows earlier for each row of the result.
+  struct Overlap {
+    unsigned axis;
+    int64_t kept;
+    int64_t scale;
+  };
+
+  bool isIntermediate(Value value) const {
+    return value != root &&
+           llvm::any_of(kernel.stages, [&](const Stage &stage) { return stage.result() == value; });
+  }
+
+  // What of a pad's `box` its source covers.
+  Box interiorOf(tensor::PadOp pad, Box box) {
+    SmallVector<Index> sourceSizes = kernel.sizesOf(pad.getSource());
+    for (unsigned axis : pad.getPaddedDims().set_bits()) {
+      Index low = kernel.indexOf(pad.getMixedLowPad()[axis]);
+      Index end = box[axis].origin + box[axis].size, first = clamp(low, box[axis].origin, end);
+      box[axis] = {first, clamp(low + sourceSizes[axis], first, end) - first};
+    }
+    return box;
+  }
+
+  SmallVector<Index> lowPadOf(tensor::PadOp pad) {
+    return llvm::map_to_vector(pad.getMixedLowPad(), [&](auto low) { return kernel.indexOf(low); });
+  }
+
+  // The part of each stage's result that `box` of the root needs. `trim` may take from a part what
+  // is there already. Sizes alone are wanted if `isBound`, and none may come out too small.
+  Boxes inferBoxes(const Box &box, bool isBound, function_ref<void(Value, Box &)> trim = nullptr) {
+    Boxes boxes = {{root, box}};
+    for (const Stage &stage : llvm::reverse(kernel.stages)) {
+      if (trim)
+        trim(stage.result(), boxes[stage.result()]);
+      Box own = boxes.at(stage.result());
+      if (tensor::PadOp pad = stage.pad) {
+        Box source = isBound ? own : interiorOf(pad, own);
+        for (auto [span, low] : llvm::zip_equal(source, lowPadOf(pad)))
+          span.origin = span.origin - low;
+        boxes[pad.getSource()] = source;
+        continue;
+      }
+      Box loops = kernel.loopsOf(stage, own);
+      for (linalg::GenericOp op : stage.generics())
+        for (OpOperand &operand : op->getOpOperands())
+          if (isIntermediate(operand.get()))
+            boxes[operand.get()] = imageOf(op.getMatchingIndexingMap(&operand), loops);
+    }
+    return boxes;
+  }
+
+  static Box imageOf(AffineMap map, const Box &loops) {
+    return llvm::map_to_vector(map.getResults(), [&](AffineExpr expression) {
+      LinearForm form = LinearForm::of(expression, map.getNumDims()).value_or(LinearForm());
+      Span span{form.constant, 1};
+      for (auto [factor, loop] : llvm::zip(form.factors, loops))
+        span = {span.origin + loop.origin * factor, span.size + (loop.size - 1) * factor};
+      if (!isa<AffineDimExpr>(expression))
+        span.size = max(span.size, 0);
+      return span;
+    });
+  }
+
+  Box bandOf(const Index &size) {
+    Box box = kernel.wholeOf(root);
+    for (unsigned axis : band.outer)
+      box[axis].size = 1;
+    if (band.axis)
+      box[*band.axis].size = size;
+    return box;
+  }
+
+  // A stage whose only user is a pad writes straight into the pad's buffer.
+  static tensor::PadOp getHostPad(Value value) {
+    return value.hasOneUse() ? dyn_cast<tensor::PadOp>(*value.user_begin()) : nullptr;
+  }
+
+  void layOutScratch() {
+    Index most = band.axis && sizes[*band.axis].isConstant() && !band.isAligned
+                     ? min(sizes[*band.axis], band.limit)
+                     : Index(band.limit);
+    Boxes bounds = inferBoxes(bandOf(most), /*isBound=*/true);
+    for (const Stage &stage : kernel.stages) {
+      Value value = stage.result();
+      if (value == root || getHostPad(value))
+        continue;
+      auto extents = llvm::map_to_vector(bounds.at(value), [](const Span &s) { return s.size; });
+      View view{.element = getElementTypeOrSelf(value)};
+      view.hasPaddedRows =
+          !stage.pad && !extents.empty() && extents.back().estimate() > b.machine.lanes;
+      if (view.hasPaddedRows)
+        extents.back() = roundUp(extents.back(), b.machine.lanes);
+      view.strides = rowMajorStrides(extents, getElementBytes(view.element));
+      buffers[value] = {scratchBytes, view};
+      // An odd number of lines between buffers keeps their rows out of each other's cache sets.
+      scratchBytes =
+          scratchBytes + roundUp(product(extents) * getElementBytes(view.element), 128) + 64;
+    }
+    if (band.axis && !band.isAligned)
+      findOverlaps();
+  }
+
+  void findOverlaps() {
+    Boxes one = inferBoxes(bandOf(1), true), two = inferBoxes(bandOf(2), true);
+    // From the root backwards: behind the first window, a band no longer needs rows in step.
+    for (const Stage &stage : llvm::reverse(kernel.stages)) {
+      Value value = stage.result();
+      tensor::PadOp pad = stage.pad;
+      if (!buffers.contains(value))
+        continue;
+      for (auto [axis, span] : llvm::enumerate(one.at(value))) {
+        Index scale = two.at(value)[axis].size - span.size, kept = span.size - scale;
+        if (kept.isConstant() && kept.constant() > 0 && scale.isConstant() && !scale.is(0)) {
+          if (!pad || isIntermediate(pad.getSource()))
+            overlaps[value] = {static_cast<unsigned>(axis), kept.constant(), scale.constant()};
+          return;
+        }
+        if (!span.size.is(1))
+          break;
+      }
+    }
+  }
+
+  void emitBand(const Box &box, const Index &number, const Index &step, Address scratch) {
+    Boxes boxes = inferBoxes(box, /*isBound=*/false, [&](Value value, Box &needed) {
+      if (value == root)
+        return;
+      if (tensor::PadOp pad = getHostPad(value)) {
+        Window window = kernel.windows.at(pad);
+        for (auto [origin, low] : llvm::zip_equal(window.origins, lowPadOf(pad)))
+          origin = origin - low;
+        kernel.windows[value] = window;
+        return;
+      }
+      auto [offset, view] = buffers.at(value);
+      view.base = b.advance(scratch, offset);
+      kernel.windows[value] = {view, llvm::map_to_vector(needed, [](Span s) { return s.origin; })};
+      if (auto found = overlaps.find(value); found != overlaps.end())
+        slide(view, found->second, needed, number, step);
+    });
+    plans.clear();
+    for (const Stage &stage : kernel.stages) {
+      if (stage.pad)
+        emitPad(stage.pad, boxes.at(stage.result()));
+      else
+        plans.push_back(emitNest(b, kernel.makeNest(stage, boxes.at(stage.result()))));
+    }
+  }
+
+  // Moves the rows that the band before computed to the front, and takes them out of `needed`.
+  void slide(const View &view, const Overlap &overlap, Box &needed, const Index &number,
+             const Index &step) {
+    Index kept = b.select(b.less(number, 1), 0, overlap.kept),
+          rowBytes = view.strides[overlap.axis];
+    Value to = b.pointer(view.base);
+    Value from = b.pointer(b.advance(view.base, step * overlap.scale * rowBytes));
+    LLVM::MemmoveOp::create(b, to, from, b.i64(kept * rowBytes), /*isVolatile=*/false);
+    needed[overlap.axis] = {needed[overlap.axis].origin + kept, needed[overlap.axis].size - kept};
+  }
+
+  void emitPad(tensor::PadOp pad, const Box &box) {
+    Box interior = interiorOf(pad, box), border = box;
+    if (!isIntermediate(pad.getSource()) || !getHostPad(pad.getSource()))
+      emitNest(b, kernel.makeCopy(pad.getSource(), pad, interior, lowPadOf(pad)));
+    for (unsigned axis : pad.getPaddedDims().set_bits()) {
+      Index end = interior[axis].origin + interior[axis].size;
+      for (const Span &side : {Span{box[axis].origin, interior[axis].origin - box[axis].origin},
+                               Span{end, box[axis].origin + box[axis].size - end}}) {
+        border[axis] = side;
+        emitNest(b, kernel.makeCopy(pad.getConstantPaddingValue(), pad, border));
+      }
+      border[axis] = interior[axis];
+    }
+    plans.emplace_back("pad");
+  }
+
+  Kernel &kernel;
+  KernelBuilder &b;
+  Value root;
+  Band band;
+  SmallVector<Index> sizes;
+  DenseMap<Value, Buffer> buffers;
+  DenseMap<Value, Overlap> overlaps;
+  SmallVector<std::string> plans;
+};
+
+} // namespace
+
+Index measureChainScratch(Kernel &kernel) { return Chain(kernel).scratchBytes; }
+
+std::string emitChain(Kernel &kernel, const Index &piece, const Index &pieces, Address scratch) {
+  return Chain(kernel).emit(piece, pieces, scratch);
+}
+
+} // namespace mlc

@@ -1,0 +1,269 @@
+#include "compiler/kernels/generate/kernel.h"
+
+#include "compiler/constants/constants.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace mlc {
+
+SmallVector<Index> rowMajorStrides(ArrayRef<Index> sizes, const Index &elementBytes) {
+  SmallVector<Index> strides(sizes.size(), elementBytes);
+  for (size_t axis = sizes.size(); axis-- > 1;)
+    strides[axis - 1] = sizes[axis] * strides[axis];
+  return strides;
+}
+
+SmallVector<Value> flattenOperands(ImplicitLocOpBuilder &b, ValueRange operands) {
+  SmallVector<Value> values;
+  for (Value operand : operands) {
+    values.push_back(operand);
+    auto type = dyn_cast<MemRefType>(operand.getType());
+    if (!type)
+      continue;
+    for (int64_t axis = 0; axis < type.getRank(); ++axis)
+      if (type.isDynamicDim(axis))
+        values.push_back(b.createOrFold<memref::DimOp>(operand, axis));
+    if (type.getLayout().isIdentity())
+      continue;
+    auto metadata = memref::ExtractStridedMetadataOp::create(b, operand);
+    values.push_back(metadata.getOffset());
+    for (auto [known, stride] : llvm::zip(type.getStridesAndOffset().first, metadata.getStrides()))
+      if (ShapedType::isDynamic(known))
+        values.push_back(stride);
+  }
+  return values;
+}
+
+// The argument, tensor.empty or pad that gives a tensor its shape.
+static Value shapeSource(Value tensor) {
+  while (auto op = tensor.getDefiningOp<linalg::LinalgOp>())
+    tensor = op.getDpsInits()[cast<OpResult>(tensor).getResultNumber()];
+  return tensor;
+}
+
+Kernel::Kernel(KernelBuilder &b, func::FuncOp function, TypeRange types, ValueRange values) : b(b) {
+  for (Operation &op : function.front()) {
+    if (isa<linalg::GenericOp, tensor::PadOp>(op) && !op.hasAttr(fusedAttrName))
+      stages.push_back(Stage::endingAt(&op));
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    for (unsigned loop = 0; generic && loop < generic.getNumLoops(); ++loop) {
+      SmallVector<Dimension> spanned;
+      generic.mapIterationSpaceDimToAllOperandDims(loop, spanned);
+      for (auto [tensor, axis] : spanned)
+        equalDimensions.unionSets({shapeSource(spanned[0].first), spanned[0].second},
+                                  {shapeSource(tensor), axis});
+    }
+  }
+
+  SmallVector<Value> formals(function.getArguments());
+  llvm::append_range(formals, function.front().getTerminator()->getOperands());
+  auto next = values.begin();
+  SmallVector<Value> dense;
+  for (auto [formal, given] : llvm::zip_equal(formals, types)) {
+    Value value = *next++;
+    auto type = dyn_cast<MemRefType>(given);
+    if (!type) {
+      if (isa<PackedBufferType>(given))
+        packedWeights[formal] = {value};
+      else
+        captures.scalars[formal] = value;
+      continue;
+    }
+    auto take = [&](int64_t known) {
+      return ShapedType::isDynamic(known) ? b.toIndex(*next++) : known;
+    };
+    View view{{value}, type.getElementType()};
+    for (auto [axis, size] : llvm::enumerate(type.getShape()))
+      givenSizes[{shapeSource(formal), axis}] = take(size);
+    if (type.getLayout().isIdentity()) {
+      dense.push_back(formal);
+    } else {
+      int64_t elementBytes = getElementBytes(view.element);
+      Index offset = take(ShapedType::kDynamic) * elementBytes;
+      if (!isa<MemRefType>(value.getType()))
+        view.base = b.advance(view.base, offset);
+      for (int64_t stride : type.getStridesAndOffset().first)
+        view.strides.push_back(take(stride) * elementBytes);
+    }
+    windows[formal] = {view, SmallVector<Index>(type.getRank())};
+  }
+  for (Value tensor : dense) {
+    View &view = windows[tensor].view;
+    view.strides = rowMajorStrides(sizesOf(tensor), getElementBytes(view.element));
+  }
+  for (auto &[tensor, window] : windows)
+    captures.tensors[tensor] = window.view;
+}
+
+Index Kernel::sizeOf(Dimension dimension) {
+  auto getStatic = [](Dimension of) {
+    return cast<ShapedType>(of.first.getType()).getDimSize(of.second);
+  };
+  if (ShapedType::isStatic(getStatic(dimension)))
+    return getStatic(dimension);
+  dimension.first = shapeSource(dimension.first);
+  equalDimensions.insert(dimension);
+  std::optional<Index> given;
+  for (Dimension member : equalDimensions.members(dimension)) {
+    if (ShapedType::isStatic(getStatic(member)))
+      return getStatic(member);
+    if (auto found = givenSizes.find(member); !given && found != givenSizes.end())
+      given = found->second;
+  }
+  if (given)
+    return *given;
+  auto [tensor, axis] = equalDimensions.getLeaderValue(dimension);
+  // A pad's size comes from its source, which may be in the same class, so any other member first.
+  for (Dimension member : equalDimensions.members(dimension))
+    if (auto empty = member.first.getDefiningOp<tensor::EmptyOp>())
+      return indexOf(empty.getDynamicSize(member.second));
+  auto pad = cast<tensor::PadOp>(tensor.getDefiningOp());
+  return sizeOf({pad.getSource(), axis}) + indexOf(pad.getMixedLowPad()[axis]) +
+         indexOf(pad.getMixedHighPad()[axis]);
+}
+
+SmallVector<Index> Kernel::sizesOf(Value tensor) {
+  return llvm::map_to_vector(llvm::seq<unsigned>(cast<ShapedType>(tensor.getType()).getRank()),
+                             [&](unsigned axis) { return sizeOf({tensor, axis}); });
+}
+
+Box Kernel::wholeOf(Value tensor) {
+  return llvm::map_to_vector(sizesOf(tensor), [](const Index &size) { return Span{0, size}; });
+}
+
+Index Kernel::indexOf(OpFoldResult value) {
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return *constant;
+  return b.toIndex(captures.scalars.at(cast<Value>(value)));
+}
+
+Value Kernel::scalarOf(Value value) {
+  if (auto fill = value.getDefiningOp<linalg::FillOp>())
+    return scalarOf(fill.value());
+  if (auto empty = value.getDefiningOp<tensor::EmptyOp>())
+    return b.number(empty.getType().getElementType(), 0);
+  if (auto constant = value.getDefiningOp<arith::ConstantOp>()) {
+    auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
+    return b.constant(splat ? splat.getSplatValue<TypedAttr>() : constant.getValue());
+  }
+  return captures.scalars.lookup(value);
+}
+
+Box Kernel::loopsOf(const Stage &stage, const Box &box) {
+  Box loops = box;
+  linalg::GenericOp reduction = stage.reduction;
+  for (unsigned loop = box.size(); reduction && loop < reduction.getNumLoops(); ++loop) {
+    SmallVector<Dimension> spanned;
+    reduction.mapIterationSpaceDimToAllOperandDims(loop, spanned);
+    loops.push_back({0, sizeOf(spanned.front())});
+  }
+  return loops;
+}
+
+static Nest makeLoops(const Box &loops, unsigned parallelLoops, const Captures &captures) {
+  Nest nest{.parallelLoops = parallelLoops, .captures = &captures};
+  for (const Span &loop : loops) {
+    nest.origins.push_back(loop.origin);
+    nest.sizes.push_back(loop.size);
+  }
+  return nest;
+}
+
+Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
+  if (Value scalar = scalarOf(value))
+    return {.kind = Source::Scalar, .scalar = scalar};
+  const auto &[view, origins] = windows.at(value);
+  Access access{view.base, view.element, SmallVector<Index>(nest.sizes.size())};
+  Index offset;
+  for (auto [axis, expression] : llvm::enumerate(map.getResults())) {
+    LinearForm form = LinearForm::of(expression, map.getNumDims()).value_or(LinearForm());
+    Index first = form.constant;
+    for (auto [loop, factor] : llvm::enumerate(form.factors)) {
+      first = first + nest.origins[loop] * factor;
+      access.strides[loop] = access.strides[loop] + view.strides[axis] * factor;
+    }
+    offset = offset + (first - origins[axis]) * view.strides[axis];
+  }
+  access.base = b.advance(view.base, offset);
+  if (view.hasPaddedRows && map.isProjectedPermutation())
+    access.paddedLoop = map.getDimPosition(map.getNumResults() - 1);
+  return nest.addAccess(access);
+}
+
+Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const Packing &packing) {
+  OpOperand *operand = &reduction->getOpOperand(packing.operand);
+  auto unpack = operand->get().getDefiningOp<UnpackOp>();
+  SmallVector<int64_t> sizes = reduction.getStaticLoopRanges();
+  Access access{{}, unpack.getType().getElementType(), SmallVector<Index>(sizes.size())};
+
+  int64_t stride = packing.panel * getElementBytes(access.element), columns = 1;
+  for (unsigned loop = sizes.size(); loop-- > nest.parallelLoops; stride *= sizes[loop])
+    access.strides[loop] = stride;
+  int64_t panelBytes = stride;
+  for (unsigned loop : packing.columns)
+    columns *= sizes[loop];
+  stride *= llvm::divideCeilSigned(columns, packing.panel);
+  Index offset = nest.origins[packing.columns.back()] / packing.panel * panelBytes;
+  for (unsigned loop = nest.parallelLoops; loop-- > 0;) {
+    if (!usesLoop(operand, loop) || llvm::is_contained(packing.columns, loop))
+      continue;
+    access.strides[loop] = stride;
+    offset = offset + nest.origins[loop] * stride;
+    stride *= sizes[loop];
+  }
+  access.base = b.advance(packedWeights.at(unpack.getPacked()), offset);
+  Source source = nest.addAccess(access);
+  nest.panels = {source.access, Axis(ArrayRef(packing.columns)), packing.panel, packing.group,
+                 panelBytes};
+  return source;
+}
+
+Nest Kernel::makeNest(const Stage &stage, const Box &box) {
+  Nest nest = makeLoops(loopsOf(stage, box), box.size(), captures);
+  auto sourceOf = [&](linalg::GenericOp op, OpOperand &operand) {
+    return op.payloadUsesValueFromOperand(&operand)
+               ? makeSource(nest, operand.get(), op.getMatchingIndexingMap(&operand))
+               : Source();
+  };
+  linalg::GenericOp reduction = stage.reduction, elementwise = stage.elementwise;
+  if (reduction) {
+    nest.reduction = reduction.getBody();
+    std::optional<Packing> packing = Packing::of(reduction);
+    for (OpOperand *input : reduction.getDpsInputOperands())
+      nest.reductionInputs.push_back(packing && packing->operand == input->getOperandNumber()
+                                         ? makePackedSource(nest, reduction, *packing)
+                                         : sourceOf(reduction, *input));
+    for (auto [i, init] : llvm::enumerate(reduction.getDpsInitsMutable())) {
+      nest.initials.push_back(
+          makeSource(nest, init.get(), reduction.getMatchingIndexingMap(&init)));
+      if (!elementwise)
+        nest.epilogueInputs.push_back({Source::Accumulator, static_cast<unsigned>(i)});
+    }
+  }
+  if (elementwise) {
+    nest.epilogue = elementwise.getBody();
+    for (OpOperand &operand : elementwise->getOpOperands())
+      nest.epilogueInputs.push_back(reduction && operand.get().getDefiningOp() == reduction
+                                        ? Source{Source::Accumulator}
+                                        : sourceOf(elementwise, operand));
+  }
+  linalg::GenericOp last = stage.generics().back();
+  for (OpResult result : last->getResults())
+    nest.outputs.push_back(
+        makeSource(nest, result, last.getIndexingMapMatchingResult(result)).access);
+  return nest;
+}
+
+Nest Kernel::makeCopy(Value source, Value result, const Box &box, ArrayRef<Index> shift) {
+  Nest nest = makeLoops(box, box.size(), captures);
+  AffineMap identity = b.getMultiDimIdentityMap(box.size());
+  nest.outputs = {makeSource(nest, result, identity).access};
+  for (auto [origin, distance] : llvm::zip(nest.origins, shift))
+    origin = origin - distance;
+  nest.epilogueInputs = {makeSource(nest, source, identity)};
+  return nest;
+}
+
+} // namespace mlc

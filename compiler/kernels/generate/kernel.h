@@ -1,0 +1,75 @@
+// A kernel function bound to the buffers that it is launched on.
+#ifndef MLC_COMPILER_KERNELS_GENERATE_KERNEL_H
+#define MLC_COMPILER_KERNELS_GENERATE_KERNEL_H
+
+#include "compiler/kernels/generate/nest.h"
+#include "compiler/kernels/plan/stage.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/EquivalenceClasses.h"
+
+namespace mlc {
+
+// A part of one axis, and of a tensor.
+struct Span {
+  Index origin;
+  Index size;
+};
+using Box = llvm::SmallVector<Span>;
+
+// Where a part of a tensor is: `view` starts at the element `origins`.
+struct Window {
+  View view;
+  llvm::SmallVector<Index> origins;
+};
+
+llvm::SmallVector<Index> rowMajorStrides(llvm::ArrayRef<Index> sizes, const Index &elementBytes);
+
+// The launch's operands as a dispatch passes them: each one, then what its type leaves open.
+llvm::SmallVector<mlir::Value> flattenOperands(mlir::ImplicitLocOpBuilder &b,
+                                               mlir::ValueRange operands);
+
+// Serves both where the kernel is generated and where it is launched, which needs only sizes.
+class Kernel {
+public:
+  // `types` are those of the launch's operands, and `values` come from flattenOperands.
+  Kernel(KernelBuilder &b, mlir::func::FuncOp function, mlir::TypeRange types,
+         mlir::ValueRange values);
+
+  llvm::SmallVector<Index> sizesOf(mlir::Value tensor);
+  Box wholeOf(mlir::Value tensor);
+  Index indexOf(mlir::OpFoldResult value);
+  mlir::Value scalarOf(mlir::Value value);
+
+  // The spans of a stage's loops when it computes `box` of its result.
+  Box loopsOf(const Stage &stage, const Box &box);
+
+  // Nests that write `box` of a result into its window.
+  Nest makeNest(const Stage &stage, const Box &box);
+  // Copies `source` at `box` moved back by `shift`. A scalar `source` fills.
+  Nest makeCopy(mlir::Value source, mlir::Value result, const Box &box,
+                llvm::ArrayRef<Index> shift = {});
+
+  KernelBuilder &b;
+  // Producers first.
+  llvm::SmallVector<Stage> stages;
+  // Arguments and results have theirs from the start; others are added as they get memory.
+  llvm::DenseMap<mlir::Value, Window> windows;
+  llvm::DenseMap<mlir::Value, Address> packedWeights;
+  Captures captures;
+
+private:
+  using Dimension = std::pair<mlir::Value, unsigned>;
+
+  Index sizeOf(Dimension dimension);
+  Source makeSource(Nest &nest, mlir::Value value, mlir::AffineMap map);
+  Source makePackedSource(Nest &nest, mlir::linalg::GenericOp reduction, const Packing &packing);
+
+  // Dimensions that a loop spans together take one value, so that their strides compare equal.
+  llvm::EquivalenceClasses<Dimension> equalDimensions;
+  llvm::DenseMap<Dimension, Index> givenSizes;
+};
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_GENERATE_KERNEL_H

@@ -1,0 +1,80 @@
+// A loop nest over memory, apart from the linalg operations that it came from.
+#ifndef MLC_COMPILER_KERNELS_GENERATE_NEST_H
+#define MLC_COMPILER_KERNELS_GENERATE_NEST_H
+
+#include "compiler/kernels/emit/body.h"
+
+namespace mlc {
+
+// Loops that are walked as one, in row-major order.
+using Axis = llvm::SmallVector<unsigned, 4>;
+
+struct Access {
+  // The element at the nest's first point.
+  Address base;
+  mlir::Type element;
+  // The bytes from one index of each loop to the next.
+  llvm::SmallVector<Index> strides;
+  // The loop along which whole vectors may be read and written past the end.
+  std::optional<unsigned> paddedLoop;
+};
+
+// Where a body's argument comes from.
+struct Source {
+  enum Kind : uint8_t { Unused, Scalar, Memory, Accumulator };
+  Kind kind = Unused;
+  unsigned access = 0;
+  mlir::Value scalar;
+};
+
+// An access whose columns lie in panels; see Packing. Its strides are 0 along the columns.
+struct Panels {
+  unsigned access;
+  Axis columns;
+  int64_t width;
+  int64_t group;
+  int64_t strideBytes;
+};
+
+struct Nest {
+  Source addAccess(Access access) {
+    accesses.push_back(std::move(access));
+    return {Source::Memory, static_cast<unsigned>(accesses.size() - 1)};
+  }
+
+  bool isPacked(unsigned access) const { return panels && panels->access == access; }
+  Index size(const Axis &axis) const;
+  llvm::SmallVector<Index> coordinates(const Axis &axis, const Index &position) const;
+  // Whether the access moves by one stride all along the axis.
+  bool isLinear(unsigned access, const Axis &axis) const;
+  // The bytes from the start of the axis to a position on it.
+  Index offset(unsigned access, const Axis &axis, const Index &position) const;
+  llvm::SmallVector<unsigned> reductionAccesses() const;
+  bool bodyReadsIndex(unsigned loop) const;
+  // The operation that folds a new value into the one accumulator, if order does not matter to it.
+  mlir::Operation *getCombiner() const;
+
+  // The parallel loops come first. linalg.index counts from `origins`.
+  llvm::SmallVector<Index> sizes;
+  llvm::SmallVector<Index> origins;
+  unsigned parallelLoops = 0;
+
+  llvm::SmallVector<Access> accesses;
+  std::optional<Panels> panels;
+
+  // Takes the inputs and then the accumulators, which start as `initials`. May be null.
+  mlir::Block *reduction = nullptr;
+  llvm::SmallVector<Source> reductionInputs;
+  llvm::SmallVector<Source> initials;
+
+  // Makes the outputs. Where it is null they are its inputs; a reduction's are its accumulators.
+  mlir::Block *epilogue = nullptr;
+  llvm::SmallVector<Source> epilogueInputs;
+  llvm::SmallVector<unsigned> outputs;
+
+  const Captures *captures = nullptr;
+};
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_GENERATE_NEST_H

@@ -1,0 +1,302 @@
+#include "compiler/kernels/generate/nest_plan.h"
+
+#include "compiler/constants/constants.h"
+#include "compiler/kernels/plan/tile_shape.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+class Planner {
+public:
+  Planner(const Nest &nest, const Machine &machine) : nest(nest), machine(machine) {
+    for (unsigned loop = 0; loop < nest.sizes.size(); ++loop)
+      if (!nest.sizes[loop].is(1))
+        (loop < nest.parallelLoops ? parallel : reduced).push_back(loop);
+    depthSize = std::max<int64_t>(estimate(reduced), 1);
+  }
+
+  NestPlan run() {
+    chooseColumns();
+    llvm::erase_if(parallel, [&](unsigned i) { return llvm::is_contained(plan.columns, i); });
+    llvm::erase_if(reduced, [&](unsigned i) { return llvm::is_contained(plan.columns, i); });
+    if (!nest.reduction)
+      planMap();
+    else if (!plan.columns.empty() && plan.columns.back() >= nest.parallelLoops)
+      planFold();
+    else if (isProduct())
+      planProduct();
+    else
+      planStencil();
+    planDepth();
+    plan.batch = llvm::filter_to_vector<4>(
+        parallel, [&](unsigned loop) { return !llvm::is_contained(plan.rows, loop); });
+    return plan;
+  }
+
+private:
+  int64_t estimate(const Axis &axis) const {
+    uint64_t count = 1;
+    for (unsigned loop : axis)
+      count = llvm::SaturatingMultiply<uint64_t>(count, nest.sizes[loop].estimate());
+    return static_cast<int64_t>(std::min<uint64_t>(count, uint64_t{1} << 40));
+  }
+  const Index &stride(unsigned access, unsigned loop) const {
+    return nest.accesses[access].strides[loop];
+  }
+  int64_t elementBytes(unsigned access) const {
+    return getElementBytes(nest.accesses[access].element);
+  }
+  bool isContiguous(unsigned access, unsigned loop) const {
+    return stride(access, loop).is(elementBytes(access));
+  }
+  bool isLinear(const Axis &axis) const {
+    return llvm::all_of(llvm::seq<unsigned>(nest.accesses.size()),
+                        [&](unsigned access) { return nest.isLinear(access, axis); });
+  }
+  bool isVector(unsigned access) const {
+    return nest.isPacked(access) ||
+           (!plan.columns.empty() && !stride(access, plan.columns.back()).is(0));
+  }
+  int64_t columnVectors() const {
+    return std::max<int64_t>(llvm::divideCeilSigned(estimate(plan.columns), plan.lanes), 1);
+  }
+  int vectorsUpTo(int most) const {
+    return static_cast<int>(std::min<int64_t>(most, columnVectors()));
+  }
+
+  // `loop` and those of `among` that continue it in every access.
+  Axis coalesce(unsigned loop, const Axis &among) const {
+    Axis axis = {loop};
+    for (bool grew = !nest.bodyReadsIndex(loop); grew;) {
+      grew = false;
+      for (unsigned outer : llvm::reverse(among)) {
+        if (llvm::is_contained(axis, outer) || nest.bodyReadsIndex(outer) ||
+            !isLinear({outer, axis.front()}))
+          continue;
+        axis.insert(axis.begin(), outer);
+        grew = true;
+      }
+    }
+    return axis;
+  }
+
+  // Instructions for each point of the nest, with vectors along `axis`.
+  double columnCost(const Axis &axis, int lanes) const {
+    unsigned loop = axis.back();
+    bool isFold = loop >= nest.parallelLoops;
+    auto size = static_cast<double>(std::max<int64_t>(estimate(axis), 1));
+    double useful = size / std::ceil(size / lanes), perStep = 0, perResult = 0;
+    SmallVector<unsigned> stepped = nest.reductionAccesses();
+    for (unsigned access = 0; access < nest.accesses.size(); ++access) {
+      double cost = stride(access, loop).is(0) || isContiguous(access, loop) ? 1 : 2 * useful;
+      // Scattered stores cost more than scattered loads.
+      cost *= llvm::is_contained(nest.outputs, access) ? 1.5 : 1;
+      (llvm::is_contained(stepped, access) ? perStep : perResult) += cost;
+    }
+    perStep += nest.reduction ? static_cast<double>(estimateCost(*nest.reduction)) : 0;
+    perResult += nest.epilogue ? static_cast<double>(estimateCost(*nest.epilogue)) : 0;
+    perResult = isFold ? perResult + 8 : perResult / useful;
+    // Of two equal choices the later loop, which is nearer in memory.
+    return (perStep / useful + perResult / static_cast<double>(depthSize)) * (1 - 1e-3 * loop);
+  }
+
+  void chooseColumns() {
+    plan.lanes = machine.lanes;
+    if (nest.panels) {
+      plan.columns = nest.panels->columns;
+      return;
+    }
+    Axis candidates = parallel;
+    if (nest.getCombiner())
+      llvm::append_range(candidates, reduced);
+    if (llvm::any_of(nest.outputs, [&](unsigned output) { return elementBytes(output) == 8; }))
+      plan.lanes /= 2;
+    double least = INFINITY;
+    for (unsigned loop : candidates) {
+      Axis axis = coalesce(loop, loop < nest.parallelLoops ? parallel : reduced);
+      if (double cost = columnCost(axis, plan.lanes); cost < least)
+        least = cost, plan.columns = axis;
+    }
+    if (plan.columns.empty())
+      plan.lanes = 1;
+  }
+
+  void planMap() {
+    bool isLong = nest.epilogue && estimateCost(*nest.epilogue) > 8;
+    plan.tileVectors = vectorsUpTo(isLong ? 1 : 2);
+    if (nest.epilogue && estimateCost(*nest.epilogue) > 40)
+      return;
+    for (const Source &input : nest.epilogueInputs) {
+      if (input.kind != Source::Memory || !isVector(input.access) ||
+          isContiguous(input.access, plan.columns.back()) || elementBytes(input.access) != 4)
+        continue;
+      for (unsigned loop : parallel) {
+        Axis rows = coalesce(loop, parallel);
+        if (!isContiguous(input.access, loop) || estimate(rows) < plan.lanes || plan.lanes < 4)
+          continue;
+        plan.kind = NestPlan::Transpose;
+        plan.rows = rows;
+        plan.tileRows = plan.lanes;
+        plan.tileVectors = 1;
+        return;
+      }
+    }
+  }
+
+  void planFold() {
+    plan.kind = NestPlan::Fold;
+    // Rows give independent chains of additions, and share an operand that is the same for all.
+    if (!parallel.empty()) {
+      plan.rows = coalesce(parallel.back(), parallel);
+      plan.tileRows = estimateCost(*nest.reduction) > 8 ? 1 : 4;
+    }
+    plan.tileVectors = vectorsUpTo(plan.tileRows > 1 ? 2 : 4);
+  }
+
+  bool isProduct() const {
+    SmallVector<unsigned> inputs = nest.reductionAccesses();
+    return inputs.size() == 2 && isVector(inputs[0]) != isVector(inputs[1]) &&
+           nest.initials.size() == 1 && estimateCost(*nest.reduction) <= 8;
+  }
+
+  void planProduct() {
+    plan.kind = NestPlan::Product;
+    SmallVector<unsigned> inputs = nest.reductionAccesses();
+    unsigned right = inputs[isVector(inputs[1])], left = inputs[!isVector(inputs[1])];
+    int64_t columnBytes = depthSize * elementBytes(right);
+    bool rightStaysCached = columnBytes * estimate(plan.columns) <= machine.l2 / 2;
+
+    // A row of a tile may sit anywhere, at the price of a division to find it.
+    for (unsigned loop : llvm::reverse(parallel)) {
+      if (!stride(right, loop).is(0))
+        continue;
+      Axis longer = plan.rows;
+      longer.insert(longer.begin(), loop);
+      Index rows = nest.size(plan.rows);
+      if (!rows.isConstant() || rows.constant() < 24 || !rightStaysCached || isLinear(longer))
+        plan.rows = longer;
+    }
+    plan.tileVectors = chooseTileVectors(machine, estimate(plan.rows), estimate(plan.columns));
+    if (nest.panels) {
+      auto panel = static_cast<int>(nest.panels->width / plan.lanes);
+      // A single row takes several panels at once.
+      plan.tileVectors = plan.rows.empty() ? std::max(8 / panel, 1) * panel : panel;
+    }
+    plan.tileRows = maxTileRows(machine, plan.tileVectors);
+
+    int64_t rowBytes = depthSize * elementBytes(left);
+    plan.blockRows = rightStaysCached ? std::max<int64_t>(machine.l2 / 16 / rowBytes, 24)
+                                      : std::max<int64_t>(machine.l2 / 2 / rowBytes, 256);
+    panelBytes = columnBytes * plan.tileVectors * plan.lanes;
+  }
+
+  void planStencil() {
+    plan.kind = NestPlan::Stencil;
+    auto results = static_cast<int>(nest.initials.size());
+    bool isLong = estimateCost(*nest.reduction) > 8;
+    if (nest.panels)
+      plan.tileVectors = static_cast<int>(nest.panels->width / plan.lanes);
+    if (parallel.empty() || isLong) {
+      if (!nest.panels)
+        plan.tileVectors = vectorsUpTo(isLong ? 1 : std::max(8 / results, 1));
+      return;
+    }
+    // Half of the registers hold the inputs that neighbouring rows share.
+    plan.rows = {parallel.back()};
+    plan.tileRows = std::max((machine.registers / 2 - 1) / results / plan.tileVectors, 1);
+  }
+
+  void planDepth() {
+    for (unsigned loop : reduced) {
+      if (plan.depth.empty() || !isLinear({plan.depth.back().back(), loop}))
+        plan.depth.emplace_back();
+      plan.depth.back().push_back(loop);
+    }
+    if (plan.depth.empty() || plan.kind == NestPlan::Fold || estimateCost(*nest.reduction) > 8)
+      return;
+    int64_t group = nest.panels ? nest.panels->group : 1;
+    Index steps = nest.size(plan.depth.back()) / group;
+    if (steps.isConstant() && steps.constant() <= (plan.kind == NestPlan::Product ? 3 : 7))
+      plan.unroll = static_cast<int>(std::max<int64_t>(steps.constant(), 1));
+    else if (steps.isConstant() && plan.kind == NestPlan::Product && steps.constant() % 2 == 0)
+      plan.unroll = 2;
+
+    if (plan.kind != NestPlan::Product || !nest.panels || estimate(plan.rows) <= plan.tileRows)
+      return;
+    // The part in use and the one being prefetched share the cache with the rows.
+    int64_t wanted = llvm::divideCeilSigned(panelBytes, machine.l2 / 4);
+    int64_t length = estimate(plan.depth.front());
+    if (plan.depth.size() == 1)
+      length /= group * plan.unroll;
+    for (int64_t blocks = wanted; wanted > 1 && blocks <= std::min(4 * wanted, length); ++blocks) {
+      if (length % blocks == 0) {
+        plan.depthBlocks = blocks;
+        plan.blockRows = std::min<int64_t>(plan.blockRows, 256);
+        break;
+      }
+    }
+  }
+
+  const Nest &nest;
+  const Machine &machine;
+  NestPlan plan;
+  // The loops that are left to place.
+  Axis parallel, reduced;
+  int64_t depthSize;
+  int64_t panelBytes = 0;
+};
+
+} // namespace
+
+NestPlan planNest(const Nest &nest, const Machine &machine) { return Planner(nest, machine).run(); }
+
+std::string NestPlan::describe() const {
+  constexpr std::array names = {"map", "transpose", "product", "stencil", "fold"};
+  return llvm::formatv("{0} {1}x{2}", names[kind], tileRows, tileVectors * lanes);
+}
+
+static Tiling twoRuns(const Index &count, int size, const Index &restCount, int restSize,
+                      bool isPartial, bool restIsPartial) {
+  Tiling tiling;
+  if (!count.is(0))
+    tiling.runs.push_back({0, count, 0, size, isPartial});
+  if (!restCount.is(0))
+    tiling.runs.push_back({count, restCount, count * size, restSize, restIsPartial});
+  return tiling;
+}
+
+Tiling tileRows(const Nest &nest, const NestPlan &plan) {
+  Index rows = nest.size(plan.rows);
+  int most = plan.tileRows;
+  if (most == 1 || plan.kind == NestPlan::Transpose ||
+      (!rows.isConstant() && plan.kind != NestPlan::Product))
+    return twoRuns(rows / most, most, rows % most, 1, false, false);
+
+  // Near-equal tiles keep enough accumulators in flight, where a short last one would not.
+  Index tiles = ceilDiv(rows, most);
+  if (rows.isConstant()) {
+    auto tall = static_cast<int>(ceilDiv(rows, tiles).constant());
+    Index shorter = tiles * tall - rows;
+    return twoRuns(tiles - shorter, tall, shorter, tall - 1, false, false);
+  }
+  int small = most * 2 / 3;
+  Index shorter = min(tiles, (tiles * most - rows) / (most - small));
+  return twoRuns(tiles - shorter, most, shorter, small, true, true);
+}
+
+Tiling tileColumns(const Nest &nest, const NestPlan &plan) {
+  Index columns = nest.size(plan.columns);
+  int width = plan.tileVectors * plan.lanes;
+  Index whole = columns / width, rest = columns % width;
+  if (!rest.isConstant())
+    return twoRuns(whole, width, ceilDiv(rest, plan.lanes), plan.lanes, false,
+                   !(columns % plan.lanes).is(0));
+  auto restWidth = static_cast<int>(roundUp(rest, plan.lanes).constant());
+  return twoRuns(whole, width, rest.is(0) ? 0 : 1, restWidth, false, !rest.is(restWidth));
+}
+
+} // namespace mlc

@@ -1,0 +1,63 @@
+// Decides how a nest is vectorised and tiled. Every nest runs as register tiles of some rows by
+// some vectors of columns; the plan says which loops those are.
+#ifndef MLC_COMPILER_KERNELS_GENERATE_NEST_PLAN_H
+#define MLC_COMPILER_KERNELS_GENERATE_NEST_PLAN_H
+
+#include "compiler/kernels/generate/nest.h"
+
+namespace mlc {
+
+struct NestPlan {
+  enum Kind : uint8_t {
+    // No reduction.
+    Map,
+    // A map that reads an input along the rows, and transposes square tiles of it.
+    Transpose,
+    // Broadcasts one operand along the columns and shares the other between the rows.
+    Product,
+    // Any other reduction with a result in each lane: depthwise convolutions, poolings.
+    Stencil,
+    // The columns are reduced too: lanes hold partial results, which are folded at the end.
+    Fold,
+  };
+
+  std::string describe() const;
+
+  Kind kind = Map;
+  int lanes = 1;
+  int tileRows = 1;
+  int tileVectors = 1;
+  Axis batch, rows, columns;
+  // The reduction loops around a tile's steps, outermost first.
+  llvm::SmallVector<Axis> depth;
+  // The steps of the last of them in one iteration.
+  int unroll = 1;
+  // The equal parts of the first of them that are taken through all rows of a block in turn, so
+  // that a panel's part stays in the cache.
+  int64_t depthBlocks = 1;
+  // For a product, the most rows that meet every panel before the next rows are touched.
+  int64_t blockRows = 1;
+};
+
+NestPlan planNest(const Nest &nest, const Machine &machine);
+
+// Tiles of one size, numbered from `first`, that start at `start` on their axis.
+struct TileRun {
+  Index first, count, start;
+  int size;
+  // The tiles may reach past the end of the axis.
+  bool isPartial = false;
+};
+
+// An axis cut into tiles of few sizes, since each size is a copy of the tile's code.
+struct Tiling {
+  Index count() const { return runs.empty() ? 0 : runs.back().first + runs.back().count; }
+  llvm::SmallVector<TileRun, 2> runs;
+};
+
+Tiling tileRows(const Nest &nest, const NestPlan &plan);
+Tiling tileColumns(const Nest &nest, const NestPlan &plan);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_GENERATE_NEST_PLAN_H

@@ -1,0 +1,38 @@
+// The one template that every dense kernel comes from: a tile of accumulators in registers, the
+// reduction's loops around its steps, and the epilogue before the store.
+#ifndef MLC_COMPILER_KERNELS_GENERATE_TILE_H
+#define MLC_COMPILER_KERNELS_GENERATE_TILE_H
+
+#include "compiler/kernels/generate/nest_plan.h"
+
+namespace mlc {
+
+struct Tile {
+  // Positions on the plan's axes.
+  Index batch, row, column;
+  int rows = 1;
+  int vectors = 1;
+  // Rows past the end repeat the last row; columns past the end are masked.
+  bool rowsArePartial = false;
+  bool columnsArePartial = false;
+
+  // Which of the plan's depth blocks to do, and where accumulators wait between them.
+  Index depthBlock;
+  Address partials;
+
+  // Each iteration of the innermost loop prefetches `prefetches` addresses, `prefetchStep` apart.
+  Address prefetchStart;
+  Index prefetchStep;
+  int prefetches = 0;
+};
+
+// `starts` holds each access's address at the tile's batch.
+void emitTile(KernelBuilder &b, const Nest &nest, const NestPlan &plan,
+              llvm::ArrayRef<Address> starts, const Tile &tile);
+
+// Stack memory for the whole of the kernel function that `b` is building.
+Address allocateOnStack(KernelBuilder &b, int64_t bytes);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_GENERATE_TILE_H

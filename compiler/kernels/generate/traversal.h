@@ -1,0 +1,16 @@
+// The loops around the register tiles: their order, the cache blocks, and each piece's share.
+#ifndef MLC_COMPILER_KERNELS_GENERATE_TRAVERSAL_H
+#define MLC_COMPILER_KERNELS_GENERATE_TRAVERSAL_H
+
+#include "compiler/kernels/generate/nest.h"
+
+namespace mlc {
+
+// Computes one of `pieces` shares of a nest, which differ by at most one register tile. Returns a
+// description of the plan.
+std::string emitNest(KernelBuilder &b, const Nest &nest, const Index &piece = 0,
+                     const Index &pieces = 1);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_GENERATE_TRAVERSAL_H

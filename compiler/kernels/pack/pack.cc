@@ -1,0 +1,97 @@
+#include "compiler/kernels/pack/pack.h"
+
+#include "compiler/kernels/plan/winograd.h"
+
+#include "llvm/Support/MathExtras.h"
+#include "llvm/Support/Parallel.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace mlc {
+
+static int64_t countPanels(const WeightView &weight, int64_t panel) {
+  return llvm::divideCeilSigned(std::ssize(weight.columns), panel);
+}
+
+int64_t panelsBytes(const WeightView &weight, int64_t panel) {
+  return std::ssize(weight.batch) * countPanels(weight, panel) * std::ssize(weight.depth) * panel *
+         weight.elementBytes;
+}
+
+// Works in blocks that use whole cache lines of the source, whichever way it is laid out.
+template <size_t Bytes>
+static void packPanelsOf(const WeightView &weight, int64_t panel, int64_t group, char *out) {
+  constexpr int64_t blockDepth = 64, stripDepth = 16;
+  int64_t depth = std::ssize(weight.depth), columns = std::ssize(weight.columns);
+  int64_t panels = countPanels(weight, panel), blocks = llvm::divideCeilSigned(depth, blockDepth);
+  bool isDepthInner = depth > 1 && weight.depth[1] - weight.depth[0] == 1;
+  auto packStrip = [&](int64_t batch, int64_t number, int64_t first) {
+    int64_t steps = std::min(stripDepth, depth - first);
+    char *to = out + ((batch * panels + number) * depth + first) * panel * Bytes;
+    const char *from = weight.data + weight.batch[batch] * Bytes;
+    const int64_t *columnOffsets = &weight.columns[number * panel];
+    int64_t width = std::min(panel, columns - number * panel);
+    for (int64_t step = 0; step < steps; ++step) {
+      const char *row = from + weight.depth[first + step] * Bytes;
+      char *packed = to + (step / group * group * panel + step % group) * Bytes;
+      for (int64_t column = 0; column < width; ++column)
+        std::memcpy(packed + column * group * Bytes, row + columnOffsets[column] * Bytes, Bytes);
+    }
+  };
+  int64_t tasks = isDepthInner ? panels : blocks;
+  llvm::parallelFor(0, weight.batch.size() * tasks, [&](size_t task) {
+    int64_t batch = static_cast<int64_t>(task) / tasks, own = static_cast<int64_t>(task) % tasks;
+    int64_t begin = isDepthInner ? 0 : own * blockDepth;
+    int64_t end = isDepthInner ? depth : std::min(begin + blockDepth, depth);
+    for (int64_t first = begin; first < end; first += stripDepth)
+      for (int64_t number = isDepthInner ? own : 0; number < (isDepthInner ? own + 1 : panels);
+           ++number)
+        packStrip(batch, number, first);
+  });
+}
+
+void packPanels(const WeightView &weight, int64_t panel, int64_t group, char *out) {
+  constexpr std::array byLog2Bytes = {packPanelsOf<1>, packPanelsOf<2>, packPanelsOf<4>,
+                                      packPanelsOf<8>};
+  byLog2Bytes[llvm::Log2_64(weight.elementBytes)](weight, panel, group, out);
+}
+
+int64_t winogradBytes(const WeightView &weight, int64_t panel, int64_t m) {
+  return panelsBytes(weight, panel) / 9 * (m + 2) * (m + 2);
+}
+
+void packWinograd(const WeightView &weight, int64_t panel, int64_t m, char *out) {
+  WinogradMatrices::Matrix filter = WinogradMatrices(m).filter;
+  int64_t n = m + 2, inputs = std::ssize(weight.depth);
+  // Weighs three rows of `panel` numbers by one row of the filter's matrix.
+  auto weigh = [&](int64_t point, const float *rows, int64_t distance, float *sum) {
+    auto x = static_cast<float>(filter[point][0]), y = static_cast<float>(filter[point][1]);
+    auto z = static_cast<float>(filter[point][2]);
+    for (int64_t i = 0; i < panel; ++i)
+      sum[i] = x * rows[i] + y * rows[distance + i] + z * rows[2 * distance + i];
+  };
+  llvm::parallelFor(0, countPanels(weight, panel), [&](size_t task) {
+    auto number = static_cast<int64_t>(task);
+    int64_t width = std::min(panel, std::ssize(weight.columns) - number * panel);
+    std::vector<float> taps(9 * panel), half(3 * panel);
+    float *packed = reinterpret_cast<float *>(out) + number * n * n * inputs * panel;
+    for (int64_t input = 0; input < inputs; ++input) {
+      for (int64_t column = 0; column < width; ++column) {
+        int64_t offset = weight.depth[input] + weight.columns[number * panel + column];
+        for (int64_t tap = 0; tap < 9; ++tap)
+          std::memcpy(&taps[tap * panel + column], weight.data + (offset + weight.batch[tap]) * 4,
+                      4);
+      }
+      for (int64_t y = 0; y < n; ++y) {
+        for (int64_t x = 0; x < 3; ++x)
+          weigh(y, &taps[x * panel], 3 * panel, &half[x * panel]);
+        for (int64_t x = 0; x < n; ++x)
+          weigh(x, half.data(), panel, packed + ((y * n + x) * inputs + input) * panel);
+      }
+    }
+  });
+}
+
+} // namespace mlc

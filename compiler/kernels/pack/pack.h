@@ -1,0 +1,28 @@
+// Rearranges constant weights into the layouts that Packing describes.
+#ifndef MLC_COMPILER_KERNELS_PACK_PACK_H
+#define MLC_COMPILER_KERNELS_PACK_PACK_H
+
+#include <cstdint>
+#include <vector>
+
+namespace mlc {
+
+// A weight as a batch of matrices: the element at (batch, depth, column) lies at the sum of the
+// three offsets, which count elements.
+struct WeightView {
+  const char *data;
+  int64_t elementBytes;
+  std::vector<int64_t> batch, depth, columns;
+};
+
+int64_t panelsBytes(const WeightView &weight, int64_t panel);
+// `out` is zeroed. The depth is a multiple of `group`.
+void packPanels(const WeightView &weight, int64_t panel, int64_t group, char *out);
+
+// The weight is f32, with the nine filter taps as its batch and the input channels as its depth.
+int64_t winogradBytes(const WeightView &weight, int64_t panel, int64_t m);
+void packWinograd(const WeightView &weight, int64_t panel, int64_t m, char *out);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_PACK_PACK_H

@@ -1,0 +1,68 @@
+#include "compiler/kernels/plan/winograd.h"
+
+#include "compiler/kernels/plan/tile_shape.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace mlc {
+
+// The Toom-Cook construction, at m + 1 small integers and infinity.
+WinogradMatrices::WinogradMatrices(int64_t m) : output(m, std::vector<double>(m + 2)) {
+  constexpr std::array<double, 5> points = {0, 1, -1, 2, -2};
+  int64_t finite = m + 1;
+  for (int64_t j = 0; j <= finite; ++j) {
+    // The polynomial that vanishes at every other finite point, and its value at this one.
+    std::vector<double> polynomial(m + 2);
+    polynomial[0] = 1;
+    double value = 1;
+    for (int64_t other = 0; other < finite; ++other) {
+      if (other == j)
+        continue;
+      for (int64_t power = m + 1; power >= 0; --power)
+        polynomial[power] = (power ? polynomial[power - 1] : 0) - points[other] * polynomial[power];
+      if (j < finite)
+        value *= points[j] - points[other];
+    }
+    input.push_back(polynomial);
+    if (j == finite)
+      break;
+    filter.push_back({1 / value, points[j] / value, points[j] * points[j] / value});
+    for (int64_t i = 0; i < m; ++i)
+      output[i][j] = std::pow(points[j], i);
+  }
+  filter.push_back({0, 0, 1});
+  output[m - 1][finite] = 1;
+}
+
+int64_t chooseWinogradTile(const Machine &machine, const ConvolutionSize &size) {
+  // What one core gets of the memory's bandwidth while the others stream too.
+  constexpr double bytesPerCycle = 5;
+  auto cycles = [&](int64_t points, int64_t rows) {
+    int vectors = chooseTileVectors(machine, rows, size.outputs);
+    auto steps = static_cast<double>(points * size.inputs);
+    double compute = steps * productStepCycles(machine, rows, size.outputs, vectors);
+    double memory = steps * static_cast<double>(size.outputs) * 4 / bytesPerCycle;
+    return std::max(compute, memory) + std::min(compute, memory) / 4;
+  };
+  int64_t best = 0;
+  double least = cycles(9, size.images * size.height * size.width);
+  for (int64_t m : {2, 3, 4}) {
+    int64_t points = (m + 2) * (m + 2);
+    int64_t transformed = size.tiles(m) * points * (2 * size.inputs + size.outputs) / machine.lanes;
+    double total = cycles(points, size.tiles(m)) + 4 * static_cast<double>(transformed);
+    if (total < least)
+      least = total, best = m;
+  }
+  return best;
+}
+
+int64_t maxWinogradBlock(const Machine &machine, int64_t m, int64_t inputs, int64_t outputs) {
+  int64_t tileBytes = (m + 2) * (m + 2) * inputs * 4;
+  // Each block reads all the weights, which matters once they have left the cache.
+  int64_t least = tileBytes * outputs > 4 * machine.l2 ? 54 : 24;
+  return std::clamp<int64_t>(machine.l2 / 3 / tileBytes / 6 * 6, least, 96);
+}
+
+} // namespace mlc
