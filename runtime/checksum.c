@@ -1,8 +1,42 @@
 #include "runtime/checksum.h"
 
+#include "runtime/team.h"
+
+#include <stdatomic.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 uint64_t mlcChecksum(const void *data, int64_t bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(data, bytes, seed);
+}
+
+typedef struct {
+  const char *data;
+  int64_t bytes;
+  _Atomic int64_t next;
+  _Atomic uint64_t sum;
+} Blocks;
+
+static MlcErrorSite sumBlocks(const void *arguments, int64_t piece, int64_t pieces, void *scratch) {
+  Blocks *blocks = (Blocks *)arguments;
+  for (int64_t at; (at = atomic_fetch_add(&blocks->next, MLC_CHECKSUM_BLOCK)) < blocks->bytes;) {
+    int64_t left = blocks->bytes - at;
+    atomic_fetch_add(
+        &blocks->sum,
+        mlcChecksum(blocks->data + at, left < MLC_CHECKSUM_BLOCK ? left : MLC_CHECKSUM_BLOCK, at));
+  }
+  return 0;
+}
+
+uint64_t mlcChecksumBlocks(const void *data, int64_t bytes, int32_t threads) {
+  Blocks blocks = {data, bytes};
+  MlcTeam team = {0};
+  MlcHeap heap = {0};
+  if (threads > 1 && bytes / MLC_CHECKSUM_BLOCK >= 4 && mlcTeamResize(&team, &heap, threads))
+    mlcTeamRun(&team, &(MlcJob){sumBlocks, &blocks, threads});
+  else
+    sumBlocks(&blocks, 0, 1, NULL);
+  mlcTeamRelease(&team, &heap);
+  return blocks.sum;
 }

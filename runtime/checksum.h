@@ -11,6 +11,11 @@ extern "C" {
 // A checksum of several parts passes each one's as the next one's `seed`.
 uint64_t mlcChecksum(const void *data, int64_t bytes, uint64_t seed);
 
+// The sum of the checksums of blocks of this size, each seeded with its offset. Threads can share
+// the work.
+enum { MLC_CHECKSUM_BLOCK = 2 << 20 }; // NOLINT(performance-enum-size): this is C.
+uint64_t mlcChecksumBlocks(const void *data, int64_t bytes, int32_t threads);
+
 #ifdef __cplusplus
 }
 #endif

@@ -63,6 +63,8 @@ MlcStatus mlcOptionsSetProgress(MlcOptions *options, void (*report)(void *user, 
 
 // False compiles plain serial loops.
 MlcStatus mlcOptionsSetOptimize(MlcOptions *options, bool enabled);
+// True keeps temporaries apart, so that mlcSessionGuard can fence each one.
+MlcStatus mlcOptionsSetSeparateTemporaries(MlcOptions *options, bool enabled);
 // An LLVM CPU name, such as "x86-64-v3". The default is the host.
 MlcStatus mlcOptionsSetTargetCpu(MlcOptions *options, const char *cpu);
 MlcStatus mlcOptionsSetPrecision(MlcOptions *options, MlcPrecision precision);
@@ -123,8 +125,9 @@ MlcStatus mlcCompileToFile(const char *path, const MlcOptions *options, const ch
 // An input that a rank or an axis depends on.
 typedef struct {
   const char *name;
-  int32_t position; // Among the inputs of a call.
-  bool needsValue;  // If not, mlcOptionsPinShape is enough.
+  bool needsValue;               // If not, mlcOptionsPinShape is enough.
+  int32_t position;              // Among the inputs of a call.
+  const char *const *inputNames; // Of all those inputs, and then null.
 } MlcNeededInput;
 
 // What the calling thread's latest compilation failed for want of, or null past the last of them.

@@ -12,8 +12,8 @@ static const MlcOptions defaults = {.cache = true, .optimize = true};
 const MlcOptions *mlcOrDefaults(const MlcOptions *options) { return options ? options : &defaults; }
 
 bool mlcSteersCompilation(const MlcOptions *options) {
-  return !options->optimize || options->precision != MLC_PRECISION_F32 || options->targetCpu ||
-         options->settings;
+  return !options->optimize || options->precision != MLC_PRECISION_F32 ||
+         options->separateTemporaries || options->targetCpu || options->settings;
 }
 
 MlcStatus mlcCheckThreadCount(int32_t threads) {
@@ -74,6 +74,12 @@ MlcStatus mlcOptionsSetProgress(MlcOptions *options, void (*report)(void *user, 
 MlcStatus mlcOptionsSetOptimize(MlcOptions *options, bool enabled) {
   MLC_REQUIRE(options);
   options->optimize = enabled;
+  return MLC_OK;
+}
+
+MlcStatus mlcOptionsSetSeparateTemporaries(MlcOptions *options, bool enabled) {
+  MLC_REQUIRE(options);
+  options->separateTemporaries = enabled;
   return MLC_OK;
 }
 

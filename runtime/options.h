@@ -33,6 +33,7 @@ struct MlcOptions {
   void (*report)(void *user, const char *stage);
   void *reportUser;
   bool optimize;
+  bool separateTemporaries;
   MlcPrecision precision;
   char *targetCpu;      // Null for the host.
   MlcSetting *settings; // In the order they were given.

@@ -1,4 +1,5 @@
 #include "runtime/host.h"
+#include "runtime/sparse/abi.h"
 
 // clang-format off
 #define RUNTIME_SYMBOLS(X) \
@@ -19,6 +20,7 @@ BUILTINS(DECLARE_BUILTIN)
 #define BUILTIN(name) {"__" #name, name},
 
 const MlcSymbol *mlcRuntimeSymbols(void) {
-  static const MlcSymbol symbols[] = {RUNTIME_SYMBOLS(SYMBOL) BUILTINS(BUILTIN){0}};
+  static const MlcSymbol symbols[] = {RUNTIME_SYMBOLS(SYMBOL) MLC_SPARSE_SYMBOLS(SYMBOL)
+                                          BUILTINS(BUILTIN){0}};
   return symbols;
 }

@@ -1,0 +1,194 @@
+#include "runtime/checksum.h"
+#include "runtime/compiled_file.h"
+#include "runtime/compiled_format.h"
+#include "runtime/error.h"
+#include "runtime/file.h"
+#include "runtime/host.h"
+#include "runtime/memory.h"
+#include "runtime/options.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <gnu/lib-names.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+  int descriptor;
+  char *bytes;
+  int64_t size;
+  void *code;
+  void *libm;
+  const void **weights;
+} Loaded;
+
+static void unload(void *owner) {
+  Loaded *loaded = owner;
+  if (loaded->code)
+    dlclose(loaded->code);
+  if (loaded->libm)
+    dlclose(loaded->libm);
+  if (loaded->bytes)
+    munmap(loaded->bytes, loaded->size);
+  close(loaded->descriptor);
+  free((void *)loaded->weights);
+  free(loaded);
+}
+
+static bool startsAsElf(const MlcInputFile *file) {
+  char start[SELFMAG];
+  return file->size >= SELFMAG && mlcReadAt(file, 0, start, SELFMAG) == MLC_OK &&
+         memcmp(start, ELFMAG, SELFMAG) == 0;
+}
+
+bool mlcLooksCompiled(const char *path) {
+  // Opening a pipe would disturb its writer.
+  struct stat status;
+  MlcInputFile file;
+  if (stat(path, &status) || !S_ISREG(status.st_mode) || mlcOpenInput(path, &file) != MLC_OK)
+    return false;
+  bool elf = startsAsElf(&file);
+  close(file.descriptor);
+  return elf;
+}
+
+static MlcStatus refuse(const MlcInputFile *file, const char *reason) {
+  return mlcFail(MLC_INVALID_MODEL, "'%s' %s", file->path, reason);
+}
+
+static MlcStatus readTrailer(const MlcInputFile *file, MlcTrailer *trailer) {
+  if (!startsAsElf(file))
+    return refuse(file, "is not a compiled model; make one with `mlc compile`");
+  int64_t end = file->size - (int64_t)sizeof *trailer;
+  if (end >= 0)
+    MLC_TRY(mlcReadAt(file, end, trailer, sizeof *trailer));
+  if (end < 0 || memcmp(trailer->magic, MLC_COMPILED_MAGIC, sizeof trailer->magic) != 0)
+    return refuse(file,
+                  "was not written by `mlc compile`, or has been truncated or stripped since");
+  if (trailer->version != MLC_COMPILED_VERSION)
+    return mlcFail(MLC_INVALID_MODEL, "'%s' has version %" PRId64 ", and this mlc reads up to %d",
+                   file->path, trailer->version, MLC_COMPILED_VERSION);
+  if (trailer->tableOffset < 0 || trailer->tableOffset > end || trailer->weightCount < 0 ||
+      trailer->weightCount > INT32_MAX || trailer->notesBytes < 0 ||
+      trailer->notesBytes !=
+          end - trailer->tableOffset - trailer->weightCount * (int64_t)sizeof(int64_t))
+    return refuse(file, "is damaged: its parts do not add up to its size");
+  return MLC_OK;
+}
+
+static MlcStatus mapWeights(const MlcInputFile *file, const MlcTrailer *trailer, Loaded *loaded) {
+  loaded->weights = (const void **)calloc(trailer->weightCount + 1, sizeof *loaded->weights);
+  if (!loaded->weights)
+    return mlcFailOnMemory();
+  for (int64_t i = 0; i < trailer->weightCount; ++i) {
+    int64_t offset;
+    memcpy(&offset, loaded->bytes + trailer->tableOffset + i * sizeof offset, sizeof offset);
+    if (offset < 0 || offset > trailer->tableOffset || offset % MLC_ALIGNMENT)
+      return refuse(file, "is damaged: a weight lies outside it");
+    loaded->weights[i] = loaded->bytes + offset;
+  }
+  return MLC_OK;
+}
+
+static void (*findImport(const Loaded *loaded, const char *name))(void) {
+  for (const MlcSymbol *symbol = mlcRuntimeSymbols(); symbol->name; ++symbol)
+    if (strcmp(symbol->name, name) == 0)
+      return symbol->address;
+  // The C library is found through libm, which needs it.
+  return (void (*)(void))dlsym(loaded->libm, name);
+}
+
+static MlcStatus linkCode(const MlcInputFile *file, Loaded *loaded, const MlcModule **module) {
+  // Going through the descriptor loads the very file that was checked, and the process's number
+  // lets a debugger find it too. dlopen would take a name that it has seen to mean the same file,
+  // and descriptors are reused, so the name also spells a serial number in "/" and "./".
+  static uint64_t serial;
+  char name[256] = "/proc/";
+  size_t used = strlen(name);
+  ssize_t digits = readlink("/proc/self", name + used, 32);
+  if (digits < 0)
+    return mlcFailOnFile("read", "/proc/self");
+  used += digits;
+  for (uint64_t bits = ++serial; bits; bits /= 2)
+    used += snprintf(name + used, sizeof name - used, bits % 2 ? "/." : "/");
+  snprintf(name + used, sizeof name - used, "/fd/%d", file->descriptor);
+
+  loaded->libm = dlopen(LIBM_SO, RTLD_NOW);
+  loaded->code = loaded->libm ? dlopen(name, RTLD_NOW) : NULL;
+  if (!loaded->code)
+    return mlcFail(MLC_INVALID_MODEL, "cannot load the code of '%s': %s", file->path, dlerror());
+  *module = dlsym(loaded->code, "mlc_module");
+  MlcSymbol *import = dlsym(loaded->code, "mlc_imports");
+  if (!*module || !import)
+    return refuse(file, "holds no model");
+  for (; import->name; ++import) {
+    // Another model of the same file may be running already.
+    if (!import->address && !(import->address = findImport(loaded, import->name)))
+      return mlcFail(MLC_INVALID_MODEL, "'%s' needs a newer mlc or C library, which has '%s'",
+                     file->path, import->name);
+  }
+  return MLC_OK;
+}
+
+static MlcStatus load(const MlcInputFile *file, const MlcNotesFilter *filter,
+                      MlcModelParts *parts) {
+  Loaded *loaded = parts->owner;
+  MlcTrailer trailer = {0};
+  MLC_TRY(readTrailer(file, &trailer));
+  char *bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
+  if (bytes == MAP_FAILED)
+    return mlcFailOnFile("map", file->path);
+  loaded->bytes = bytes;
+  loaded->size = file->size;
+  madvise(bytes, file->size, MADV_HUGEPAGE);
+
+  int64_t end = file->size - (int64_t)sizeof trailer;
+  if (filter && !filter->accepts(filter->user,
+                                 (MlcBytes){bytes + end - trailer.notesBytes, trailer.notesBytes}))
+    return refuse(file, "is out of date");
+  if (mlcChecksumBlocks(bytes, end + (int64_t)offsetof(MlcTrailer, checksum), parts->threads) !=
+      trailer.checksum)
+    return refuse(file, "is damaged: its checksum does not match");
+  MLC_TRY(mapWeights(file, &trailer, loaded));
+
+  static pthread_mutex_t linking = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&linking);
+  MlcStatus status = linkCode(file, loaded, &parts->module);
+  pthread_mutex_unlock(&linking);
+  if (status == MLC_OK && parts->module->weightCount != trailer.weightCount)
+    return refuse(file, "is damaged: its code and its weights do not belong together");
+  parts->weights = loaded->weights;
+  parts->weightBytes = trailer.weightBytes;
+  return status;
+}
+
+MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcNotesFilter *filter,
+                          MlcModel **model) {
+  options = mlcOrDefaults(options);
+  if (mlcSteersCompilation(options) && mlcLooksCompiled(path))
+    return mlcFail(MLC_INVALID_ARGUMENT,
+                   "'%s' is already compiled, so no option that steers compilation can apply to it",
+                   path);
+  MlcInputFile file;
+  MLC_TRY(mlcOpenInput(path, &file));
+  Loaded *loaded = calloc(1, sizeof *loaded);
+  if (!loaded) {
+    close(file.descriptor);
+    return mlcFailOnMemory();
+  }
+  loaded->descriptor = file.descriptor;
+  MlcModelParts parts = {.threads = options->threads ? options->threads : mlcDefaultThreadCount(),
+                         .release = unload,
+                         .owner = loaded};
+  MlcStatus status = load(&file, filter, &parts);
+  if (status == MLC_OK)
+    return mlcAdoptModel(&parts, model);
+  unload(loaded);
+  return status;
+}

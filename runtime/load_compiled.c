@@ -1,0 +1,12 @@
+// mlcModelLoad for the library that has no compiler.
+#include "runtime/compiled_file.h"
+#include "runtime/error.h"
+
+#include <stddef.h>
+
+MlcStatus mlcModelLoad(const char *path, const MlcOptions *options, MlcModel **model) {
+  MLC_REQUIRE(model);
+  *model = NULL;
+  MLC_REQUIRE(path);
+  return mlcLoadCompiled(path, options, NULL, model);
+}
