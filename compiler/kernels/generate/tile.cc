@@ -66,8 +66,9 @@ private:
         Cell cell{row ? rowAt(row) : tile.row, column + vector * plan.lanes,
                   Lanes::all(plan.lanes)};
         if (isPartial && vector == vectors - 1) {
-          Index columns = nest.size(plan.columns), rest = columns % plan.lanes;
-          cell.lanes.active = rest.isConstant() ? rest : min(columns - cell.column, plan.lanes);
+          Index columns = nest.size(plan.columns);
+          Index rest = columns % (static_cast<int64_t>(plan.tileVectors) * plan.lanes);
+          cell.lanes.active = rest.isConstant() ? rest % plan.lanes : min(columns - cell.column, plan.lanes);
         }
         cells.push_back(cell);
       }
