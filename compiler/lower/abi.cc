@@ -1,0 +1,320 @@
+// Lowers everything that needs the session: memory, weights, state, results, calls and dispatches.
+#include "compiler/constants/constants.h"
+#include "compiler/lower/abi_builder.h"
+#include "compiler/lower/steps.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+class FunctionLowering {
+public:
+  FunctionLowering(AbiBuilder &b, llvm::StringMap<int64_t> &kernelNumbers)
+      : b(b), kernelNumbers(kernelNumbers) {}
+
+  LogicalResult run();
+
+private:
+  SmallVector<Value> getSizes(MemRefType type, ValueRange dynamicSizes);
+  Value getByteCount(MemRefType type, ValueRange sizes);
+
+  // Each returns what replaces the operation's results.
+  using Results = FailureOr<SmallVector<Value>>;
+  Results lower(memref::AllocOp alloc);
+  Results lower(memref::DeallocOp dealloc);
+  Results lower(memref::GetGlobalOp get);
+  Results lower(WeightOp weight);
+  Results lower(ResultOp result);
+  Results lower(ResizeGlobalOp resize);
+  Results lower(CallRuntimeOp call);
+  Results lower(DispatchOp dispatch);
+  Results lower(func::CallOp call);
+  Results lower(vector::PrintOp print);
+
+  Results getWeight(Attribute value, Type type);
+  static Results replacement(ValueRange values = {}) { return SmallVector<Value>(values); }
+
+  AbiBuilder &b;
+  llvm::StringMap<int64_t> &kernelNumbers;
+};
+
+SmallVector<Value> FunctionLowering::getSizes(MemRefType type, ValueRange dynamicSizes) {
+  return getValueOrCreateConstantIndexOp(b, b.getLoc(),
+                                         getMixedValues(type.getShape(), dynamicSizes, b));
+}
+
+// Negative, which the runtime refuses, if a size is negative or the product overflows.
+Value FunctionLowering::getByteCount(MemRefType type, ValueRange sizes) {
+  auto known = static_cast<uint64_t>(getElementBytes(type.getElementType()));
+  for (int64_t size : llvm::make_filter_range(type.getShape(), ShapedType::isStatic))
+    known = llvm::SaturatingMultiply(known, static_cast<uint64_t>(size));
+  Value bytes = b.toI64(b.index(static_cast<int64_t>(known)));
+  auto checked = LLVM::LLVMStructType::getLiteral(b.getContext(), {b.getI64Type(), b.getI1Type()});
+  for (auto [dim, size] : llvm::enumerate(sizes)) {
+    if (!type.isDynamicDim(dim))
+      continue;
+    Value product = LLVM::UMulWithOverflowOp::create(b, checked, bytes, b.toI64(size));
+    Value overflowed = LLVM::ExtractValueOp::create(b, product, 1);
+    Value low = LLVM::ExtractValueOp::create(b, product, 0);
+    bytes = arith::OrIOp::create(b, low, arith::ExtSIOp::create(b, b.getI64Type(), overflowed));
+  }
+  return bytes;
+}
+
+FunctionLowering::Results FunctionLowering::getWeight(Attribute value, Type type) {
+  FailureOr<int64_t> number = b.info.addWeight(b.getLoc(), value);
+  if (failed(number))
+    return failure();
+  Value pointer = b.load(b.pointerType, b.weights, *number * sizeof(void *));
+  if (auto buffer = dyn_cast<MemRefType>(type))
+    return replacement(b.makeBuffer(buffer, pointer, {}, {}));
+  return replacement(UnrealizedConversionCastOp::create(b, type, pointer).getResults());
+}
+
+FunctionLowering::Results FunctionLowering::lower(memref::AllocOp alloc) {
+  MemRefType type = alloc.getType();
+  if (!type.getLayout().isIdentity())
+    return b.emitError() << "cannot allocate " << type << ", which is not row-major";
+  SmallVector<Value> sizes = getSizes(type, alloc.getDynamicSizes());
+  Value pointer = b.callRuntime("mlcRtAlloc", b.pointerType, getByteCount(type, sizes));
+  b.requireNonNull(pointer, "cannot allocate a temporary");
+  return replacement(b.makeBuffer(type, pointer, sizes, sizes));
+}
+
+FunctionLowering::Results FunctionLowering::lower(memref::DeallocOp dealloc) {
+  b.callRuntime("mlcRtFree", Type(), b.getAllocation(dealloc.getMemref()));
+  return replacement();
+}
+
+FunctionLowering::Results FunctionLowering::lower(memref::GetGlobalOp get) {
+  auto global = b.symbols.lookup<memref::GlobalOp>(get.getName());
+  if (!global.getConstantInitValue())
+    return b.emitError() << "@" << get.getName() << " has no value";
+  return getWeight(global.getConstantInitValue(), get.getType());
+}
+
+FunctionLowering::Results FunctionLowering::lower(WeightOp weight) {
+  return getWeight(weight.getValue(), weight.getType());
+}
+
+FunctionLowering::Results FunctionLowering::lower(ResultOp result) {
+  SmallVector<Value> sizes = getSizes(result.getType(), result.getDynamicSizes());
+  Value pointer = b.callRuntime(
+      "mlcRtResult", b.pointerType,
+      {b.index(int64_t(result.getIndex())), b.index(std::ssize(sizes)), b.storeSizes(sizes)});
+  b.requireNonNull(pointer, "no storage for a result");
+  return replacement(b.makeBuffer(result.getType(), pointer, sizes, sizes));
+}
+
+FunctionLowering::Results FunctionLowering::lower(ResizeGlobalOp resize) {
+  Value shape = b.storeSizes(getSizes(resize.getType(), resize.getDynamicSizes()));
+  Value global = b.callRuntime("mlcRtResizeGlobal", b.pointerType,
+                               {b.index(int64_t(resize.getGlobal())), shape});
+  b.requireNonNull(global, "no memory for the state");
+  return replacement(b.makeGlobalBuffer(resize.getType(), global));
+}
+
+FunctionLowering::Results FunctionLowering::lower(CallRuntimeOp call) {
+  SmallVector<Value> arguments = call.getArguments();
+  for (Value &argument : arguments) {
+    auto type = dyn_cast<MemRefType>(argument.getType());
+    if (!type)
+      continue;
+    OpFoldResult offset =
+        memref::ExtractStridedMetadataOp::create(b, argument).getConstifiedMixedOffset();
+    Value bytes =
+        b.createOrFold<arith::MulIOp>(getValueOrCreateConstantIndexOp(b, b.getLoc(), offset),
+                                      b.index(getElementBytes(type.getElementType())));
+    argument = b.at(b.getBase(argument), bytes);
+  }
+  Type type = call.getResult() ? call.getResult().getType() : Type();
+  auto buffer = dyn_cast_if_present<MemRefType>(type);
+  Value result = b.callRuntime(call.getCallee(), buffer ? b.pointerType : type, arguments);
+  if (!buffer)
+    return result ? replacement(result) : replacement();
+  b.requireNonNull(result, "out of memory");
+  return replacement(b.makeBuffer(buffer, result, {}, {}));
+}
+
+FunctionLowering::Results FunctionLowering::lower(DispatchOp dispatch) {
+  StringRef name = dispatch.getKernel().getLeafReference();
+  auto [number, isNew] = kernelNumbers.try_emplace(name, b.info.kernels.size());
+  if (isNew)
+    b.info.kernels.push_back({name.str(), dispatch.getDetail().str()});
+
+  size_t offset = 0;
+  for (Value argument : dispatch.getArguments()) {
+    if (isa<MemRefType, PackedBufferType>(argument.getType()))
+      argument = b.getBase(argument);
+    size_t end = offset + getSlotBytes(argument.getType());
+    b.store(argument, b.getCallBuffer(end), std::exchange(offset, end));
+  }
+  Value kernel =
+      b.load(b.pointerType, b.getGlobalAddress((addressPrefix + name).str(), b.pointerType));
+  CheckOp::create(b, b.callRuntime("mlcRtDispatch", b.getI32Type(),
+                                   {kernel, b.getCallBuffer(offset), dispatch.getPieces(),
+                                    dispatch.getScratch(), b.index(number->second),
+                                    dispatch.getFlops(), dispatch.getBytes()}));
+  return replacement();
+}
+
+FunctionLowering::Results FunctionLowering::lower(func::CallOp call) {
+  SmallVector<Value> arguments = {b.context, b.weights};
+  llvm::append_range(arguments, call.getOperands());
+  SmallVector<Type> types = {b.getI32Type()};
+  llvm::append_range(types, call.getResultTypes());
+  ValueRange results =
+      func::CallOp::create(b, (functionPrefix + call.getCallee()).str(), types, arguments)
+          .getResults();
+  CheckOp::create(b, results.front());
+  return replacement(results.drop_front());
+}
+
+// Vectors are already taken apart, so this prints at most a scalar.
+FunctionLowering::Results FunctionLowering::lower(vector::PrintOp print) {
+  SmallVector<Value> arguments = {Value()};
+  std::string format;
+  if (Value value = print.getSource()) {
+    Type type = value.getType();
+    if (isa<FloatType>(type)) {
+      format = "%g";
+      arguments.push_back(convertScalarToDtype(b, b.getLoc(), value, b.getF64Type(), false));
+    } else if (type.isIntOrIndex()) {
+      bool isUnsigned = type.isUnsignedInteger() || type.isInteger(1) || type.isIndex();
+      if (type.isInteger() && !type.isSignlessInteger())
+        value = UnrealizedConversionCastOp::create(
+                    b, b.getIntegerType(type.getIntOrFloatBitWidth()), value)
+                    .getResult(0);
+      format = isUnsigned ? "%lu" : "%ld";
+      arguments.push_back(
+          convertScalarToDtype(b, b.getLoc(), b.toI64(value), b.getI64Type(), isUnsigned));
+    } else {
+      return b.emitError() << "cannot print a value of type " << type;
+    }
+  }
+  auto literal = [&](std::string text) {
+    text.push_back('\0');
+    return b.getGlobalAddress("text." + llvm::toHex(text),
+                              LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
+                              b.getStringAttr(text));
+  };
+  if (std::optional<StringRef> text = print.getStringLiteral()) {
+    format = "%s";
+    arguments.push_back(literal(text->str()));
+  } else {
+    static_assert(static_cast<int>(vector::PrintPunctuation::Close) == 4);
+    format += std::array{"", "\n", ", ", "( ", " )"}[static_cast<size_t>(print.getPunctuation())];
+  }
+  arguments.front() = literal(format);
+  auto printf = b.symbols.lookup<LLVM::LLVMFuncOp>("printf");
+  if (!printf) {
+    OpBuilder detached(b.getContext());
+    printf = LLVM::LLVMFuncOp::create(
+        detached, b.getLoc(), "printf",
+        LLVM::LLVMFunctionType::get(b.getI32Type(), b.pointerType, /*isVarArg=*/true));
+    b.symbols.insert(printf);
+  }
+  LLVM::CallOp::create(b, printf, arguments);
+  return replacement();
+}
+
+LogicalResult FunctionLowering::run() {
+  WalkResult walk = b.function.walk([&](Operation *op) {
+    b.setLoc(op->getLoc());
+    b.setInsertionPoint(op);
+    return llvm::TypeSwitch<Operation *, WalkResult>(op)
+        .Case<memref::AllocOp, memref::DeallocOp, memref::GetGlobalOp, WeightOp, ResultOp,
+              ResizeGlobalOp, CallRuntimeOp, DispatchOp, func::CallOp, vector::PrintOp>(
+            [&](auto typed) {
+              Results results = lower(typed);
+              if (failed(results))
+                return WalkResult::interrupt();
+              op->replaceAllUsesWith(*results);
+              op->erase();
+              return WalkResult::advance();
+            })
+        .Case<func::ConstantOp, func::CallIndirectOp>([&](Operation *) -> WalkResult {
+          return b.emitError("a function cannot be chosen at run time");
+        })
+        .Default(WalkResult::advance());
+  });
+  return failure(walk.wasInterrupted());
+}
+
+// A private function gains the context and the weights, and a status before its results.
+void lowerPrivateSignature(AbiBuilder &b) {
+  Block &entry = b.function.front();
+  b.context = entry.insertArgument(0U, b.pointerType, b.getLoc());
+  b.weights = entry.insertArgument(1U, b.pointerType, b.getLoc());
+  SmallVector<Type> results = {b.getI32Type()};
+  llvm::append_range(results, b.function.getResultTypes());
+  b.function.removeArgAttrsAttr();
+  b.function.removeResAttrsAttr();
+  b.function.setType(b.getFunctionType(entry.getArgumentTypes(), results));
+}
+
+// Gives each assertion and each return its status.
+void assignStatuses(AbiBuilder &b) {
+  b.function.walk([&](Operation *op) {
+    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+      op->setAttr(statusAttrName,
+                  b.getI32IntegerAttr(b.info.addError(op->getLoc(), assertion.getMsg())));
+    } else if (isa<func::ReturnOp>(op)) {
+      b.setInsertionPoint(op);
+      op->insertOperands(0, arith::ConstantIntOp::create(b, 0, 32).getResult());
+    }
+  });
+}
+
+} // namespace
+
+LogicalResult lowerToAbi(ModuleOp module, ModelInfo &info) {
+  // Before any of the runtime's functions is declared, which a model's name could clash with.
+  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+  for (func::FuncOp function : functions)
+    function.setName((functionPrefix + function.getName()).str());
+
+  SymbolTable symbols(module);
+  llvm::StringMap<int64_t> kernelNumbers;
+  for (func::FuncOp function : functions) {
+    if (function.isExternal())
+      continue;
+    AbiBuilder b(function, symbols, info);
+    auto signature = llvm::find_if(info.functions, [&](const FunctionInfo &entry) {
+      return function.getName().drop_front(functionPrefix.size()) == entry.name;
+    });
+    if (signature != info.functions.end())
+      lowerEntrySignature(b, *signature);
+    else
+      lowerPrivateSignature(b);
+    if (failed(FunctionLowering(b, kernelNumbers).run()))
+      return failure();
+    assignStatuses(b);
+  }
+  for (auto global : llvm::make_early_inc_range(module.getOps<memref::GlobalOp>()))
+    global.erase();
+
+  auto kernels = module.lookupSymbol<ModuleOp>(kernelsModuleName);
+  if (!kernels)
+    return success();
+  for (auto kernel : llvm::make_early_inc_range(kernels.getOps<func::FuncOp>())) {
+    if (!kernelNumbers.contains(kernel.getName())) {
+      kernel.erase();
+      continue;
+    }
+    kernel.setName((kernelPrefix + kernel.getName()).str());
+    AbiBuilder b(kernel, symbols, info);
+    lowerKernelSignature(b);
+    assignStatuses(b);
+  }
+  return success();
+}
+
+} // namespace mlc

@@ -1,0 +1,23 @@
+// The steps of the stages in passes.h, in the order that they run.
+#ifndef MLC_COMPILER_LOWER_STEPS_H
+#define MLC_COMPILER_LOWER_STEPS_H
+
+#include "compiler/lower/passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlc {
+
+// Replaces the temporaries of static size with views of one block, which they share by liveness.
+mlir::LogicalResult planArena(mlir::func::FuncOp function);
+
+mlir::LogicalResult lowerToAbi(mlir::ModuleOp module, ModelInfo &info);
+
+// The status that a cf.assert returns when it fails.
+constexpr llvm::StringLiteral statusAttrName = "mlc.status";
+
+mlir::LogicalResult splitIntoUnits(mlir::ModuleOp module);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_LOWER_STEPS_H

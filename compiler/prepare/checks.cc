@@ -1,0 +1,360 @@
+// Turns what would be undefined behaviour into located errors, on the tuned path as on the plain.
+#include "compiler/prepare/passes.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+using Predicate = arith::CmpIPredicate;
+
+bool isSignedDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp, arith::FloorDivSIOp, index::DivSOp,
+             index::RemSOp, index::CeilDivSOp, index::FloorDivSOp>(op);
+}
+
+bool isDivision(Operation *op) {
+  return isSignedDivision(op) || isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp,
+                                     index::DivUOp, index::RemUOp, index::CeilDivUOp>(op);
+}
+
+// Bounds on integers, from the operations that compute them.
+class Ranges {
+public:
+  ConstantIntRanges get(Value value, int depth = 0) {
+    if (auto found = known.find(value); found != known.end())
+      return found->second;
+    return known.try_emplace(value, infer(value, depth)).first->second;
+  }
+
+private:
+  static ConstantIntRanges upTo(int64_t last) {
+    return ConstantIntRanges::fromSigned(APInt(64, 0), APInt(64, std::max<int64_t>(last, 0)));
+  }
+
+  ConstantIntRanges infer(Value value, int depth) {
+    constexpr int deepest = 32;
+    constexpr int64_t longest = int64_t{1} << 56;
+    auto any = ConstantIntRanges::maxRange(
+        ConstantIntRanges::getStorageBitwidth(getElementTypeOrSelf(value)));
+    if (depth > deepest)
+      return any;
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value); loop && !loop.getUnsignedCmp()) {
+      APInt first = get(loop.getLowerBound(), depth + 1).smin();
+      APInt end = get(loop.getUpperBound(), depth + 1).smax();
+      return first.slt(end) ? ConstantIntRanges::fromSigned(first, end - 1) : any;
+    }
+    if (auto index = value.getDefiningOp<linalg::IndexOp>()) {
+      int64_t size =
+          cast<linalg::LinalgOp>(index->getParentOp()).getStaticLoopRanges()[index.getDim()];
+      return upTo(ShapedType::isDynamic(size) ? longest : size - 1);
+    }
+    if (isa_and_present<tensor::DimOp, memref::DimOp>(value.getDefiningOp()))
+      return upTo(longest);
+    auto op = value.getDefiningOp<InferIntRangeInterface>();
+    if (!op || !llvm::all_of(op->getOperandTypes(), [](Type type) { return type.isIntOrIndex(); }))
+      return any;
+    op.inferResultRanges(
+        llvm::map_to_vector(op->getOperands(),
+                            [&](Value operand) { return get(operand, depth + 1); }),
+        [&](Value result, const ConstantIntRanges &range) {
+          if (result == value)
+            any = range;
+        });
+    return any;
+  }
+
+  DenseMap<Value, ConstantIntRanges> known;
+};
+
+class Checker {
+public:
+  Checker(Operation *op, Ranges &ranges) : op(op), b(op->getLoc(), op), ranges(ranges) {}
+
+  void checkDivision();
+  void checkIndices();
+  void checkSizes();
+
+private:
+  Value index(OpFoldResult value) { return getValueOrCreateConstantIndexOp(b, b.getLoc(), value); }
+  Value index(int64_t value) { return arith::ConstantIndexOp::create(b, value); }
+  Value compare(Predicate predicate, Value lhs, Value rhs) {
+    return b.createOrFold<arith::CmpIOp>(predicate, lhs, rhs);
+  }
+  Value either(Value lhs, Value rhs) { return b.createOrFold<arith::OrIOp>(lhs, rhs); }
+  Value both(Value lhs, Value rhs) { return b.createOrFold<arith::AndIOp>(lhs, rhs); }
+  Value getSize(Value shaped, int64_t dim);
+  Value getRank(Value shaped);
+  Value getElementCount(Value shaped);
+
+  void require(Value condition, StringRef message);
+  void requireEqual(Value lhs, Value rhs, StringRef message) {
+    require(compare(Predicate::eq, lhs, rhs), message);
+  }
+  void checkElement(Value shaped, ValueRange indices);
+  void checkSlice(Value whole, OffsetSizeAndStrideOpInterface slice);
+  void checkLoops(linalg::LinalgOp linalgOp);
+  void checkCast(Value source, ShapedType type);
+
+  Operation *op;
+  ImplicitLocOpBuilder b;
+  Ranges &ranges;
+};
+
+Value Checker::getSize(Value shaped, int64_t dim) {
+  // Outside the body that is being checked, so that it stays free of tensors.
+  OpBuilder::InsertionGuard guard(b);
+  if (auto body = op->getParentOfType<linalg::LinalgOp>();
+      body && !body->isAncestor(shaped.getParentRegion()->getParentOp()))
+    b.setInsertionPoint(body);
+  return isa<TensorType>(shaped.getType()) ? b.createOrFold<tensor::DimOp>(shaped, dim)
+                                           : b.createOrFold<memref::DimOp>(shaped, dim);
+}
+
+Value Checker::getRank(Value shaped) {
+  return isa<TensorType>(shaped.getType()) ? b.createOrFold<tensor::RankOp>(shaped)
+                                           : b.createOrFold<memref::RankOp>(shaped);
+}
+
+Value Checker::getElementCount(Value shaped) {
+  Value count = index(1);
+  for (int64_t dim = 0; dim < cast<ShapedType>(shaped.getType()).getRank(); ++dim)
+    count = b.createOrFold<arith::MulIOp>(count, getSize(shaped, dim));
+  return count;
+}
+
+void Checker::require(Value condition, StringRef message) {
+  if (auto lanes = dyn_cast<VectorType>(condition.getType())) {
+    Value flat = b.createOrFold<vector::ShapeCastOp>(
+        VectorType::get(lanes.getNumElements(), b.getI1Type()), condition);
+    condition = vector::ReductionOp::create(b, vector::CombiningKind::AND, flat);
+  }
+  if (!matchPattern(condition, m_One()))
+    cf::AssertOp::create(b, condition, message);
+}
+
+void Checker::checkDivision() {
+  Value dividend = op->getOperand(0);
+  Value divisor = op->getOperand(1);
+  if (isa<TensorType>(divisor.getType()))
+    return;
+  auto constant = [&](const APInt &value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), divisor.getType(), value);
+  };
+  ConstantIntRanges range = ranges.get(divisor);
+  unsigned width = range.umin().getBitWidth();
+  if (range.umin().isZero() && !range.smin().isStrictlyPositive() && !range.smax().isNegative())
+    require(compare(Predicate::ne, divisor, constant(APInt::getZero(width))),
+            "integer division by zero");
+  if (isSignedDivision(op) && range.umax().isAllOnes() && range.smin().isNegative() &&
+      ranges.get(dividend).smin().isMinSignedValue())
+    require(either(compare(Predicate::ne, divisor, constant(APInt::getAllOnes(width))),
+                   compare(Predicate::ne, dividend, constant(APInt::getSignedMinValue(width)))),
+            "integer division overflows");
+}
+
+void Checker::checkElement(Value shaped, ValueRange indices) {
+  for (auto [dim, size] : llvm::enumerate(cast<ShapedType>(shaped.getType()).getShape()))
+    if (ShapedType::isDynamic(size) || ranges.get(indices[dim]).umax().uge(size))
+      require(compare(Predicate::ult, indices[dim], getSize(shaped, int64_t(dim))),
+              "index out of range in dimension " + std::to_string(dim));
+}
+
+void Checker::checkSlice(Value whole, OffsetSizeAndStrideOpInterface slice) {
+  for (auto [dim, offset, size, stride] :
+       llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(), slice.getMixedStrides())) {
+    Value limit = getSize(whole, int64_t(dim));
+    Value first = index(offset);
+    Value count = index(size);
+    Value inside = compare(Predicate::ule, count, limit);
+    if (!isZeroInteger(offset) || !isOneInteger(stride)) {
+      Value span = b.createOrFold<arith::MulIOp>(b.createOrFold<arith::SubIOp>(count, index(1)),
+                                                 index(stride));
+      Value last = b.createOrFold<arith::AddIOp>(first, span);
+      Value ends =
+          both(compare(Predicate::ult, first, limit), compare(Predicate::ult, last, limit));
+      inside = either(compare(Predicate::eq, count, index(0)),
+                      both(ends, compare(Predicate::sgt, count, index(0))));
+    }
+    require(inside, "slice out of range in dimension " + std::to_string(dim));
+  }
+}
+
+void Checker::checkIndices() {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](tensor::ExtractOp read) { checkElement(read.getTensor(), read.getIndices()); })
+      .Case([&](tensor::InsertOp write) { checkElement(write.getDest(), write.getIndices()); })
+      .Case<memref::LoadOp, memref::StoreOp>(
+          [&](auto access) { checkElement(access.getMemRef(), access.getIndices()); })
+      .Case<tensor::ExtractSliceOp, memref::SubViewOp>(
+          [&](auto slice) { checkSlice(slice.getSource(), slice); })
+      .Case([&](tensor::InsertSliceOp slice) { checkSlice(slice.getDest(), slice); })
+      .Case([&](tensor::ParallelInsertSliceOp slice) {
+        b.setInsertionPoint(slice->getParentOp());
+        checkSlice(slice.getDest(), slice);
+      })
+      .Case<tensor::DimOp, memref::DimOp>([&](auto dim) {
+        require(compare(Predicate::ult, dim.getIndex(), getRank(dim.getSource())),
+                "there is no such dimension");
+      });
+}
+
+void Checker::checkLoops(linalg::LinalgOp linalgOp) {
+  if (!linalgOp.hasDynamicShape())
+    return;
+  SmallVector<Value> trips(linalgOp.getNumLoops());
+  SmallVector<std::pair<AffineExpr, Value>> windows;
+  for (OpOperand &operand : linalgOp->getOpOperands()) {
+    for (auto [dim, expr] :
+         llvm::enumerate(linalgOp.getMatchingIndexingMap(&operand).getResults())) {
+      Value size = getSize(operand.get(), int64_t(dim));
+      auto loop = dyn_cast<AffineDimExpr>(expr);
+      if (!loop)
+        windows.emplace_back(expr, size);
+      else if (!trips[loop.getPosition()])
+        trips[loop.getPosition()] = size;
+      else
+        requireEqual(trips[loop.getPosition()], size,
+                     "the operands of " + op->getName().getStringRef().str() + " differ in size");
+    }
+  }
+  if (windows.empty() || llvm::is_contained(trips, Value()))
+    return;
+  Value isEmpty = arith::ConstantIntOp::create(b, 0, 1);
+  SmallVector<OpFoldResult> firsts(trips.size(), b.getIndexAttr(0));
+  SmallVector<OpFoldResult> lasts;
+  for (Value trip : trips) {
+    isEmpty = either(isEmpty, compare(Predicate::eq, trip, index(0)));
+    lasts.push_back(b.createOrFold<arith::SubIOp>(trip, index(1)));
+  }
+  for (auto [expr, size] : windows) {
+    for (ArrayRef<OpFoldResult> corner : {firsts, lasts}) {
+      Value reached = index(affine::makeComposedFoldedAffineApply(
+          b, b.getLoc(), AffineMap::get(trips.size(), 0, expr), corner));
+      require(either(isEmpty, compare(Predicate::ult, reached, size)),
+              "an operand of " + op->getName().getStringRef().str() + " is too small");
+    }
+  }
+}
+
+void Checker::checkCast(Value source, ShapedType type) {
+  if (!type.hasRank())
+    return;
+  requireEqual(getRank(source), index(type.getRank()), "the cast's operand has another rank");
+  for (auto [dim, size] : llvm::enumerate(type.getShape()))
+    if (ShapedType::isStatic(size))
+      requireEqual(getSize(source, int64_t(dim)), index(size),
+                   "dimension " + std::to_string(dim) + " must be " + std::to_string(size));
+}
+
+void Checker::checkSizes() {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](linalg::LinalgOp linalgOp) { checkLoops(linalgOp); })
+      .Case<tensor::CastOp, memref::CastOp>(
+          [&](auto cast) { checkCast(cast.getSource(), cast.getType()); })
+      .Case([&](tensor::ConcatOp concat) {
+        for (Value input : concat.getInputs().drop_front())
+          for (int64_t dim = 0; dim < concat.getRank(); ++dim)
+            if (std::cmp_not_equal(dim, concat.getDim()))
+              requireEqual(getSize(concat.getInputs().front(), dim), getSize(input, dim),
+                           "the operands of tensor.concat differ in size");
+      })
+      .Case([&](tensor::InsertSliceOp slice) {
+        llvm::SmallBitVector dropped = slice.getDroppedDims();
+        int64_t sourceDim = 0;
+        for (auto [dim, size] : llvm::enumerate(slice.getMixedSizes()))
+          if (!dropped[dim])
+            requireEqual(getSize(slice.getSource(), sourceDim++), index(size),
+                         "the inserted tensor is not of the slice's size");
+      })
+      .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto expand) {
+        SmallVector<OpFoldResult> sizes = expand.getMixedOutputShape();
+        for (auto [dim, group] : llvm::enumerate(expand.getReassociationIndices())) {
+          Value count = index(1);
+          for (int64_t part : group)
+            count = b.createOrFold<arith::MulIOp>(count, index(sizes[part]));
+          requireEqual(getSize(expand.getSrc(), int64_t(dim)), count,
+                       "the new shape has another number of elements");
+        }
+      })
+      .Case([&](tensor::ReshapeOp reshape) {
+        auto type = reshape.getResult().getType();
+        if (!type.hasRank() || !reshape.getSource().getType().hasRank())
+          return;
+        Value count = index(1);
+        for (int64_t dim = 0; dim < type.getRank(); ++dim) {
+          Value size = getValueOrCreateCastToIndexLike(
+              b, b.getLoc(), b.getIndexType(),
+              b.createOrFold<tensor::ExtractOp>(reshape.getShape(), index(dim)));
+          require(compare(Predicate::sge, size, index(0)), "the new shape has a negative size");
+          count = b.createOrFold<arith::MulIOp>(count, size);
+        }
+        requireEqual(getElementCount(reshape.getSource()), count,
+                     "the new shape has another number of elements");
+      })
+      .Case([&](tensor::PadOp pad) {
+        for (Value amount : llvm::concat<Value>(pad.getLow(), pad.getHigh()))
+          if (ranges.get(amount).smin().isNegative())
+            require(compare(Predicate::sge, amount, index(0)), "the padding is negative");
+      })
+      .Case([&](tensor::EmptyOp empty) {
+        for (Value size : empty.getDynamicSizes())
+          if (ranges.get(size).smin().isNegative())
+            require(compare(Predicate::sge, size, index(0)), "a size is negative");
+      })
+      .Case([&](memref::CopyOp copy) {
+        if (copy.getSource().getType().hasRank() && copy.getTarget().getType().hasRank())
+          for (int64_t dim = 0; dim < copy.getSource().getType().getRank(); ++dim)
+            requireEqual(getSize(copy.getSource(), dim), getSize(copy.getTarget(), dim),
+                         "the operands of memref.copy differ in size");
+      })
+      .Case([&](scf::ForOp loop) {
+        if (!loop.getUnsignedCmp() && !ranges.get(loop.getStep()).smin().isStrictlyPositive())
+          require(compare(Predicate::sgt, loop.getStep(),
+                          arith::ConstantOp::create(b, b.getZeroAttr(loop.getStep().getType()))),
+                  "the loop's step must be positive");
+      });
+}
+
+// The sparsifier reads bodies as expressions, and has no place for an assertion.
+bool isInSparseBody(Operation *op) {
+  auto body = op->getParentOfType<linalg::LinalgOp>();
+  return body && sparse_tensor::hasAnySparseOperandOrResult(body);
+}
+
+} // namespace
+
+void insertChecks(func::FuncOp function, Checks checks) {
+  // A named operation's body follows from its name, so it cannot gain an assertion.
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](linalg::LinalgOp op) {
+    rewriter.setInsertionPoint(op);
+    if (llvm::any_of(llvm::make_pointer_range(*op.getBlock()), isDivision))
+      (void)linalg::generalizeNamedOp(rewriter, op);
+  });
+
+  SmallVector<Operation *> ops;
+  function.walk([&](Operation *op) { ops.push_back(op); });
+  Ranges ranges;
+  for (Operation *op : llvm::make_filter_range(ops, std::not_fn(isInSparseBody))) {
+    Checker checker(op, ranges);
+    if (isDivision(op))
+      checker.checkDivision();
+    if (checks.indices)
+      checker.checkIndices();
+    if (checks.sizes)
+      checker.checkSizes();
+  }
+}
+
+} // namespace mlc

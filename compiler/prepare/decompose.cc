@@ -1,0 +1,270 @@
+// Rewrites the operations that one-shot bufferization lacks or gets wrong into those that it has.
+#include "compiler/prepare/steps.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+using ElementFn = function_ref<Value(ImplicitLocOpBuilder &, ValueRange indices)>;
+
+// A tensor whose elements are computed from their indices.
+Value generate(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> sizes,
+               RankedTensorType type, ElementFn element) {
+  Value empty = tensor::EmptyOp::create(builder, loc, sizes, type.getElementType());
+  auto generic = linalg::GenericOp::create(
+      builder, loc, empty.getType(), ValueRange(), empty,
+      builder.getMultiDimIdentityMap(sizes.size()),
+      SmallVector<utils::IteratorType>(sizes.size(), utils::IteratorType::parallel),
+      [&](OpBuilder &body, Location, ValueRange) {
+        ImplicitLocOpBuilder b(loc, body);
+        SmallVector<Value> indices;
+        for (size_t dim = 0; dim < sizes.size(); ++dim)
+          indices.push_back(linalg::IndexOp::create(b, dim));
+        linalg::YieldOp::create(b, element(b, indices));
+      });
+  return builder.createOrFold<tensor::CastOp>(loc, type, generic.getResult(0));
+}
+
+// Bufferization takes a map's output as unread, whatever its body does.
+LogicalResult generalizeMap(linalg::MapOp map, PatternRewriter &rewriter) {
+  auto generic = linalg::GenericOp::create(rewriter, map.getLoc(), map->getResultTypes(),
+                                           map.getInputs(), map.getInit(),
+                                           map.getIndexingMapsArray(), map.getIteratorTypesArray());
+  rewriter.inlineRegionBefore(map.getMapper(), generic.getRegion(), generic.getRegion().end());
+  rewriter.replaceOp(map, generic);
+  return success();
+}
+
+LogicalResult decomposeSoftmax(linalg::SoftmaxOp softmax, PatternRewriter &rewriter) {
+  if (!softmax.hasPureTensorSemantics())
+    return failure();
+  FailureOr<SmallVector<Value>> results = softmax.decomposeOperation(rewriter);
+  if (succeeded(results))
+    rewriter.replaceOp(softmax, *results);
+  return results;
+}
+
+// For each dimension of the unpacked tensor, the packed tensor's dimension that counts its tiles.
+template <typename Op>
+SmallVector<int64_t> getOuterPositions(Op op, int64_t rank) {
+  if (op.getOuterDimsPerm().empty())
+    return llvm::to_vector(llvm::seq(rank));
+  return invertPermutationVector(op.getOuterDimsPerm());
+}
+
+LogicalResult decomposePack(linalg::PackOp pack, PatternRewriter &rewriter) {
+  auto type = dyn_cast<RankedTensorType>(pack.getDest().getType());
+  if (!type)
+    return failure();
+  if (type.hasStaticShape() && pack.getSourceType().hasStaticShape() &&
+      ShapedType::isStaticShape(pack.getStaticInnerTiles()))
+    return linalg::lowerPack(rewriter, pack, /*lowerPadLikeWithInsertSlice=*/false);
+  Location loc = pack.getLoc();
+  int64_t rank = pack.getSourceType().getRank();
+  auto element = [&](ImplicitLocOpBuilder &b, ValueRange packed) -> Value {
+    SmallVector<Value> indices = llvm::map_to_vector(
+        getOuterPositions(pack, rank), [&](int64_t position) { return packed[position]; });
+    Value inside = arith::ConstantIntOp::create(b, 1, 1);
+    for (auto [dim, tile, inner] :
+         llvm::zip(pack.getInnerDimsPos(), pack.getMixedTiles(), packed.drop_front(rank))) {
+      Value index = arith::AddIOp::create(
+          b, arith::MulIOp::create(b, indices[dim], getValueOrCreateConstantIndexOp(b, loc, tile)),
+          inner);
+      inside = arith::AndIOp::create(
+          b, inside,
+          arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index,
+                                tensor::DimOp::create(b, pack.getSource(), dim)));
+      indices[dim] =
+          pack.getPaddingValue()
+              ? arith::SelectOp::create(b, inside, index, arith::ConstantIndexOp::create(b, 0))
+              : index;
+    }
+    Value value = tensor::ExtractOp::create(b, pack.getSource(), indices);
+    return pack.getPaddingValue()
+               ? arith::SelectOp::create(b, inside, value, pack.getPaddingValue())
+               : value;
+  };
+  rewriter.replaceOp(
+      pack,
+      generate(rewriter, loc, tensor::getMixedSizes(rewriter, loc, pack.getDest()), type, element));
+  return success();
+}
+
+LogicalResult decomposeUnpack(linalg::UnPackOp unpack, PatternRewriter &rewriter) {
+  auto type = dyn_cast<RankedTensorType>(unpack.getDest().getType());
+  if (!type)
+    return failure();
+  if (type.hasStaticShape() && unpack.getSourceType().hasStaticShape())
+    return linalg::lowerUnPack(rewriter, unpack, /*lowerUnpadLikeWithExtractSlice=*/false);
+  Location loc = unpack.getLoc();
+  auto element = [&](ImplicitLocOpBuilder &b, ValueRange indices) -> Value {
+    SmallVector<int64_t> positions = getOuterPositions(unpack, type.getRank());
+    SmallVector<Value> packed(type.getRank());
+    for (auto [position, index] : llvm::zip(positions, indices))
+      packed[position] = index;
+    for (auto [dim, tile] : llvm::zip(unpack.getInnerDimsPos(), unpack.getMixedTiles())) {
+      Value size = getValueOrCreateConstantIndexOp(b, loc, tile);
+      packed[positions[dim]] = arith::DivUIOp::create(b, indices[dim], size);
+      packed.push_back(arith::RemUIOp::create(b, indices[dim], size));
+    }
+    return tensor::ExtractOp::create(b, unpack.getSource(), packed);
+  };
+  rewriter.replaceOp(unpack,
+                     generate(rewriter, loc, tensor::getMixedSizes(rewriter, loc, unpack.getDest()),
+                              type, element));
+  return success();
+}
+
+LogicalResult decomposeGenerate(tensor::GenerateOp op, PatternRewriter &rewriter) {
+  auto element = [&](ImplicitLocOpBuilder &b, ValueRange indices) {
+    Block &body = op.getBody().front();
+    IRMapping mapping;
+    mapping.map(body.getArguments(), indices);
+    for (Operation &inner : body.without_terminator())
+      b.clone(inner, mapping);
+    return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+  };
+  rewriter.replaceOp(
+      op, generate(rewriter, op.getLoc(),
+                   getMixedValues(op.getType().getShape(), op.getDynamicExtents(), rewriter),
+                   op.getType(), element));
+  return success();
+}
+
+LogicalResult decomposeSplat(tensor::SplatOp splat, PatternRewriter &rewriter) {
+  Value empty =
+      tensor::EmptyOp::create(rewriter, splat.getLoc(), splat.getType(), splat.getDynamicSizes());
+  rewriter.replaceOpWithNewOp<linalg::FillOp>(splat, splat.getInput(), empty);
+  return success();
+}
+
+LogicalResult decomposeBitcast(tensor::BitcastOp op, PatternRewriter &rewriter) {
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!type || !op.getSource().getType().hasRank())
+    return failure();
+  auto element = [&](ImplicitLocOpBuilder &b, ValueRange indices) {
+    // arith knows no signed or unsigned types.
+    auto retype = [&](Value value, Type to) {
+      return value.getType() == to ? value
+                                   : UnrealizedConversionCastOp::create(b, to, value).getResult(0);
+    };
+    auto signless = [&](Type of) -> Type {
+      return of.isInteger() ? b.getIntegerType(of.getIntOrFloatBitWidth()) : of;
+    };
+    Value value = tensor::ExtractOp::create(b, op.getSource(), indices);
+    value = b.createOrFold<arith::BitcastOp>(signless(type.getElementType()),
+                                             retype(value, signless(value.getType())));
+    return retype(value, type.getElementType());
+  };
+  rewriter.replaceOp(op, generate(rewriter, op.getLoc(),
+                                  tensor::getMixedSizes(rewriter, op.getLoc(), op.getSource()),
+                                  type, element));
+  return success();
+}
+
+// Where a gather reads or a scatter writes: `position` indexes the tensor of slices, whose leading
+// dimensions choose a row of `coordinates`.
+SmallVector<Value> locate(ImplicitLocOpBuilder &b, Value coordinates, ArrayRef<int64_t> dims,
+                          int64_t rank, ValueRange position) {
+  int64_t leading = cast<ShapedType>(coordinates.getType()).getRank() - 1;
+  bool keepsUnitDims = std::ssize(position) == leading + rank;
+  SmallVector<Value> row(position.take_front(leading));
+  row.emplace_back();
+  SmallVector<Value> indices;
+  for (int64_t dim = 0, next = leading; dim < rank; ++dim) {
+    const int64_t *chosen = llvm::find(dims, dim);
+    if (chosen == dims.end()) {
+      indices.push_back(position[next++]);
+      continue;
+    }
+    next += keepsUnitDims ? 1 : 0;
+    row.back() = arith::ConstantIndexOp::create(b, chosen - dims.begin());
+    indices.push_back(getValueOrCreateCastToIndexLike(
+        b, b.getLoc(), b.getIndexType(), tensor::ExtractOp::create(b, coordinates, row)));
+  }
+  return indices;
+}
+
+LogicalResult decomposeGather(tensor::GatherOp gather, PatternRewriter &rewriter) {
+  Location loc = gather.getLoc();
+  int64_t rank = gather.getSourceType().getRank();
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(rewriter, loc, gather.getIndices());
+  sizes.pop_back();
+  bool keepsUnitDims = gather.getType().getRank() == std::ssize(sizes) + rank;
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    if (!llvm::is_contained(gather.getGatherDims(), dim))
+      sizes.push_back(tensor::getMixedSize(rewriter, loc, gather.getSource(), dim));
+    else if (keepsUnitDims)
+      sizes.push_back(rewriter.getIndexAttr(1));
+  }
+  auto element = [&](ImplicitLocOpBuilder &b, ValueRange position) -> Value {
+    return tensor::ExtractOp::create(
+        b, gather.getSource(),
+        locate(b, gather.getIndices(), gather.getGatherDims(), rank, position));
+  };
+  rewriter.replaceOp(gather, generate(rewriter, loc, sizes, gather.getType(), element));
+  return success();
+}
+
+LogicalResult decomposeScatter(tensor::ScatterOp scatter, PatternRewriter &rewriter) {
+  Location loc = scatter.getLoc();
+  SmallVector<Value> ends = getValueOrCreateConstantIndexOp(
+      rewriter, loc, tensor::getMixedSizes(rewriter, loc, scatter.getSource()));
+  SmallVector<Value> starts(ends.size(), arith::ConstantIndexOp::create(rewriter, loc, 0));
+  SmallVector<Value> steps(ends.size(), arith::ConstantIndexOp::create(rewriter, loc, 1));
+  auto body = [&](OpBuilder &builder, Location, ValueRange position, ValueRange carried) {
+    ImplicitLocOpBuilder b(loc, builder);
+    Value value = tensor::ExtractOp::create(b, scatter.getSource(), position);
+    return scf::ValueVector{
+        tensor::InsertOp::create(b, value, carried.front(),
+                                 locate(b, scatter.getIndices(), scatter.getScatterDims(),
+                                        scatter.getType().getRank(), position))};
+  };
+  rewriter.replaceOp(
+      scatter,
+      scf::buildLoopNest(rewriter, loc, starts, ends, steps, scatter.getDest(), body).results);
+  return success();
+}
+
+// Lifting branches into scf yields poison on the paths that never read a value.
+LogicalResult replacePoison(ub::PoisonOp poison, PatternRewriter &rewriter) {
+  auto type = dyn_cast<RankedTensorType>(poison.getType());
+  if (!type)
+    return failure();
+  SmallVector<Value> sizes(type.getNumDynamicDims(),
+                           arith::ConstantIndexOp::create(rewriter, poison.getLoc(), 0));
+  rewriter.replaceOpWithNewOp<tensor::EmptyOp>(poison, type, sizes);
+  return success();
+}
+
+// The stack is small, and a loop never gives back what it takes from it.
+LogicalResult moveOffStack(memref::AllocaOp alloca, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<memref::AllocOp>(alloca, alloca.getType(), alloca.getDynamicSizes(),
+                                               alloca.getSymbolOperands());
+  return success();
+}
+
+} // namespace
+
+LogicalResult decompose(func::FuncOp function) {
+  RewritePatternSet patterns(function.getContext());
+  patterns.add(generalizeMap).add(decomposeSoftmax).add(decomposePack).add(decomposeUnpack);
+  patterns.add(decomposeGenerate).add(decomposeSplat).add(decomposeBitcast);
+  patterns.add(decomposeGather).add(decomposeScatter).add(replacePoison).add(moveOffStack);
+  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+  linalg::populateDecomposeWinogradOpsPatterns(patterns);
+  // Folding would hide the faults that the checks are about to look for.
+  (void)applyPatternsGreedily(function, std::move(patterns),
+                              GreedyRewriteConfig().enableFolding(false));
+  return success();
+}
+
+} // namespace mlc

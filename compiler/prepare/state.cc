@@ -1,0 +1,169 @@
+// Makes a stateless model stream: a result becomes the next call's input, and grows where it lies.
+#include "compiler/prepare/steps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+// The name of the input that `pair` gives the result `name`, if it applies to that result.
+std::optional<std::string> matchOutput(const StatePair &pair, StringRef name) {
+  if (!StringRef(pair.output).contains('*'))
+    return name == pair.output ? std::optional(pair.input) : std::nullopt;
+  auto [prefix, suffix] = StringRef(pair.output).split('*');
+  if (!name.consume_front(prefix) || !name.consume_back(suffix))
+    return std::nullopt;
+  auto [before, after] = StringRef(pair.input).split('*');
+  return (before + name + after).str();
+}
+
+// Casts the returned value to the type of the input that it replaces.
+void castResult(OpOperand &result, RankedTensorType type, StringRef name) {
+  ImplicitLocOpBuilder b(result.get().getLoc(), result.getOwner());
+  for (auto [dim, size] : llvm::enumerate(type.getShape())) {
+    if (ShapedType::isDynamic(size) || !cast<TensorType>(result.get().getType()).isDynamicDim(dim))
+      continue;
+    Value same = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                       tensor::DimOp::create(b, result.get(), int64_t(dim)),
+                                       arith::ConstantIndexOp::create(b, size));
+    cf::AssertOp::create(
+        b, same,
+        llvm::formatv("dimension {0} of the state '{1}' must stay {2}", dim, name, size).str());
+  }
+  result.set(b.createOrFold<tensor::CastOp>(type, result.get()));
+}
+
+LogicalResult bindPair(func::FuncOp function, OpOperand &result, StringRef input, ModelInfo &info) {
+  unsigned resultIndex = result.getOperandNumber();
+  auto refuse = [&] {
+    return emitError(UnknownLoc::get(function.getContext()))
+           << "cannot make the result '" << getValueName(function.getResultAttrDict(resultIndex))
+           << "' the state '" << input << "': ";
+  };
+  const auto *argument = llvm::find_if(function.getArguments(), [&](BlockArgument candidate) {
+    return getValueName(function.getArgAttrDict(candidate.getArgNumber())) == input;
+  });
+  if (argument == function.getArguments().end())
+    return refuse() << "the model has no such input";
+  unsigned index = argument->getArgNumber();
+  if (function.getArgAttr(index, globalAttrName) ||
+      function.getResultAttr(resultIndex, globalAttrName))
+    return refuse() << "one of the two is already state";
+
+  Type declared = argument->getType();
+  if (declared.isIntOrIndexOrFloat() && declared == result.get().getType()) {
+    ImplicitLocOpBuilder b(function.getLoc(), result.getOwner());
+    auto holder = RankedTensorType::get({}, declared);
+    result.set(tensor::FromElementsOp::create(b, holder, result.get()));
+    BlockArgument(*argument).setType(holder);
+    b.setInsertionPointToStart(&function.front());
+    auto scalar = tensor::ExtractOp::create(b, *argument, ValueRange());
+    BlockArgument(*argument).replaceAllUsesExcept(scalar, scalar);
+  }
+  auto type = dyn_cast<RankedTensorType>(argument->getType());
+  if (!type || type.getEncoding() || !isa<RankedTensorType>(result.get().getType()) ||
+      !tensor::CastOp::areCastCompatible(result.get().getType(), Type(type)))
+    return refuse() << "their types " << result.get().getType() << " and " << declared
+                    << " must agree, and be dense and ranked";
+  castResult(result, type, input);
+  updateFunctionType(function);
+
+  FailureOr<ValueInfo> value =
+      describeValue(function.getLoc(), type, function.getArgAttrDict(index));
+  if (failed(value))
+    return failure();
+  auto global = llvm::find_if(info.globals,
+                              [&](const GlobalInfo &other) { return other.value.name == input; });
+  if (global == info.globals.end()) {
+    global = info.globals.insert(global, {*value, value->shape});
+    llvm::replace(global->initialShape, int64_t{MLC_DYNAMIC}, int64_t{0});
+  } else if (global->value.shape != value->shape ||
+             global->value.element.code != value->element.code ||
+             global->value.element.bits != value->element.bits) {
+    return refuse() << "there is other state of that name, with another type";
+  }
+  IntegerAttr number = Builder(function).getI64IntegerAttr(global - info.globals.begin());
+  for (unsigned other = 0; other < function.getNumArguments(); ++other)
+    if (function.getArgAttr(other, globalAttrName) == number)
+      return refuse() << "the function already uses a global of that name";
+  function.setArgAttr(index, globalAttrName, number);
+  function.setResultAttr(resultIndex, globalAttrName, number);
+  return success();
+}
+
+Value skipCasts(Value value) {
+  while (auto cast = value.getDefiningOp<tensor::CastOp>())
+    value = cast.getSource();
+  return value;
+}
+
+void append(tensor::ConcatOp concat, Value old, int64_t global) {
+  ImplicitLocOpBuilder b(concat.getLoc(), concat);
+  auto type = cast<RankedTensorType>(old.getType());
+  auto axis = static_cast<int64_t>(concat.getDim());
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), old);
+  SmallVector<Value> ends = {cast<Value>(sizes[axis])};
+  for (Value piece : concat.getInputs().drop_front())
+    ends.push_back(
+        b.createOrFold<arith::AddIOp>(ends.back(), b.createOrFold<tensor::DimOp>(piece, axis)));
+  sizes[axis] = ends.back();
+
+  Value grown = GrowOp::create(b, type, old, decomposeMixedValues(sizes).second, global);
+  SmallVector<OpFoldResult> offsets(type.getRank(), b.getIndexAttr(0));
+  SmallVector<OpFoldResult> strides(type.getRank(), b.getIndexAttr(1));
+  for (auto [piece, start] : llvm::zip(concat.getInputs().drop_front(), ends)) {
+    offsets[axis] = start;
+    grown = tensor::InsertSliceOp::create(b, piece, grown, offsets,
+                                          tensor::getMixedSizes(b, b.getLoc(), piece), strides);
+  }
+  concat.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(concat.getType(), grown));
+  concat.erase();
+}
+
+} // namespace
+
+LogicalResult bindStates(ModuleOp module, const CompileOptions &options, ModelInfo &info) {
+  Location nowhere = UnknownLoc::get(module.getContext());
+  for (const StatePair &pair : options.states) {
+    size_t stars = StringRef(pair.output).count('*');
+    if (stars > 1 || stars != StringRef(pair.input).count('*'))
+      return emitError(nowhere) << "the state '" << pair.output << "=" << pair.input
+                                << "' needs one * in both names, or in neither";
+    bool found = false;
+    for (func::FuncOp function : getEntryFunctions(module)) {
+      for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
+        StringRef name = getValueName(function.getResultAttrDict(result.getOperandNumber()));
+        std::optional<std::string> input = name.empty() ? std::nullopt : matchOutput(pair, name);
+        if (input && failed(bindPair(function, result, *input, info)))
+          return failure();
+        found |= input.has_value();
+      }
+    }
+    if (!found)
+      return reportMissingResult(module, "make state of", pair.output);
+  }
+  return success();
+}
+
+LogicalResult appendInPlace(func::FuncOp function) {
+  for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
+    auto global =
+        function.getResultAttrOfType<IntegerAttr>(result.getOperandNumber(), globalAttrName);
+    auto concat = skipCasts(result.get()).getDefiningOp<tensor::ConcatOp>();
+    if (!global || !concat)
+      continue;
+    auto old = dyn_cast<BlockArgument>(skipCasts(concat.getInputs().front()));
+    if (old && function.getArgAttr(old.getArgNumber(), globalAttrName) == global &&
+        cast<TensorType>(old.getType()).isDynamicDim(concat.getDim()))
+      append(concat, old, global.getInt());
+  }
+  return success();
+}
+
+} // namespace mlc

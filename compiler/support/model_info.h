@@ -1,0 +1,80 @@
+// What the stages learn about a model beside its code. It becomes the MlcModule.
+#ifndef MLC_COMPILER_SUPPORT_MODEL_INFO_H
+#define MLC_COMPILER_SUPPORT_MODEL_INFO_H
+
+#include "runtime/abi.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Location.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <string>
+#include <vector>
+
+namespace mlc {
+
+struct ValueInfo {
+  std::string name;
+  MlcElementType element{};
+  bool ranked = true;
+  std::vector<int64_t> shape;
+  std::vector<std::string> dimNames;
+  std::string sparse;
+};
+
+struct FunctionInfo {
+  std::string name;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> results;
+};
+
+struct GlobalInfo {
+  ValueInfo value;
+  std::vector<int64_t> initialShape;
+  int64_t initialWeight = -1;
+};
+
+struct KernelInfo {
+  std::string name;
+  std::string detail;
+};
+
+class ModelInfo {
+public:
+  std::vector<FunctionInfo> functions;
+  std::vector<GlobalInfo> globals;
+  std::vector<KernelInfo> kernels;
+  std::vector<std::string> errors;
+  std::vector<llvm::ArrayRef<char>> weights;
+
+  // The status that generated code returns to report `message` at `loc`.
+  MlcErrorSite addError(mlir::Location loc, llvm::StringRef message);
+
+  // The index of the weight that holds a dense, splat, sparse or resource attribute.
+  mlir::FailureOr<int64_t> addWeight(mlir::Location loc, mlir::Attribute value);
+
+private:
+  llvm::StringMap<MlcErrorSite> errorSites;
+  llvm::DenseMap<mlir::Attribute, int64_t> weightsByAttribute;
+  llvm::DenseMap<std::pair<const char *, size_t>, int64_t> weightsByBytes;
+};
+
+// Describes a value of a signature from its type and its `mlc.*` attributes.
+mlir::FailureOr<ValueInfo> describeValue(mlir::Location loc, mlir::Type type,
+                                         mlir::DictionaryAttr attributes);
+
+// "file:line:column: ", "node name: " or nothing: the start of a message about `loc`.
+std::string describeLocation(mlir::Location loc);
+
+// Symbols of generated code. Their prefixes keep a model's names apart from libc's.
+constexpr llvm::StringLiteral functionPrefix = "model.";
+constexpr llvm::StringLiteral kernelPrefix = "kernel.";
+// A constant that holds a kernel's address, so that its caller can be compiled at the same time.
+constexpr llvm::StringLiteral addressPrefix = "address.";
+
+// Marks the unit of the model's functions if they loop over elements themselves.
+constexpr llvm::StringLiteral loopsAttrName = "mlc.loops";
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_SUPPORT_MODEL_INFO_H
