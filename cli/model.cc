@@ -45,6 +45,13 @@ Error check(MlcStatus status) {
   }
 }
 
+Error flushOutput() {
+  llvm::outs().flush();
+  std::error_code error = llvm::outs().error();
+  llvm::outs().clear_error();
+  return error ? fail("cannot write standard output: " + error.message()) : Error::success();
+}
+
 static MlcPrecision precisionOf(Precision precision) {
   if (precision == Precision::F32)
     return MLC_PRECISION_F32;
@@ -62,6 +69,7 @@ Expected<Options> createOptions(const ModelFlags &flags) {
   note(mlcOptionsSetThreads(options, flags.threads));
   note(mlcOptionsSetCache(options, flags.cache));
   note(mlcOptionsSetOptimize(options, compile.optimize));
+  note(mlcOptionsSetSeparateTemporaries(options, !compile.planArena));
   note(mlcOptionsSetPrecision(options, precisionOf(compile.precision)));
   if (!compile.targetCpu.empty())
     note(mlcOptionsSetTargetCpu(options, compile.targetCpu.c_str()));

@@ -38,6 +38,9 @@ llvm::Error within(const llvm::Twine &context, llvm::Error error);
 // Success, or a Failure with the text of mlcLastError.
 llvm::Error check(MlcStatus status);
 
+// Fails if standard output could not take all that was printed.
+llvm::Error flushOutput();
+
 struct Deleter {
   void operator()(MlcOptions *options) const { mlcOptionsFree(options); }
   void operator()(MlcModel *model) const { mlcModelFree(model); }

@@ -1,0 +1,47 @@
+// The commands of `mlc`. Each prints its results, and returns what should be said on failure.
+#ifndef MLC_CLI_COMMANDS_H
+#define MLC_CLI_COMMANDS_H
+
+#include "cli/inputs.h"
+#include "cli/model.h"
+#include "cli/results.h"
+
+namespace mlc::cli {
+
+struct RunFlags {
+  // Without it there is one call, and its results gain no axis.
+  std::optional<int64_t> steps;
+  std::string loadState;
+  std::string saveState;
+  bool stats = false;
+  bool verify = false;
+  bool guard = false;
+};
+
+llvm::Error run(const ModelFlags &model, const InputFlags &inputs, const ResultFlags &resultFlags,
+                const RunFlags &given);
+
+struct BenchFlags {
+  double seconds = 1;
+  bool profile = false;
+  bool json = false;
+};
+
+llvm::Error bench(const ModelFlags &model, const InputFlags &inputs, const BenchFlags &flags);
+
+// Each folder is one of ONNX's test folders, or holds some.
+llvm::Error test(const ModelFlags &model, llvm::ArrayRef<std::string> folders);
+
+llvm::Error inspect(const ModelFlags &model, const InputFlags &inputs, bool json);
+
+struct CompileFlags {
+  std::string output;
+  std::string stage;
+  bool timing = false;
+};
+
+llvm::Error compile(const ModelFlags &model, const CompileFlags &flags);
+
+} // namespace mlc::cli
+
+#endif // MLC_CLI_COMMANDS_H

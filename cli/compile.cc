@@ -1,0 +1,34 @@
+#include "cli/commands.h"
+#include "cli/io/files.h"
+#include "library/stages.h"
+
+#include "llvm/Support/FileSystem.h"
+
+using llvm::Error;
+
+namespace mlc::cli {
+
+Error compile(const ModelFlags &model, const CompileFlags &flags) {
+  if (flags.stage.empty() && !flags.timing) {
+    if (flags.output.empty() || flags.output == "-")
+      return fail("name the file to write with -o FILE, or print a stage with --emit=STAGE");
+    return compileToFile(model, flags.output);
+  }
+  if (llvm::sys::fs::equivalent(model.path, flags.output))
+    return fail("'" + flags.output + "' is the model, and would be overwritten");
+  llvm::Expected<Options> options = createOptions(model);
+  if (!options)
+    return options.takeError();
+  // A failure keeps its own exit status, and leaves no half of a file.
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  if (Error error = check(flags.timing ? printTiming(model.path, options->get(), out)
+                                       : printStage(model.path, options->get(), flags.stage, out)))
+    return error;
+  return io::writeFile(flags.output.empty() ? "-" : flags.output, [&](llvm::raw_ostream &file) {
+    file << text;
+    return Error::success();
+  });
+}
+
+} // namespace mlc::cli

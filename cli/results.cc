@@ -1,0 +1,154 @@
+#include "cli/results.h"
+
+#include "cli/io/compare.h"
+#include "cli/io/labels.h"
+#include "cli/io/print.h"
+#include "cli/io/values.h"
+#include "cli/model.h"
+#include "cli/sparse_io/sparse_io.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using llvm::Error;
+using llvm::Expected;
+
+namespace mlc::cli {
+
+Expected<io::Tensor> Result::dense() const { return sparse ? io::toDense(tensor) : tensor; }
+
+Expected<std::vector<Result>> takeResults(const MlcSession *session, const Signature &signature) {
+  std::vector<Result> results;
+  for (auto [index, info] : llvm::enumerate(signature.results)) {
+    Expected<io::Tensor> tensor =
+        io::Tensor::copyOf(*mlcSessionResult(session, static_cast<int32_t>(index)));
+    if (!tensor)
+      return tensor.takeError();
+    results.push_back({*tensor, info->sparse != nullptr});
+  }
+  return results;
+}
+
+static Expected<std::vector<std::string>> findPaths(llvm::ArrayRef<std::string> outputs,
+                                                    llvm::ArrayRef<std::string> names) {
+  auto values = assign(outputs, names, names.size(), "result");
+  if (!values)
+    return within("--output", values.takeError());
+  std::vector<std::string> paths(names.size());
+  for (auto [value, path] : llvm::zip_equal(*values, paths)) {
+    if (!value)
+      continue;
+    llvm::StringRef file = *value;
+    if (file != "-" && (!file.consume_front("@") || file.empty()))
+      return fail("--output takes [NAME=]@FILE, not '" + *value + "'");
+    if (file != "-" && llvm::is_contained(paths, file))
+      return fail("two results would be written to '" + file + "'");
+    if (!io::isSparseOutputPath(file))
+      if (Error error = io::checkOutputPath(file))
+        return error;
+    path = file;
+  }
+  return paths;
+}
+
+static Expected<io::Tensor> readExpected(const std::string &value, const MlcTensorInfo &info) {
+  io::ReadOptions options;
+  options.wanted = specOf(info);
+  if (info.sparse)
+    if (Error error = io::denseSpecOf(info.sparse).moveInto(options.wanted))
+      return error;
+  return io::isSparseFile(value) ? io::readSparseFileAsDense(value, options)
+                                 : io::readValue(value, options);
+}
+
+Expected<ResultHandler> ResultHandler::create(const ResultFlags &flags,
+                                              const Signature &signature) {
+  ResultHandler handler;
+  handler.flags = flags;
+  handler.names = namesOf(signature.results);
+  if (Error error = findPaths(flags.outputs, handler.names).moveInto(handler.paths))
+    return error;
+
+  auto values = assign(flags.expected, handler.names, handler.names.size(), "result");
+  if (!values)
+    return within("--expected-output", values.takeError());
+  for (auto [info, value] : llvm::zip_equal(signature.results, *values)) {
+    std::optional<io::Tensor> &expected = handler.expected.emplace_back();
+    if (value)
+      if (Error error = readExpected(*value, *info).moveInto(expected))
+        return within("expected result '" + llvm::Twine(info->name) + "'", std::move(error));
+  }
+
+  if (!flags.labels.empty()) {
+    if (Error error = io::readLabels(flags.labels).moveInto(handler.labels))
+      return error;
+    handler.flags.top = flags.top ? flags.top : 5;
+  }
+  return handler;
+}
+
+static Error write(const std::string &path, const std::string &name, const Result &result) {
+  if (io::isSparseOutputPath(path))
+    return result.sparse ? io::writeSparseFile(path, result.tensor)
+                         : io::writeDenseAsSparseFile(path, result.tensor);
+  Expected<io::Tensor> dense = result.dense();
+  return dense ? io::writeTensor(path, *dense, name) : dense.takeError();
+}
+
+Expected<std::string> ResultHandler::format(const std::string &name, const Result &result) const {
+  if (result.sparse && !flags.json) {
+    Expected<std::string> text = io::formatSparse(result.tensor);
+    return text ? io::printable(name) + "=" + *text : std::move(text);
+  }
+  Expected<io::Tensor> dense = result.dense();
+  if (!dense)
+    return dense.takeError();
+  return flags.json ? io::formatJson(name, *dense)
+                    : io::printable(name) + "=" + io::formatTensor(*dense);
+}
+
+Error ResultHandler::emit(llvm::ArrayRef<Result> results) const {
+  for (auto [path, name, result] : llvm::zip_equal(paths, names, results))
+    if (!path.empty())
+      if (Error error = write(path, name, result))
+        return error;
+  if (llvm::is_contained(paths, "-"))
+    return Error::success();
+
+  if (flags.top > 0 && !results.empty()) {
+    Expected<io::Tensor> scores = results.front().dense();
+    Expected<std::string> text =
+        scores ? io::formatTop(*scores, flags.top, labels) : scores.takeError();
+    if (!text)
+      return text.takeError();
+    llvm::outs() << llvm::StringRef(*text).rtrim('\n') << '\n';
+    return Error::success();
+  }
+
+  std::vector<std::string> texts;
+  for (auto [path, name, result] : llvm::zip_equal(paths, names, results))
+    if (path.empty())
+      if (Error error = format(name, result).moveInto(texts.emplace_back()))
+        return error;
+  if (flags.json)
+    llvm::outs() << "{\"results\":[" << llvm::join(texts, ",") << "]}\n";
+  else if (!texts.empty())
+    llvm::outs() << llvm::join(texts, "\n") << '\n';
+  return Error::success();
+}
+
+Error ResultHandler::compare(llvm::ArrayRef<Result> results) const {
+  std::vector<std::string> differences;
+  for (auto [name, result, wanted] : llvm::zip_equal(names, results, expected)) {
+    if (!wanted)
+      continue;
+    Expected<io::Tensor> dense = result.dense();
+    if (!dense)
+      return dense.takeError();
+    if (std::optional<std::string> difference = io::findDifference(*dense, *wanted))
+      differences.push_back("result '" + name + "' is not the expected one: " + *difference);
+  }
+  return differences.empty() ? Error::success()
+                             : fail(llvm::join(differences, "\n"), Exit::Differs);
+}
+
+} // namespace mlc::cli

@@ -1,0 +1,47 @@
+// Compiled models kept under $XDG_CACHE_HOME/mlc.
+//
+// An entry's name stands for the request, the CPU and mlc's build. Its notes list the files that it
+// was compiled from with their checksums, so a model that changes replaces its own entry. Entries
+// are renamed into place and checksummed, and need no lock.
+#ifndef MLC_LIBRARY_CACHE_H
+#define MLC_LIBRARY_CACHE_H
+
+#include "runtime/mlc.h"
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <filesystem>
+#include <optional>
+
+namespace mlc {
+
+struct CacheLimits {
+  uint64_t bytes = uint64_t{8} << 30;
+  size_t entries = 1000;
+};
+
+// Removes the entries that were used longest ago until the rest fit, and what killed runs left.
+void pruneCache(const std::filesystem::path &folder, const CacheLimits &limits = {});
+
+class CacheEntry {
+public:
+  // `request` tells apart what the files at `modelPath` can be compiled to. Nothing if the user has
+  // no folder for caches.
+  static std::optional<CacheEntry> locate(llvm::StringRef modelPath, llvm::StringRef request);
+
+  // Null if the entry is missing, damaged or out of date.
+  MlcModel *load(int32_t threads) const;
+
+  // Has `write` make the entry, unless it would be too large. A failure only loses the entry.
+  void store(uint64_t bytes, llvm::function_ref<void(const std::string &path)> write) const;
+
+private:
+  explicit CacheEntry(std::filesystem::path path) : path(std::move(path)) {}
+
+  std::filesystem::path path;
+};
+
+} // namespace mlc
+
+#endif // MLC_LIBRARY_CACHE_H

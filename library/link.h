@@ -1,0 +1,17 @@
+// Links a model's objects into the shared object of a compiled file.
+#ifndef MLC_LIBRARY_LINK_H
+#define MLC_LIBRARY_LINK_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace mlc {
+
+// The result has no undefined symbol: what the objects call, they reach through `mlc_imports`.
+llvm::Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects);
+
+} // namespace mlc
+
+#endif // MLC_LIBRARY_LINK_H

@@ -1,0 +1,42 @@
+// The files that a model was read from, and what they held.
+#ifndef MLC_LIBRARY_SOURCES_H
+#define MLC_LIBRARY_SOURCES_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mlc {
+
+class Sources {
+public:
+  Sources() = default;
+  // Reads the files through.
+  Sources(llvm::ArrayRef<std::string> paths, int32_t threads);
+
+  // Depends on what the files hold, and not on where they are.
+  uint64_t identity() const;
+
+  // Whether each is a regular file that nothing has changed since `time`.
+  bool untouchedSince(std::chrono::system_clock::time_point time) const;
+
+  std::string serialize() const;
+  // Whether the files that `serialized` lists still hold the same. It may be any bytes at all.
+  static bool stillHold(llvm::StringRef serialized, int32_t threads);
+
+private:
+  struct File {
+    std::string path;
+    std::optional<uint64_t> checksum;
+  };
+  std::vector<File> files;
+};
+
+} // namespace mlc
+
+#endif // MLC_LIBRARY_SOURCES_H

@@ -1,0 +1,27 @@
+// Looking into a compilation, for the `mlc` command. Stages come and go, so this is no part of the
+// C API; it reports failures in the same way.
+#ifndef MLC_LIBRARY_STAGES_H
+#define MLC_LIBRARY_STAGES_H
+
+#include "runtime/mlc.h"
+
+#include "llvm/Support/raw_ostream.h"
+
+#include <string>
+#include <vector>
+
+namespace mlc {
+
+// In the order that they run.
+std::vector<std::string> listStages();
+
+// Prints the IR after a stage.
+MlcStatus printStage(const std::string &path, const MlcOptions *options, llvm::StringRef stage,
+                     llvm::raw_ostream &out);
+
+// Compiles, and prints how long each stage and pass took.
+MlcStatus printTiming(const std::string &path, const MlcOptions *options, llvm::raw_ostream &out);
+
+} // namespace mlc
+
+#endif // MLC_LIBRARY_STAGES_H
