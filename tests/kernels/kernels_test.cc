@@ -1,0 +1,167 @@
+// Tuned kernels against plain loops, on shapes around every tile size.
+#include "tests/kernels/agree.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+using namespace mlc::test;
+
+namespace {
+
+constexpr const char *biasAndRelu = R"(%zero_f = arith.constant 0.0 : f32
+  %t = arith.addf %a, %b : f32
+  %r = arith.maximumf %t, %zero_f : f32)";
+constexpr const char *biasAndGelu = R"(%t = arith.addf %a, %b : f32
+  %e = math.erf %t : f32
+  %r = arith.mulf %t, %e : f32)";
+constexpr const char *sum = "%r = arith.addf %s, %a : f32";
+constexpr const char *add = "%r = arith.addf %a, %b : f32";
+
+// One of `choices`, the same in every run.
+int64_t pick(std::initializer_list<int64_t> choices) {
+  static std::mt19937 random(7);
+  return choices.begin()[random() % choices.size()];
+}
+
+Program::Tensor convolve(Program &p, const Program::Tensor &padded, int64_t stride,
+                         const std::string &axes) {
+  std::string step = std::to_string(stride);
+  return p.contract(axes, std::string("ij") + padded.axes.back(),
+                    {padded, "n, y*" + step + "+i, x*" + step + "+j, " + padded.axes.back()},
+                    p.weight(std::string{axes.back(), padded.axes.back()} + "ij"));
+}
+
+} // namespace
+
+TEST_CASE("a product with a packed weight") {
+  int64_t m = GENERATE(1, 2, 5, 6, 7, 13, 49), n = pick({1, 3, 7, 9, 15, 16, 17, 31, 63, 64, 65, 131});
+  int64_t k = pick({1, 2, 3, 17, 64});
+  std::string open = pick({0, 1}) ? "m" : "";
+  CAPTURE(m, n, k, open);
+  Program p({{'m', m}, {'n', n}, {'k', k}}, open);
+  auto product = p.contract("mn", "k", p.input("mk"), p.weight(pick({0, 1}) ? "kn" : "nk"));
+  checkAgreement(p, p.map(pick({0, 0, 1}) ? "nm" : "mn", {product, p.weight("n")},
+                          pick({0, 1}) ? biasAndRelu : biasAndGelu));
+}
+
+TEST_CASE("a product too deep and too tall for the cache") {
+  std::string open = GENERATE("", "m");
+  Program p({{'m', 263}, {'n', 70}, {'k', 2304}}, open);
+  checkAgreement(p, p.contract("mn", "k", p.input("mk"), p.weight("kn")));
+}
+
+TEST_CASE("a product of two inputs") {
+  int64_t m = GENERATE(1, 5, 7, 37), n = pick({1, 7, 17, 33, 257}), k = pick({1, 7, 33});
+  std::string open = std::array{"", "mnk", "bn"}[pick({0, 1, 2})];
+  CAPTURE(m, n, k, open);
+  Program p({{'b', 3}, {'m', m}, {'n', n}, {'k', k}}, open);
+  auto left = p.input("bmk");
+  checkAgreement(p, p.contract("bmn", "k", left, p.input(pick({0, 1}) ? "bkn" : "bnk")));
+}
+
+TEST_CASE("a convolution") {
+  auto [size, window, stride, inputs, outputs] = GENERATE(table<int64_t, int64_t, int64_t, int64_t, int64_t>(
+      {{7, 3, 1, 64, 64}, {13, 3, 1, 32, 41}, {29, 3, 1, 48, 80}, {3, 3, 1, 16, 16}, {11, 3, 2, 5, 19},
+       {31, 7, 2, 3, 33}, {5, 1, 2, 17, 8}, {61, 3, 2, 24, 16}}));
+  std::string open = pick({0, 1}) ? "n" : "";
+  CAPTURE(size, window, stride, inputs, outputs, open);
+  int64_t padded = size + window - 1, result = (size - 1) / stride + 1;
+  Program p({{'n', 2}, {'h', size}, {'w', size + stride}, {'u', padded}, {'v', padded + stride},
+             {'y', result}, {'x', result + 1}, {'i', window}, {'j', window}, {'c', inputs}, {'f', outputs}},
+            open);
+  auto convolved = convolve(p, p.pad(p.input("nhwc"), "nuvc", window / 2), stride, "nyxf");
+  checkAgreement(p, pick({0, 1, 1}) ? p.map("nyxf", {convolved, p.weight("f")}, biasAndRelu) : convolved);
+}
+
+TEST_CASE("an inverted residual block") {
+  auto [size, stride, narrow, wide] = GENERATE(table<int64_t, int64_t, int64_t, int64_t>(
+      {{47, 1, 7, 97}, {59, 2, 16, 96}, {13, 1, 136, 528}, {5, 2, 3, 9}}));
+  CAPTURE(size, stride, narrow, wide);
+  int64_t result = (size - 1) / stride + 1;
+  Program p({{'n', 2}, {'h', size}, {'w', size}, {'u', size + 2}, {'v', size + 2}, {'y', result},
+             {'x', result}, {'i', 3}, {'j', 3}, {'c', narrow}, {'e', wide}});
+  auto x = p.input("nhwc");
+  auto expanded = p.map("nhwe", {p.contract("nhwe", "c", x, p.weight("ec")), p.weight("e")}, biasAndRelu);
+  std::string step = std::to_string(stride);
+  auto filtered = p.contract("nyxe", "ij", {p.pad(expanded, "nuve", 1), "n, y*" + step + "+i, x*" + step + "+j, e"},
+                             p.weight("eij"));
+  auto projected = p.contract("nyxc", "e", p.map("nyxe", {filtered, p.weight("e")}, biasAndRelu), p.weight("ce"));
+  checkAgreement(p, stride == 1 ? p.map("nyxc", {projected, {x, "n, y, x, c"}}, add) : projected);
+}
+
+TEST_CASE("a convolution and then a pooling") {
+  int64_t size = GENERATE(9, 75), pooled = (size - 1) / 2 + 1;
+  Program p({{'n', 1}, {'h', size}, {'w', size}, {'u', size + 2}, {'v', size + 2}, {'y', size}, {'x', size},
+             {'p', pooled}, {'q', pooled}, {'i', 3}, {'j', 3}, {'c', 3}, {'f', 50}});
+  auto convolved = convolve(p, p.pad(p.input("nhwc"), "nuvc", 1), 1, "nyxf");
+  auto padded = p.pad(convolved, "nuvf", 1, "0xFF800000");
+  checkAgreement(p, p.reduce("npqf", "ij", {{padded, "n, p*2+i, q*2+j, f"}, p.input("ij")},
+                             "%r = arith.maximumf %s, %a : f32", "0xFF800000"));
+}
+
+TEST_CASE("attention") {
+  auto [queries, keys, open] = GENERATE(table<int64_t, int64_t, std::string>(
+      {{1, 19, ""}, {1, 33, "bqk"}, {23, 23, ""}, {67, 101, "bqk"}, {300, 515, ""}}));
+  CAPTURE(queries, keys, open);
+  Program p({{'b', 2}, {'h', 3}, {'g', 2}, {'q', queries}, {'k', keys}, {'d', 24}}, open);
+  auto q = p.input("bqhgd"), k = p.input("bkhd"), v = p.input("bkhd");
+  auto scores = p.map("bhgqk", {p.contract("bhgqk", "d", q, k), p.input("bqk")}, add);
+  checkAgreement(p, p.contract("bqhgd", "k", p.softmax(scores), v));
+}
+
+TEST_CASE("softmax") {
+  int64_t rows = pick({1, 3, 4, 5, 131}), columns = GENERATE(1, 7, 8, 9, 31, 33, 257);
+  std::string open = pick({0, 1}) ? "mn" : "";
+  CAPTURE(rows, columns, open);
+  Program p({{'m', rows}, {'n', columns}}, open);
+  checkAgreement(p, p.softmax(p.input("mn")));
+}
+
+TEST_CASE("sums over any axes") {
+  auto [kept, reduced] = GENERATE(table<std::string, std::string>(
+      {{"", "xyz"}, {"x", "yz"}, {"y", "xz"}, {"z", "xy"}, {"zx", "y"}}));
+  std::string open = pick({0, 1}) ? "xz" : "";
+  CAPTURE(kept, open);
+  Program p({{'x', 5}, {'y', 17}, {'z', 67}}, open);
+  checkAgreement(p, p.reduce(kept, reduced, {p.input("xyz")}, sum));
+}
+
+TEST_CASE("transposes") {
+  int64_t rows = GENERATE(3, 16, 17, 67), columns = pick({5, 15, 32, 41});
+  std::string open = pick({0, 1}) ? "mn" : "";
+  CAPTURE(rows, columns, open);
+  Program p({{'b', 2}, {'m', rows}, {'n', columns}}, open);
+  auto x = p.input("bmn");
+  checkAgreement(p, p.map("bnm", {x, p.input("m")}, add));
+}
+
+TEST_CASE("producers write into a concatenation") {
+  std::string open = GENERATE("", "m");
+  Program p({{'m', 19}, {'k', 11}, {'x', 17}, {'y', 9}, {'z', 37}}, open);
+  auto x = p.input("mk");
+  auto second = p.contract("my", "k", x, p.weight("ky")), first = p.contract("mx", "k", x, p.weight("kx"));
+  checkAgreement(p, p.concat("mz", 1, {first, x, second}));
+}
+
+TEST_CASE("products of narrow numbers") {
+  auto [left, widen] = GENERATE(table<std::string, std::string>({{"i8", "extui"}, {"i8", "extsi"}, {"i16", "extsi"}}));
+  int64_t m = pick({1, 7, 13}), k = pick({6, 7, 36, 64});
+  CAPTURE(left, widen, m, k);
+  Program p({{'m', m}, {'n', 37}, {'k', k}});
+  checkAgreement(p, p.reduce("mn", "k", {p.input("mk", left), p.weight("nk", "i8")},
+                             "%x = arith." + widen + " %a : " + left + R"( to i32
+                             %y = arith.extsi %b : i8 to i32
+                             %p = arith.muli %x, %y : i32
+                             %r = arith.addi %s, %p : i32)", "0", "i32"));
+}
+
+TEST_CASE("a product of bf16") {
+  int64_t k = GENERATE(7, 32);
+  Program p({{'m', 7}, {'n', 37}, {'k', k}});
+  auto narrow = p.map("mk", {p.input("mk")}, "%r = arith.truncf %a : f32 to bf16", "bf16");
+  checkAgreement(p, p.reduce("mn", "k", {narrow, p.weight("nk", "bf16")}, R"(
+    %x = arith.extf %a : bf16 to f32
+    %y = arith.extf %b : bf16 to f32
+    %p = arith.mulf %x, %y : f32
+    %r = arith.addf %s, %p : f32)"));
+}
