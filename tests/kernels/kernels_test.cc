@@ -4,6 +4,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include <array>
+
 using namespace mlc::test;
 
 namespace {
@@ -34,7 +36,8 @@ Program::Tensor convolve(Program &p, const Program::Tensor &padded, int64_t stri
 } // namespace
 
 TEST_CASE("a product with a packed weight") {
-  int64_t m = GENERATE(1, 2, 5, 6, 7, 13, 49), n = pick({1, 3, 7, 9, 15, 16, 17, 31, 63, 64, 65, 131});
+  int64_t m = GENERATE(1, 2, 5, 6, 7, 13, 49),
+          n = pick({1, 3, 7, 9, 15, 16, 17, 31, 63, 64, 65, 131});
   int64_t k = pick({1, 2, 3, 17, 64});
   std::string open = pick({0, 1}) ? "m" : "";
   CAPTURE(m, n, k, open);
@@ -60,17 +63,33 @@ TEST_CASE("a product of two inputs") {
 }
 
 TEST_CASE("a convolution") {
-  auto [size, window, stride, inputs, outputs] = GENERATE(table<int64_t, int64_t, int64_t, int64_t, int64_t>(
-      {{7, 3, 1, 64, 64}, {13, 3, 1, 32, 41}, {29, 3, 1, 48, 80}, {3, 3, 1, 16, 16}, {11, 3, 2, 5, 19},
-       {31, 7, 2, 3, 33}, {5, 1, 2, 17, 8}, {61, 3, 2, 24, 16}}));
+  auto [size, window, stride, inputs, outputs] =
+      GENERATE(table<int64_t, int64_t, int64_t, int64_t, int64_t>({{7, 3, 1, 64, 64},
+                                                                   {13, 3, 1, 32, 41},
+                                                                   {29, 3, 1, 48, 80},
+                                                                   {3, 3, 1, 16, 16},
+                                                                   {11, 3, 2, 5, 19},
+                                                                   {31, 7, 2, 3, 33},
+                                                                   {5, 1, 2, 17, 8},
+                                                                   {61, 3, 2, 24, 16}}));
   std::string open = pick({0, 1}) ? "n" : "";
   CAPTURE(size, window, stride, inputs, outputs, open);
   int64_t padded = size + window - 1, result = (size - 1) / stride + 1;
-  Program p({{'n', 2}, {'h', size}, {'w', size + stride}, {'u', padded}, {'v', padded + stride},
-             {'y', result}, {'x', result + 1}, {'i', window}, {'j', window}, {'c', inputs}, {'f', outputs}},
+  Program p({{'n', 2},
+             {'h', size},
+             {'w', size + stride},
+             {'u', padded},
+             {'v', padded + stride},
+             {'y', result},
+             {'x', result + 1},
+             {'i', window},
+             {'j', window},
+             {'c', inputs},
+             {'f', outputs}},
             open);
   auto convolved = convolve(p, p.pad(p.input("nhwc"), "nuvc", window / 2), stride, "nyxf");
-  checkAgreement(p, pick({0, 1, 1}) ? p.map("nyxf", {convolved, p.weight("f")}, biasAndRelu) : convolved);
+  checkAgreement(p, pick({0, 1, 1}) ? p.map("nyxf", {convolved, p.weight("f")}, biasAndRelu)
+                                    : convolved);
 }
 
 TEST_CASE("an inverted residual block") {
@@ -78,21 +97,44 @@ TEST_CASE("an inverted residual block") {
       {{47, 1, 7, 97}, {59, 2, 16, 96}, {13, 1, 136, 528}, {5, 2, 3, 9}}));
   CAPTURE(size, stride, narrow, wide);
   int64_t result = (size - 1) / stride + 1;
-  Program p({{'n', 2}, {'h', size}, {'w', size}, {'u', size + 2}, {'v', size + 2}, {'y', result},
-             {'x', result}, {'i', 3}, {'j', 3}, {'c', narrow}, {'e', wide}});
+  Program p({{'n', 2},
+             {'h', size},
+             {'w', size},
+             {'u', size + 2},
+             {'v', size + 2},
+             {'y', result},
+             {'x', result},
+             {'i', 3},
+             {'j', 3},
+             {'c', narrow},
+             {'e', wide}});
   auto x = p.input("nhwc");
-  auto expanded = p.map("nhwe", {p.contract("nhwe", "c", x, p.weight("ec")), p.weight("e")}, biasAndRelu);
+  auto expanded =
+      p.map("nhwe", {p.contract("nhwe", "c", x, p.weight("ec")), p.weight("e")}, biasAndRelu);
   std::string step = std::to_string(stride);
-  auto filtered = p.contract("nyxe", "ij", {p.pad(expanded, "nuve", 1), "n, y*" + step + "+i, x*" + step + "+j, e"},
-                             p.weight("eij"));
-  auto projected = p.contract("nyxc", "e", p.map("nyxe", {filtered, p.weight("e")}, biasAndRelu), p.weight("ce"));
+  auto filtered = p.contract(
+      "nyxe", "ij", {p.pad(expanded, "nuve", 1), "n, y*" + step + "+i, x*" + step + "+j, e"},
+      p.weight("eij"));
+  auto projected = p.contract("nyxc", "e", p.map("nyxe", {filtered, p.weight("e")}, biasAndRelu),
+                              p.weight("ce"));
   checkAgreement(p, stride == 1 ? p.map("nyxc", {projected, {x, "n, y, x, c"}}, add) : projected);
 }
 
 TEST_CASE("a convolution and then a pooling") {
   int64_t size = GENERATE(9, 75), pooled = (size - 1) / 2 + 1;
-  Program p({{'n', 1}, {'h', size}, {'w', size}, {'u', size + 2}, {'v', size + 2}, {'y', size}, {'x', size},
-             {'p', pooled}, {'q', pooled}, {'i', 3}, {'j', 3}, {'c', 3}, {'f', 50}});
+  Program p({{'n', 1},
+             {'h', size},
+             {'w', size},
+             {'u', size + 2},
+             {'v', size + 2},
+             {'y', size},
+             {'x', size},
+             {'p', pooled},
+             {'q', pooled},
+             {'i', 3},
+             {'j', 3},
+             {'c', 3},
+             {'f', 50}});
   auto convolved = convolve(p, p.pad(p.input("nhwc"), "nuvc", 1), 1, "nyxf");
   auto padded = p.pad(convolved, "nuvf", 1, "0xFF800000");
   checkAgreement(p, p.reduce("npqf", "ij", {{padded, "n, p*2+i, q*2+j, f"}, p.input("ij")},
@@ -139,12 +181,14 @@ TEST_CASE("producers write into a concatenation") {
   std::string open = GENERATE("", "m");
   Program p({{'m', 19}, {'k', 11}, {'x', 17}, {'y', 9}, {'z', 37}}, open);
   auto x = p.input("mk");
-  auto second = p.contract("my", "k", x, p.weight("ky")), first = p.contract("mx", "k", x, p.weight("kx"));
+  auto second = p.contract("my", "k", x, p.weight("ky")),
+       first = p.contract("mx", "k", x, p.weight("kx"));
   checkAgreement(p, p.concat("mz", 1, {first, x, second}));
 }
 
 TEST_CASE("products of narrow numbers") {
-  auto [left, widen] = GENERATE(table<std::string, std::string>({{"i8", "extui"}, {"i8", "extsi"}, {"i16", "extsi"}}));
+  auto [left, widen] = GENERATE(
+      table<std::string, std::string>({{"i8", "extui"}, {"i8", "extsi"}, {"i16", "extsi"}}));
   int64_t m = pick({1, 7, 13}), k = pick({6, 7, 36, 64});
   CAPTURE(left, widen, m, k);
   Program p({{'m', m}, {'n', 37}, {'k', k}});
@@ -152,7 +196,8 @@ TEST_CASE("products of narrow numbers") {
                              "%x = arith." + widen + " %a : " + left + R"( to i32
                              %y = arith.extsi %b : i8 to i32
                              %p = arith.muli %x, %y : i32
-                             %r = arith.addi %s, %p : i32)", "0", "i32"));
+                             %r = arith.addi %s, %p : i32)",
+                             "0", "i32"));
 }
 
 TEST_CASE("a product of bf16") {

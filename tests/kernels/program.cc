@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <array>
 #include <bit>
 
 using llvm::formatv;
@@ -63,7 +64,8 @@ Program::Tensor Program::weight(const std::string &axes, const std::string &elem
   size_t width = element == "f32" ? 4 : element == "bf16" ? 2 : 1;
   std::string bytes;
   for (int64_t i = 0; i < count; ++i) {
-    auto number = std::bit_cast<std::array<char, 4>>(std::uniform_real_distribution(-.5F, .5F)(random));
+    auto number =
+        std::bit_cast<std::array<char, 4>>(std::uniform_real_distribution(-.5F, .5F)(random));
     // A bf16 is the upper half of an f32, and the lowest byte is as good as random.
     bytes.append(number.data() + (width == 2 ? 2 : 0), width);
   }
@@ -104,7 +106,8 @@ Program::Tensor Program::reduce(const std::string &axes, const std::string &redu
                   " ins({3} : {4}) outs({5} : {6}) {{\n^bb0({7}%s: {8}):\n{9}\n"
                   "linalg.yield %r : {8}\n} -> {6}\n",
                   result.name, maps + mapTo(commaSeparated(axes)), llvm::join(iterators, ", "),
-                  llvm::join(names, ", "), llvm::join(types, ", "), out, type, parameters, element, code);
+                  llvm::join(names, ", "), llvm::join(types, ", "), out, type, parameters, element,
+                  code);
   return result;
 }
 
@@ -123,14 +126,16 @@ Program::Tensor Program::pad(const Tensor &source, const std::string &axes, int6
     highs.push_back(std::to_string(from == to ? 0 : sizes.at(to) - sizes.at(from) - low));
     indices.push_back(formatv("%{0}: index", to));
   }
-  body += formatv("{0}_value = arith.constant {1} : f32\n{0} = tensor.pad {2} low[{3}] high[{4}] {{\n"
-                  "^bb0({5}):\ntensor.yield {0}_value : f32\n} : {6} to {7}\n",
-                  result.name, value, source.name, llvm::join(lows, ", "), llvm::join(highs, ", "),
-                  llvm::join(indices, ", "), typeOf(source), typeOf(result));
+  body +=
+      formatv("{0}_value = arith.constant {1} : f32\n{0} = tensor.pad {2} low[{3}] high[{4}] {{\n"
+              "^bb0({5}):\ntensor.yield {0}_value : f32\n} : {6} to {7}\n",
+              result.name, value, source.name, llvm::join(lows, ", "), llvm::join(highs, ", "),
+              llvm::join(indices, ", "), typeOf(source), typeOf(result));
   return result;
 }
 
-Program::Tensor Program::concat(const std::string &axes, int axis, const std::vector<Tensor> &parts) {
+Program::Tensor Program::concat(const std::string &axes, int axis,
+                                const std::vector<Tensor> &parts) {
   Tensor result = fresh(axes, "f32");
   std::vector<std::string> names, types;
   for (const Tensor &part : parts) {
@@ -151,8 +156,8 @@ Program::Tensor Program::softmax(const Tensor &x) {
 }
 
 std::string Program::finish(const Tensor &result) const {
-  return formatv("func.func @main({0}) -> {1} {{\n{2}return {3} : {1}\n}\n", arguments, typeOf(result),
-                 body, result.name);
+  return formatv("func.func @main({0}) -> {1} {{\n{2}return {3} : {1}\n}\n", arguments,
+                 typeOf(result), body, result.name);
 }
 
 } // namespace mlc::test

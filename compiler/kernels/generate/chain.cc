@@ -68,7 +68,7 @@ private:
   // What of a pad's `box` its source covers.
   Box interiorOf(tensor::PadOp pad, Box box) {
     SmallVector<Index> sourceSizes = kernel.sizesOf(pad.getSource());
-    for (unsigned axis : pad.getPaddedDims().set_bits()) {
+    for (llvm::SmallBitVector padded = pad.getPaddedDims(); unsigned axis : padded.set_bits()) {
       Index low = kernel.indexOf(pad.getMixedLowPad()[axis]);
       Index end = box[axis].origin + box[axis].size, first = clamp(low, box[axis].origin, end);
       box[axis] = {first, clamp(low + sourceSizes[axis], first, end) - first};
@@ -217,7 +217,7 @@ private:
     Box interior = interiorOf(pad, box), border = box;
     if (!isIntermediate(pad.getSource()) || !getHostPad(pad.getSource()))
       emitNest(b, kernel.makeCopy(pad.getSource(), pad, interior, lowPadOf(pad)));
-    for (unsigned axis : pad.getPaddedDims().set_bits()) {
+    for (llvm::SmallBitVector padded = pad.getPaddedDims(); unsigned axis : padded.set_bits()) {
       Index end = interior[axis].origin + interior[axis].size;
       for (const Span &side : {Span{box[axis].origin, interior[axis].origin - box[axis].origin},
                                Span{end, box[axis].origin + box[axis].size - end}}) {
