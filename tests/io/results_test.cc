@@ -73,6 +73,12 @@ TEST_CASE("labels read the same however they were saved") {
   CHECK(valueOf(readLabels(scratchFile(name, bytes))) == std::vector<std::string>{"é b", "c"});
 }
 
+TEST_CASE("JSON escapes are read in every plane") {
+  CHECK(valueOf(parseJson(R"("\ud83d\ude00\ud840\udc00\udb40\udc01\u00e9\u00e9\\ud840\"[")"))
+            .getAsString()
+            ->str() == "\U0001F600\U00020000\U000E0001éé\\ud840\"[");
+}
+
 TEST_CASE("unreadable text is refused with its cause") {
   CHECK_THAT(errorOf(readLabels(scratchFile("a.txt", "a\n\xE9\n"))),
              ContainsSubstring("a.txt:2: this is not UTF-8"));
