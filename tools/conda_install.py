@@ -6,13 +6,16 @@ usage: conda_install.py FOLDER SPEC...
 import asyncio
 import os
 import sys
+from pathlib import Path
 
 import rattler
 
 
 async def install(folder: str, specs: list[str]) -> None:
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, folder, show_progress=False)
+    # The release archive takes the packages' licences from this cache.
+    cache = Path(folder).parent / "packages"
+    await rattler.install(records, folder, cache_dir=cache, show_progress=False)
 
 
 if __name__ == "__main__":
