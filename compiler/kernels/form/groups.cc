@@ -35,10 +35,14 @@ std::optional<Product> getProduct(const Stage &stage) {
   return Product::match(op, packing ? packing->columns.back() : op.getNumParallelLoops() - 1);
 }
 
-// The bytes of a product's packed weight, else 0.
+// The bytes of a product's right operand if that is a weight: packed, or the same for all of the left
+// operand's rows, as attention's keys are not. Else 0.
 int64_t weightBytes(const Stage &stage) {
   std::optional<Product> product = getProduct(stage);
-  return product && Packing::of(stage.reduction) ? nominalBytes(product->right->get()) : 0;
+  if (!product) return 0;
+ auto isShared = [&](unsigned loop) { return usesLoop(product->left, loop) && usesLoop(product->right, loop); };
+ bool isBatched = llvm::any_of(llvm::seq<unsigned>(shapeOf(stage.result()).size()), isShared);
+ return isBatched && !Packing::of(stage.reduction) ? 0 : nominalBytes(product->right->get());
 }
 
 bool isWinograd(const Stage &stage) {
@@ -124,25 +128,26 @@ private:
       return stages.size() == 1 && isWinogradPad(producer.pad);
     if (isWinograd(producer) || root.pad || stages.size() >= 24)
       return false;
-    auto isUnpackedProduct = [](const Stage &stage) {
+    if (producer.last()->hasAttr(stagedAttrName)) return true;
+ auto isBatchedProduct = [](const Stage &stage) {
       return getProduct(stage) && !weightBytes(stage);
     };
-    auto isPackedProduct = [](const Stage &stage) { return weightBytes(stage) > 0; };
-    if (isPackedProduct(producer)) {
+    auto hasWeight = [](const Stage &stage) { return weightBytes(stage) > 0; };
+    if (hasWeight(producer)) {
       // A product that stands alone splits more finely and prefetches better.
-      if (has(isUnpackedProduct) || llvm::count_if(stages, isPackedProduct) > 1)
+      if (has(isBatchedProduct) || llvm::count_if(stages, hasWeight) > 1)
         return false;
       if (nominalBytes(producer.result()) < machine->l2 / 4)
         return false;
     }
-    if (has(isPackedProduct) && isUnpackedProduct(producer))
+    if (has(hasWeight) && isBatchedProduct(producer))
       return false;
-    if (isPackedProduct(root) && stages.size() == 1)
+    if (hasWeight(root) && stages.size() == 1)
       return nominalBytes(producer.result()) >= std::max(2 * weightBytes(root), machine->l2 / 4);
     // What feeds a product behind a window is needed in step with that window alone.
     return isCopy(producer) || llvm::none_of(producer.result().getUsers(), [&](Operation *user) {
              return user->hasAttr(stagedAttrName) || llvm::any_of(stages, [&](const Stage &stage) {
-                      return &stage != &root && stage.reduction == user && isPackedProduct(stage);
+                      return &stage != &root && stage.reduction == user && hasWeight(stage);
                     });
            });
   }
