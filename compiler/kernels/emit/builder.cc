@@ -19,6 +19,16 @@ static Index binary(KernelBuilder &b, const Index &lhs, const Index &rhs) {
   return {b, b.shared<Op>(b.getI64Type(), left, right)};
 }
 
+// LLVM's strength reduction would see through a quotient or a minimum, and compute it again inside
+// the innermost loop. It does not see through a freeze.
+static Index opaque(KernelBuilder &b, const Index &index) {
+  return {b, b.shared<LLVM::FreezeOp>(b.getI64Type(), b.i64(index))};
+}
+
+template <typename Op> static Index nonlinear(KernelBuilder &b, const Index &lhs, const Index &rhs) {
+  return opaque(b, binary<Op>(b, lhs, rhs));
+}
+
 Index::Index(KernelBuilder &builder, Value value) : builder(&builder), value(value), scale(1) {}
 
 Index operator+(const Index &a, const Index &b) {
@@ -60,19 +70,19 @@ Index operator/(const Index &a, const Index &b) {
     result.offset = llvm::divideFloorSigned(a.offset, b.offset);
     return result;
   }
-  return binary<arith::DivUIOp>(*(a.builder ? a.builder : b.builder), a, max(b, 1));
+  return nonlinear<arith::DivUIOp>(*(a.builder ? a.builder : b.builder), a, max(b, 1));
 }
 
 Index min(const Index &a, const Index &b) {
   if (a.value == b.value && a.scale == b.scale)
     return a.offset < b.offset ? a : b;
-  return binary<arith::MinSIOp>(*(a.builder ? a.builder : b.builder), a, b);
+  return nonlinear<arith::MinSIOp>(*(a.builder ? a.builder : b.builder), a, b);
 }
 
 Index max(const Index &a, const Index &b) {
   if (a.value == b.value && a.scale == b.scale)
     return a.offset > b.offset ? a : b;
-  return binary<arith::MaxSIOp>(*(a.builder ? a.builder : b.builder), a, b);
+  return nonlinear<arith::MaxSIOp>(*(a.builder ? a.builder : b.builder), a, b);
 }
 
 SmallVector<Index> delinearize(Index position, ArrayRef<Index> sizes) {
@@ -193,7 +203,7 @@ Index KernelBuilder::select(Value condition, const Index &a, const Index &b) {
   if (a == b)
     return a;
   Value left = i64(a), right = i64(b);
-  return {*this, arith::SelectOp::create(*this, condition, left, right)};
+  return opaque(*this, {*this, arith::SelectOp::create(*this, condition, left, right)});
 }
 
 Address KernelBuilder::advance(Address address, const Index &bytes) {
