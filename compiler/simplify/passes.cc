@@ -1,62 +1,32 @@
 #include "compiler/simplify/passes.h"
 
+#include "compiler/constants/fold_constants.h"
 #include "compiler/simplify/steps.h"
+#include "compiler/support/steps.h"
+#include "compiler/target/target.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace mlc {
-namespace {
-
-// Runs one step, under its own name in timings and dumps.
-class StepPass : public PassWrapper<StepPass, OperationPass<func::FuncOp>> {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StepPass)
-
-  StepPass(StringRef name, std::function<void(func::FuncOp)> step)
-      : name(name), step(std::move(step)) {}
-
-  StringRef getName() const override { return name; }
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<affine::AffineDialect, arith::ArithDialect, linalg::LinalgDialect,
-                    math::MathDialect, tensor::TensorDialect>();
-  }
-
-  void runOnOperation() override {
-    // The steps rely on definitions coming before their uses, which branches do not promise.
-    if (getOperation().getBody().hasOneBlock())
-      step(getOperation());
-  }
-
-private:
-  StringRef name;
-  std::function<void(func::FuncOp)> step;
-};
-
-} // namespace
 
 void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
-  auto add = [&](StringRef name, std::function<void(func::FuncOp)> step) {
-    pm.addNestedPass<func::FuncOp>(std::make_unique<StepPass>(name, std::move(step)));
+  auto add = [&](StringRef name, const std::function<void(func::FuncOp)> &step) {
+    addFunctionStep(pm, name, [step](func::FuncOp function) {
+      // The steps rely on definitions coming before their uses, which branches do not promise.
+      if (function.getBody().hasOneBlock())
+        step(function);
+      return success();
+    });
   };
-  auto cleanUp = [&] {
-    pm.addNestedPass<func::FuncOp>(createCanonicalizerPass());
-    pm.addNestedPass<func::FuncOp>(createCSEPass());
-  };
+  auto mergeEqualOps = [&] { pm.addNestedPass<func::FuncOp>(createCSEPass()); };
+  Target target = llvm::cantFail(Target::get(options.targetCpu));
 
-  // One kind of operation, and no reshapes between.
+  // One kind of operation, with no reshapes or views between.
   add("resolve-sizes", resolveSizes);
   add("normalize-generics", normalizeGenerics);
-  cleanUp();
+  addCleanup(pm);
   add("fold-swapped-halves", foldSwappedHalves);
   add("refine-axes", refineAxes);
   add("normalize-generics", normalizeGenerics);
@@ -65,10 +35,12 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   // These read the graph as it was written, an operation at a time.
   add("simplify-scalars", simplifyScalars);
   add("narrow-variances", narrowVariances);
+  add("use-integer-products", [=](func::FuncOp function) { useIntegerProducts(function, target); });
   add("normalize-generics", normalizeGenerics);
   add("push-slices-up", pushSlicesUp);
-  pm.addNestedPass<func::FuncOp>(createCSEPass());
+  mergeEqualOps();
 
+  // These need whole chains, and make work for more fusion.
   add("fuse", fuseVariables);
   add("simplify-indices", simplifyIndices);
   add("normalize-generics", normalizeGenerics);
@@ -80,14 +52,19 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   add("hoist-invariants", hoistInvariants);
   add("fuse", fuseVariables);
 
-  // Folding makes new splats, and leaves some constant work that can now fuse.
+  // Constants are folded once, when they are fewest. That makes new splats, and plain weights.
+  pm.addPass(createFoldConstantsPass());
   add("normalize-generics", normalizeGenerics);
-  cleanUp();
+  if (options.precision != Precision::F32)
+    add("narrow-products", [=, precision = options.precision](func::FuncOp function) {
+      narrowProducts(function, precision, target);
+    });
+  addCleanup(pm);
   add("hoist-invariants", hoistInvariants);
   add("fuse", fuseAll);
   add("order-loops", orderLoops);
   add("resolve-sizes", resolveSizes);
-  pm.addNestedPass<func::FuncOp>(createCSEPass());
+  mergeEqualOps();
 }
 
 } // namespace mlc

@@ -2,9 +2,13 @@
 #ifndef MLC_COMPILER_SIMPLIFY_STEPS_H
 #define MLC_COMPILER_SIMPLIFY_STEPS_H
 
+#include "compiler/options.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlc {
+
+class Target;
 
 // Makes generics of named operations. Moves scalars and splats into bodies and drops unused
 // operands and results. Elementwise operations then write a tensor.empty, and sums start from zero.
@@ -56,6 +60,12 @@ void reduceDivisions(mlir::func::FuncOp function);
 
 // Moves what depends only on constants or on fewer loops into a generic of its own.
 void hoistInvariants(mlir::func::FuncOp function);
+
+// Runs products of quantised activations and constant weights on their 8-bit integers.
+void useIntegerProducts(mlir::func::FuncOp function, const Target &target);
+
+// Runs f32 products with constant weights in bf16 or int8, where that can be faster.
+void narrowProducts(mlir::func::FuncOp function, Precision precision, const Target &target);
 
 // Numbers the parallel loops in the order of the result's dimensions, and the reductions after
 // them. Lists inputs in the order of their first use.
