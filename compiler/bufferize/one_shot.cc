@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
 #include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -115,6 +116,22 @@ struct StoreGlobalsModel : ReaderModel<StoreGlobalsModel, StoreGlobalsOp> {
   }
 };
 
+constexpr llvm::StringLiteral givenAttrName = "mlc.given";
+
+// Where upstream needs a row-major buffer, it takes any dynamic stride to be the right one.
+void repairCast(memref::CastOp cast) {
+  auto from = dyn_cast<MemRefType>(cast.getSource().getType());
+  auto to = dyn_cast<MemRefType>(cast.getType());
+  if (cast->removeAttr(givenAttrName) || !from || !to || from.getLayout().isIdentity() ||
+      !to.getLayout().isIdentity() || ShapedType::isStaticShape(to.getStridesAndOffset().first))
+    return;
+  ImplicitLocOpBuilder b(cast.getLoc(), cast);
+  Value copy = memref::AllocOp::create(b, to, getDynamicSizes(b, cast.getSource(), to));
+  linalg::CopyOp::create(b, cast.getSource(), copy);
+  cast.replaceAllUsesWith(copy);
+  cast.erase();
+}
+
 } // namespace
 
 void registerBufferizationModels(DialectRegistry &registry) {
@@ -138,7 +155,12 @@ LogicalResult runOneShotBufferization(ModuleOp module) {
   options.allowReturnAllocsFromLoops = true;
   options.memCpyFn = createCopy;
   BufferizationState state;
-  return runOneShotModuleBufferize(module, options, state);
+  module.walk(
+      [](memref::CastOp cast) { cast->setAttr(givenAttrName, UnitAttr::get(cast.getContext())); });
+  if (failed(runOneShotModuleBufferize(module, options, state)))
+    return failure();
+  module.walk(repairCast);
+  return success();
 }
 
 } // namespace mlc

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/IR/Matchers.h"
@@ -95,7 +96,7 @@ private:
   Value both(Value lhs, Value rhs) { return b.createOrFold<arith::AndIOp>(lhs, rhs); }
   Value getSize(Value shaped, int64_t dim);
   Value getRank(Value shaped);
-  Value getElementCount(Value shaped);
+  Value multiplySizes(Value rank, function_ref<Value(Value dim)> size);
 
   void require(Value condition, StringRef message);
   void requireEqual(Value lhs, Value rhs, StringRef message) {
@@ -105,6 +106,7 @@ private:
   void checkSlice(Value whole, OffsetSizeAndStrideOpInterface slice);
   void checkLoops(linalg::LinalgOp linalgOp);
   void checkCast(Value source, ShapedType type);
+  void checkReshape(tensor::ReshapeOp reshape);
 
   Operation *op;
   ImplicitLocOpBuilder b;
@@ -126,11 +128,19 @@ Value Checker::getRank(Value shaped) {
                                            : b.createOrFold<memref::RankOp>(shaped);
 }
 
-Value Checker::getElementCount(Value shaped) {
-  Value count = index(1);
-  for (int64_t dim = 0; dim < cast<ShapedType>(shaped.getType()).getRank(); ++dim)
-    count = b.createOrFold<arith::MulIOp>(count, getSize(shaped, dim));
-  return count;
+Value Checker::multiplySizes(Value rank, function_ref<Value(Value dim)> size) {
+  Value product = index(1);
+  if (std::optional<int64_t> known = getConstantIntValue(rank)) {
+    for (int64_t dim = 0; dim < *known; ++dim)
+      product = b.createOrFold<arith::MulIOp>(product, size(index(dim)));
+    return product;
+  }
+  auto loop = scf::ForOp::create(b, index(0), rank, product, product);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  product = arith::MulIOp::create(b, loop.getRegionIterArg(0), size(loop.getInductionVar()));
+  scf::YieldOp::create(b, product);
+  return loop.getResult(0);
 }
 
 void Checker::require(Value condition, StringRef message) {
@@ -148,7 +158,9 @@ void Checker::checkDivision() {
   Value divisor = op->getOperand(1);
   if (isa<TensorType>(divisor.getType()))
     return;
-  auto constant = [&](const APInt &value) {
+  auto constant = [&](const APInt &value) -> Value {
+    if (divisor.getType().isIndex())
+      return index(value.getSExtValue());
     return createScalarOrSplatConstant(b, b.getLoc(), divisor.getType(), value);
   };
   ConstantIntRanges range = ranges.get(divisor);
@@ -183,8 +195,13 @@ void Checker::checkSlice(Value whole, OffsetSizeAndStrideOpInterface slice) {
       Value last = b.createOrFold<arith::AddIOp>(first, span);
       Value ends =
           both(compare(Predicate::ult, first, limit), compare(Predicate::ult, last, limit));
-      inside = either(compare(Predicate::eq, count, index(0)),
-                      both(ends, compare(Predicate::sgt, count, index(0))));
+      // A step so long that `last` would wrap round.
+      if (!getConstantIntValue(stride)) {
+        Value length = b.createOrFold<math::AbsIOp>(index(stride));
+        ends = both(ends, either(compare(Predicate::eq, count, index(1)),
+                                 compare(Predicate::ult, length, limit)));
+      }
+      inside = either(compare(Predicate::eq, count, index(0)), both(inside, ends));
     }
     require(inside, "slice out of range in dimension " + std::to_string(dim));
   }
@@ -257,6 +274,20 @@ void Checker::checkCast(Value source, ShapedType type) {
                    "dimension " + std::to_string(dim) + " must be " + std::to_string(size));
 }
 
+void Checker::checkReshape(tensor::ReshapeOp reshape) {
+  Value before = multiplySizes(getRank(reshape.getSource()), [&](Value dim) {
+    return b.createOrFold<tensor::DimOp>(reshape.getSource(), dim);
+  });
+  Value after = multiplySizes(getSize(reshape.getShape(), 0), [&](Value dim) {
+    Value size =
+        getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(),
+                                        b.createOrFold<tensor::ExtractOp>(reshape.getShape(), dim));
+    require(compare(Predicate::sge, size, index(0)), "the new shape has a negative size");
+    return size;
+  });
+  requireEqual(before, after, "the new shape has another number of elements");
+}
+
 void Checker::checkSizes() {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](linalg::LinalgOp linalgOp) { checkLoops(linalgOp); })
@@ -287,21 +318,7 @@ void Checker::checkSizes() {
                        "the new shape has another number of elements");
         }
       })
-      .Case([&](tensor::ReshapeOp reshape) {
-        auto type = reshape.getResult().getType();
-        if (!type.hasRank() || !reshape.getSource().getType().hasRank())
-          return;
-        Value count = index(1);
-        for (int64_t dim = 0; dim < type.getRank(); ++dim) {
-          Value size = getValueOrCreateCastToIndexLike(
-              b, b.getLoc(), b.getIndexType(),
-              b.createOrFold<tensor::ExtractOp>(reshape.getShape(), index(dim)));
-          require(compare(Predicate::sge, size, index(0)), "the new shape has a negative size");
-          count = b.createOrFold<arith::MulIOp>(count, size);
-        }
-        requireEqual(getElementCount(reshape.getSource()), count,
-                     "the new shape has another number of elements");
-      })
+      .Case([&](tensor::ReshapeOp reshape) { checkReshape(reshape); })
       .Case([&](tensor::PadOp pad) {
         for (Value amount : llvm::concat<Value>(pad.getLow(), pad.getHigh()))
           if (ranges.get(amount).smin().isNegative())

@@ -2,9 +2,10 @@
 #include "compiler/prepare/steps.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -252,6 +253,43 @@ LogicalResult moveOffStack(memref::AllocaOp alloca, PatternRewriter &rewriter) {
   return success();
 }
 
+// Whether `value` certainly has the shape of `origin`.
+bool keepsShape(Value value, Value origin) {
+  while (value != origin) {
+    auto result = dyn_cast<OpResult>(value);
+    if (!result)
+      return false;
+    Operation *op = result.getOwner();
+    unsigned number = result.getResultNumber();
+    if (auto writer = dyn_cast<DestinationStyleOpInterface>(op)) {
+      value = writer.getTiedOpOperand(result)->get();
+    } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      if (!keepsShape(branch.thenYield().getOperand(number), origin))
+        return false;
+      value = branch.elseYield().getOperand(number);
+    } else if (auto loop = dyn_cast<scf::ForOp>(op);
+               loop && keepsShape(loop.getYieldedValues()[number], loop.getRegionIterArg(number))) {
+      value = loop.getInitArgs()[number];
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Canonicalisation gives a loop's tensor the static sizes of its first value, even if it grows. It
+// cannot see them through a copy.
+void hideInitialSizes(scf::ForOp loop) {
+  OpBuilder builder(loop);
+  for (auto [init, carried, yielded] :
+       llvm::zip(loop.getInitArgsMutable(), loop.getRegionIterArgs(), loop.getYieldedValues())) {
+    auto type = dyn_cast<RankedTensorType>(carried.getType());
+    if (type && !type.hasStaticShape() && !type.getEncoding() && !keepsShape(yielded, carried))
+      init.set(bufferization::AllocTensorOp::create(builder, loop.getLoc(), type, ValueRange(),
+                                                    init.get()));
+  }
+}
+
 } // namespace
 
 LogicalResult decompose(func::FuncOp function) {
@@ -264,6 +302,7 @@ LogicalResult decompose(func::FuncOp function) {
   // Folding would hide the faults that the checks are about to look for.
   (void)applyPatternsGreedily(function, std::move(patterns),
                               GreedyRewriteConfig().enableFolding(false));
+  function.walk(hideInitialSizes);
   return success();
 }
 
