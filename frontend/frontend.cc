@@ -1,6 +1,8 @@
 #include "frontend/frontend.h"
 
 #include "frontend/mlir/loader.h"
+#include "frontend/onnx/builder/errors.h"
+#include "frontend/onnx/importer.h"
 #include "frontend/support/mapped_file.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -46,7 +48,7 @@ void InputsNeededError::log(raw_ostream &out) const {
   llvm::interleave(
       needs, out,
       [&](const Need &need) {
-        out << (need.value ? "value" : "shape") << " of input '" << need.name << "'";
+        out << (need.value ? "value" : "shape") << " of input " << importer::quote(need.name);
       },
       " and ");
 }
@@ -59,6 +61,12 @@ llvm::Expected<LoadedModel> loadModel(MLIRContext &context, StringRef path,
   if ((*file)->getBufferSize() == 0)
     return llvm::createStringError(path + " is empty");
   registerInputDialects(context);
+  // Without a known extension, ONNX shows by its first field, the IR version.
+  std::string extension = llvm::sys::path::extension(path).lower();
+  bool isOnnxText = extension == ".onnxtxt" || extension == ".onnxtext";
+  if (isOnnxText || extension == ".onnx" ||
+      (extension != ".mlir" && (*file)->getBuffer().starts_with("\x08")))
+    return importOnnx(context, *file, isOnnxText, options);
   return loadMlir(context, *file);
 }
 

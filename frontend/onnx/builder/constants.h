@@ -1,0 +1,28 @@
+// Constant tensors from bytes.
+#ifndef MLC_FRONTEND_ONNX_BUILDER_CONSTANTS_H
+#define MLC_FRONTEND_ONNX_BUILDER_CONSTANTS_H
+
+#include "frontend/onnx/builder/builder.h"
+
+#include <memory>
+
+namespace mlc::importer {
+
+// `bytes` holds bytesOf(type) for each element. A large constant points into them and shares
+// `owner`; without an owner, it copies them.
+Tensor constantFromBytes(Builder &b, Element type, const Shape &shape, llvm::StringRef bytes,
+                         std::shared_ptr<const void> owner = nullptr);
+
+template <typename T>
+Tensor constantVector(Builder &b, Element type, const List<T> &values) {
+  return constantFromBytes(
+      b, type, {values.size()},
+      {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)});
+}
+
+// Whether `tensor` is a constant that has only zeros.
+bool isZero(const Tensor &tensor);
+
+} // namespace mlc::importer
+
+#endif // MLC_FRONTEND_ONNX_BUILDER_CONSTANTS_H

@@ -1,0 +1,330 @@
+#include "frontend/onnx/scope.h"
+
+#include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/weights.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <onnx/defs/schema.h>
+
+#include <set>
+
+namespace mlc::importer {
+namespace {
+
+using google::protobuf::RepeatedPtrField;
+using llvm::StringRef;
+using llvm::Twine;
+using onnx::NodeProto;
+using Nodes = List<const NodeProto *>;
+
+bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
+
+int opsetOf(const RepeatedPtrField<onnx::OperatorSetIdProto> &imports, int otherwise) {
+  for (const onnx::OperatorSetIdProto &entry : imports) {
+    if (!isDefaultDomain(entry.domain()))
+      continue;
+    if (entry.version() < 1 || entry.version() > kNewestOpset)
+      refuse("it uses opset " + Twine(entry.version()) + ", and mlc knows those up to " +
+             Twine(kNewestOpset));
+    return static_cast<int>(entry.version());
+  }
+  return otherwise;
+}
+
+Nodes pointersTo(const RepeatedPtrField<NodeProto> &nodes) {
+  return Nodes(nodes.pointer_begin(), nodes.pointer_end());
+}
+
+// A node without a name goes by its first output.
+std::string describe(const NodeProto &node) {
+  bool isNamed = !node.name().empty() || node.output().empty();
+  return printable(node.op_type()) + " " + quote(isNamed ? node.name() : node.output(0));
+}
+
+// The names that a node reads, in its subgraphs too.
+void collectReads(const NodeProto &node, List<StringRef> &reads) {
+  reads.insert(reads.end(), node.input().begin(), node.input().end());
+  for (const onnx::AttributeProto &attribute : node.attribute()) {
+    List<StringRef> inner;
+    llvm::StringSet<> own;
+    for (const onnx::ValueInfoProto &input : attribute.g().input())
+      own.insert(input.name());
+    for (const onnx::TensorProto &weight : attribute.g().initializer())
+      own.insert(weight.name());
+    for (const NodeProto &nested : attribute.g().node()) {
+      collectReads(nested, inner);
+      own.insert(nested.output().begin(), nested.output().end());
+    }
+    for (const onnx::ValueInfoProto &output : attribute.g().output())
+      inner.push_back(output.name());
+    llvm::copy_if(inner, std::back_inserter(reads),
+                  [&](StringRef name) { return !own.contains(name); });
+  }
+}
+
+// ONNX asks for this order, but tools that edit graphs do not always keep it.
+Nodes inDependencyOrder(const Nodes &nodes) {
+  llvm::StringMap<int64_t> producers;
+  for (int64_t i = 0; i < nodes.size(); ++i)
+    for (const std::string &output : nodes[i]->output())
+      if (!output.empty())
+        producers.try_emplace(output, i);
+  enum class Mark : uint8_t { New, Open, Done };
+  List<Mark> marks(nodes.size(), Mark::New);
+  Integers pending = iota(0, nodes.size());
+  std::ranges::reverse(pending);
+  Nodes ordered;
+  while (!pending.empty()) {
+    int64_t current = pending.back();
+    if (marks[current] != Mark::New) {
+      if (std::exchange(marks[current], Mark::Done) == Mark::Open)
+        ordered.push_back(nodes[current]);
+      pending.pop_back();
+      continue;
+    }
+    marks[current] = Mark::Open;
+    List<StringRef> reads;
+    collectReads(*nodes[current], reads);
+    for (StringRef name : reads) {
+      auto producer = producers.find(name);
+      if (producer == producers.end())
+        continue;
+      if (marks[producer->second] == Mark::Open)
+        refuse("the graph has a cycle through " + describe(*nodes[current]));
+      pending.push_back(producer->second);
+    }
+  }
+  return ordered;
+}
+
+// Replaces the references to a function's attributes in its body. One without a value is dropped.
+void bindAttributes(RepeatedPtrField<NodeProto> &nodes,
+                    const llvm::StringMap<const onnx::AttributeProto *> &given) {
+  for (NodeProto &node : nodes) {
+    RepeatedPtrField<onnx::AttributeProto> bound;
+    for (onnx::AttributeProto &attribute : *node.mutable_attribute()) {
+      if (attribute.ref_attr_name().empty()) {
+        if (attribute.has_g())
+          bindAttributes(*attribute.mutable_g()->mutable_node(), given);
+        bound.Add(std::move(attribute));
+      } else if (const onnx::AttributeProto *value = given.lookup(attribute.ref_attr_name())) {
+        bound.Add(onnx::AttributeProto(*value));
+        bound.rbegin()->set_name(attribute.name());
+      }
+    }
+    node.mutable_attribute()->Swap(&bound);
+  }
+}
+
+} // namespace
+
+struct Scope::Model {
+  [[nodiscard]] const onnx::FunctionProto *functionFor(const NodeProto &node) const {
+    if (isDefaultDomain(node.domain()) && findOperator(node.op_type()))
+      return nullptr;
+    auto found = functions.find({node.domain(), node.op_type(), node.overload()});
+    return found == functions.end() ? nullptr : found->second;
+  }
+
+  // Looks at all that the graph can reach, so that one message lists every operator that is
+  // missing.
+  void checkSupport() const {
+    std::set<std::string> unsupported;
+    std::set<const onnx::FunctionProto *> seen;
+    Nodes pending = pointersTo(file.model().graph().node());
+    for (int64_t i = 0; i < pending.size(); ++i) {
+      const NodeProto &node = *pending[i];
+      auto visit = [&](const auto &body) { llvm::append_range(pending, pointersTo(body.node())); };
+      for (const onnx::AttributeProto &attribute : node.attribute())
+        visit(attribute.g());
+      if (const onnx::FunctionProto *function = functionFor(node)) {
+        if (seen.insert(function).second)
+          visit(*function);
+      } else if (!isDefaultDomain(node.domain())) {
+        unsupported.insert(printable(node.domain() + "." + node.op_type()));
+      } else if (!findOperator(node.op_type())) {
+        unsupported.insert(printable(node.op_type()));
+      }
+    }
+    if (!unsupported.empty())
+      refuse("unsupported operators: " + llvm::join(unsupported, ", "));
+    if (pending.size() > kMaxNodes)
+      refuseSize();
+  }
+
+  [[noreturn]] static void refuseSize() {
+    refuse("the model is past the limit of " + Twine(kMaxNodes) + " nodes");
+  }
+
+  // Refuses a few functions that call each other many times before any of them is expanded.
+  int64_t countNodes(const RepeatedPtrField<NodeProto> &nodes, int depth) {
+    if (depth > kMaxNesting)
+      refuse("functions call themselves, or they and subgraphs nest deeper than the limit of " +
+             Twine(kMaxNesting));
+    int64_t count = 0;
+    for (const NodeProto &node : nodes) {
+      ++count;
+      for (const onnx::AttributeProto &attribute : node.attribute())
+        if (attribute.has_g())
+          count += countNodes(attribute.g().node(), depth + 1);
+      if (const onnx::FunctionProto *function = functionFor(node)) {
+        if (!sizes.contains(function))
+          sizes[function] = countNodes(function->node(), depth + 1);
+        count += sizes[function];
+      }
+      if (count > kMaxNodes)
+        refuseSize();
+    }
+    return count;
+  }
+
+  ModelFile &file;
+  std::map<std::tuple<StringRef, StringRef, StringRef>, const onnx::FunctionProto *> functions;
+  std::map<const onnx::FunctionProto *, int64_t> sizes;
+  int64_t nodesImported = 0;
+};
+
+Scope::Scope(Builder &b, ModelFile &file)
+    : b(b), model(std::make_shared<Model>(Model{file})),
+      version(opsetOf(file.model().opset_import(), 0)) {
+  for (const onnx::FunctionProto &function : file.model().functions())
+    model->functions[{function.domain(), function.name(), function.overload()}] = &function;
+  model->checkSupport();
+  model->countNodes(file.model().graph().node(), 0);
+}
+
+Scope::Scope(const Scope &outer, bool seesOuterNames)
+    : b(outer.b), model(outer.model), parent(seesOuterNames ? &outer : nullptr),
+      version(outer.version), depth(outer.depth + 1), inBuiltIn(outer.inBuiltIn) {
+  if (depth > 2 * kMaxNesting)
+    refuse("functions and subgraphs nest deeper than the limit of " + Twine(kMaxNesting));
+  if (++model->nodesImported > kMaxNodes)
+    Model::refuseSize();
+}
+
+ModelFile &Scope::file() const { return model->file; }
+
+void Scope::define(StringRef name, Operand value) {
+  if (!name.empty() && !values.try_emplace(name, std::move(value)).second)
+    refuse(quote(name) + " is defined twice");
+}
+
+const Operand *Scope::find(StringRef name) const {
+  if (auto found = values.find(name); found != values.end())
+    return &found->second;
+  return parent ? parent->find(name) : nullptr;
+}
+
+Operand Scope::lookUp(StringRef name) const {
+  if (name.empty())
+    return {};
+  const Operand *value = find(name);
+  if (!value)
+    refuse("nothing produces " + quote(name));
+  return value->isTensor() ? b.resolve(value->tensor()) : *value;
+}
+
+void Scope::located(const Twine &what, llvm::function_ref<void()> action) {
+  if (inBuiltIn)
+    return action();
+  llvm::SaveAndRestore<mlir::Location> location(b.loc,
+                                                mlir::NameLoc::get(b.ir.getStringAttr(what)));
+  try {
+    action();
+  } catch (ImportError &error) {
+    if (!std::exchange(error.located, true))
+      error.message = (what + ": " + error.message).str();
+    throw;
+  }
+}
+
+void Scope::importNode(const NodeProto &node) {
+  if (++model->nodesImported > kMaxNodes)
+    Model::refuseSize();
+  Operands inputs;
+  for (const std::string &name : node.input())
+    inputs.push_back(lookUp(name));
+  Operands outputs;
+  if (const onnx::FunctionProto *function = model->functionFor(node)) {
+    outputs = importCall(*function, node, inputs, /*isBuiltIn=*/false);
+  } else {
+    const Operator *row = findOperator(node.op_type());
+    const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), version);
+    if (!row || !schema)
+      refuse(version == 0
+                 ? "the model names no opset for the default domain"
+                 : printable(node.op_type()) + " is not in opset " + std::to_string(version));
+    outputs = row->import(Node(*this, node, *schema, std::move(inputs)));
+  }
+  for (int i = 0; i < node.output_size(); ++i) {
+    if (node.output(i).empty())
+      continue;
+    if (i >= outputs.size())
+      refuse("it names " + Twine(node.output_size()) + " outputs, but has " +
+             Twine(outputs.size()));
+    if (outputs[i].isTensor() && outputs[i].tensor().rank() > kMaxRank)
+      refuse("the rank of its result is past the limit of " + Twine(kMaxRank));
+    define(node.output(i), std::move(outputs[i]));
+  }
+}
+
+void Scope::importNodes(const Nodes &nodes) {
+  for (const NodeProto *node : inDependencyOrder(nodes))
+    located(describe(*node), [&] { importNode(*node); });
+}
+
+Operands Scope::importGraph(const onnx::GraphProto &graph) {
+  auto defineWeight = [&](const std::string &name, const auto &weight) {
+    located("initializer " + quote(name), [&] { define(name, importWeight(b, file(), weight)); });
+  };
+  for (const onnx::TensorProto &weight : graph.initializer())
+    defineWeight(weight.name(), weight);
+  for (const onnx::SparseTensorProto &weight : graph.sparse_initializer())
+    defineWeight(weight.values().name(), weight);
+  importNodes(pointersTo(graph.node()));
+  Operands outputs;
+  for (const onnx::ValueInfoProto &output : graph.output())
+    outputs.push_back(lookUp(output.name()));
+  return outputs;
+}
+
+Operands Scope::importSubgraph(const onnx::GraphProto &graph, const Operands &arguments) {
+  // Old IR versions list initializers as further inputs.
+  if (graph.input_size() < arguments.size() ||
+      graph.input_size() > arguments.size() + graph.initializer_size())
+    refuse("its subgraph has " + Twine(graph.input_size()) + " inputs, but needs " +
+           Twine(arguments.size()));
+  Scope inner(*this, /*seesOuterNames=*/true);
+  for (int i = 0; i < arguments.size(); ++i)
+    inner.define(graph.input(i).name(), arguments[i]);
+  return inner.importGraph(graph);
+}
+
+Operands Scope::importCall(const onnx::FunctionProto &function, const NodeProto &caller,
+                           const Operands &arguments, bool isBuiltIn) {
+  if (arguments.size() > function.input_size())
+    refuse("it has " + Twine(arguments.size()) + " inputs, but its function takes " +
+           Twine(function.input_size()));
+  Scope inner(*this, /*seesOuterNames=*/false);
+  inner.version = opsetOf(function.opset_import(), version);
+  inner.inBuiltIn = isBuiltIn;
+  for (int i = 0; i < function.input_size(); ++i)
+    inner.define(function.input(i), i < arguments.size() ? arguments[i] : Operand());
+
+  llvm::StringMap<const onnx::AttributeProto *> given;
+  for (const auto *attributes : {&function.attribute_proto(), &caller.attribute()})
+    for (const onnx::AttributeProto &attribute : *attributes)
+      given[attribute.name()] = &attribute;
+  RepeatedPtrField<NodeProto> body = function.node();
+  bindAttributes(body, given);
+  inner.importNodes(pointersTo(body));
+
+  Operands outputs;
+  for (int i = 0; i < std::min(function.output_size(), caller.output_size()); ++i)
+    outputs.push_back(caller.output(i).empty() ? Operand() : inner.lookUp(function.output(i)));
+  return outputs;
+}
+
+} // namespace mlc::importer
