@@ -323,7 +323,9 @@ llvm::Error parseAndRun(int argc, char **argv) {
   } catch (const CLI::ParseError &error) {
     std::string command =
         app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    return fail(llvm::Twine(error.what()) + "\nSee `mlc " + command + "--help`.");
+    llvm::StringRef text = error.what();
+    text.consume_front("mlc: ");
+    return fail(text + "\nSee `mlc " + command + "--help`.");
   }
   if (app.get_subcommands().empty())
     return fail("name a command\n" + llvm::StringRef(app.help()).rtrim());

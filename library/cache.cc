@@ -20,6 +20,9 @@ namespace fs = std::filesystem;
 
 namespace mlc {
 
+static constexpr uint64_t mostBytes = uint64_t{8} << 30;
+static constexpr size_t mostEntries = 1000;
+
 // The build ID among an object's notes, if this very function lies in that object.
 static int findBuildId(dl_phdr_info *object, size_t /*size*/, void *result) {
   llvm::ArrayRef segments(object->dlpi_phdr, object->dlpi_phnum);
@@ -92,22 +95,9 @@ MlcModel *CacheEntry::load(int32_t threads) const {
   return model;
 }
 
-void CacheEntry::store(uint64_t bytes,
-                       llvm::function_ref<void(const std::string &path)> write) const {
-  fs::path folder = path.parent_path();
-  if (bytes >= CacheLimits().bytes ||
-      llvm::sys::fs::create_directories(folder.native(), /*IgnoreExisting=*/true,
-                                        llvm::sys::fs::owner_all) ||
-      !llvm::sys::fs::can_write(folder.native()))
-    return;
-  CacheLimits room;
-  room.bytes -= bytes;
-  room.entries -= 1;
-  pruneCache(folder, room);
-  write(path);
-}
-
-void pruneCache(const fs::path &folder, const CacheLimits &limits) {
+// Makes room for an entry of `bytes` by removing those that were used longest ago, and what killed
+// runs left.
+static void prune(const fs::path &folder, uint64_t bytes) {
   struct Entry {
     llvm::sys::TimePoint<> used;
     uint64_t bytes;
@@ -128,12 +118,23 @@ void pruneCache(const fs::path &folder, const CacheLimits &limits) {
       fs::remove(file->path(), ignored);
   }
   llvm::sort(entries, [](const Entry &a, const Entry &b) { return a.used > b.used; });
-  uint64_t bytes = 0;
   for (auto [index, entry] : llvm::enumerate(entries)) {
     bytes += entry.bytes;
-    if (bytes > limits.bytes || index >= limits.entries)
+    if (bytes > mostBytes || index + 1 >= mostEntries)
       fs::remove(entry.path, ignored);
   }
+}
+
+void CacheEntry::store(uint64_t bytes,
+                       llvm::function_ref<void(const std::string &path)> write) const {
+  fs::path folder = path.parent_path();
+  if (bytes >= mostBytes ||
+      llvm::sys::fs::create_directories(folder.native(), /*IgnoreExisting=*/true,
+                                        llvm::sys::fs::owner_all) ||
+      !llvm::sys::fs::can_write(folder.native()))
+    return;
+  prune(folder, bytes);
+  write(path);
 }
 
 } // namespace mlc

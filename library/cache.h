@@ -16,14 +16,6 @@
 
 namespace mlc {
 
-struct CacheLimits {
-  uint64_t bytes = uint64_t{8} << 30;
-  size_t entries = 1000;
-};
-
-// Removes the entries that were used longest ago until the rest fit, and what killed runs left.
-void pruneCache(const std::filesystem::path &folder, const CacheLimits &limits = {});
-
 class CacheEntry {
 public:
   // `request` tells apart what the files at `modelPath` can be compiled to. Nothing if the user has

@@ -59,11 +59,14 @@ MlcStatus mlcOpenOutput(const char *path, MlcOutputFile *file) {
 
   const char *slash = strrchr(file->destination, '/');
   int folderLength = slash ? (int)(slash + 1 - file->destination) : 0;
-  do {
-    snprintf(file->temporary, sizeof file->temporary, "%.*s.mlc-%" PRIx64 ".tmp", folderLength,
-             file->destination, (uint64_t)mlcNanoseconds());
+  // A file with no name leaves nothing behind if the process dies. Not every file system has them.
+  snprintf(file->temporary, sizeof file->temporary, "%.*s.", folderLength, file->destination);
+  file->descriptor = open(file->temporary, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  file->named = file->descriptor < 0;
+  snprintf(file->temporary, sizeof file->temporary, "%.*s.mlc-%x-%" PRIx64 ".tmp", folderLength,
+           file->destination, (unsigned)gettid(), (uint64_t)mlcNanoseconds());
+  if (file->named)
     file->descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (file->descriptor < 0 && errno == EEXIST);
   if (file->descriptor < 0)
     return mlcFailOnFile("write", path);
   if (exists)
@@ -83,6 +86,11 @@ void mlcAppend(MlcOutputFile *file, const void *data, int64_t bytes) {
 
 MlcStatus mlcCommitOutput(MlcOutputFile *file, bool durable) {
   if (!file->error && durable && fsync(file->descriptor))
+    file->error = errno;
+  char handle[32];
+  snprintf(handle, sizeof handle, "/proc/self/fd/%d", file->descriptor);
+  if (!file->error && !file->named &&
+      linkat(AT_FDCWD, handle, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW))
     file->error = errno;
   if (close(file->descriptor) && !file->error)
     file->error = errno;

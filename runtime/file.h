@@ -29,8 +29,9 @@ typedef struct {
   int descriptor;
   int error; // The errno of the first write that failed.
   int64_t size;
+  bool named; // Whether `temporary` has been its name from the start.
   char destination[PATH_MAX];
-  char temporary[PATH_MAX + 32];
+  char temporary[PATH_MAX + 40];
 } MlcOutputFile;
 
 // Unless this fails, mlcCommitOutput must follow.

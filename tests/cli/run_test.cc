@@ -1,0 +1,93 @@
+#include "tests/cli/shell.h"
+
+namespace mlc::test {
+namespace {
+
+const std::string pair = "mlc run pair.mlir --input=3xi32=1,2,3 --input=2xi32=4,5";
+const std::string pairResults = "doubled=3xi32=2 4 6\nsquared=2xi32=16 25\n";
+
+TEST_CASE_METHOD(Shell, "inputs bind by name, or else in order") {
+  CHECK(run(pair) == pairResults);
+  CHECK(run("mlc run --input b=2xi32=4,5 pair.mlir --input 3xi32=1,2,3 -O0") == pairResults);
+  CHECK(run("mlc run pair.mlir --input=2xi32=4,5 --input=a=3xi32=1,2,3 --shape=a=3 --guard") ==
+        pairResults);
+  CHECK(run("mlc run recurrent.mlir --function=peek") == "result0=4xf32=0.5 0.5 0.5 0.5\n");
+}
+
+TEST_CASE_METHOD(Shell, "results are written, piped and compared") {
+  CHECK(run(pair + " --output=squared=@b.npy") == "doubled=3xi32=2 4 6\n");
+  CHECK(run(pair + " --output=@- | mlc run pair.mlir --input=@- --input=@b.npy") ==
+        "doubled=3xi32=4 8 12\nsquared=2xi32=256 625\n");
+  run(pair + " --expected-output=3xi32=2,4,6 --expected-output=@b.npy --verify");
+  fails(pair + " --expected-output=squared=2xi32=16,26", 1,
+        "result 'squared' is not the expected one");
+}
+
+TEST_CASE_METHOD(Shell, "bad usage and bad input exit with 2, and say what was expected") {
+  fails("mlc", 2, "name a command");
+  fails("mlc run", 2, "MODEL is required");
+  fails("mlc run missing.onnx", 2, "'missing.onnx': No such file");
+  fails("mlc run pair.mlir", 2, "no --input is given for 'a' (?xi32), 'b' (2xi32)");
+  fails("mlc run pair.mlir --input=1xi32=1 --input=3xf32=1", 2,
+        "input 'b' is 3xf32, expected 2xi32");
+  fails("mlc run pair.mlir --input=c=1xi32=1", 2, "there is no input 'c'; the model has a, b");
+  fails("mlc run pair.mlir --input=a=1xi32=1 --input=a=1xi32=1", 2, "input 'a' is given twice");
+  fails("mlc run pair.mlir --input=@missing.npy", 2, "missing.npy");
+  fails(pair + " --input=i32=1", 2, "too many inputs");
+  fails(pair + " --output=a.npy", 2, "--output takes [NAME=]@FILE");
+  fails(pair + " --output=@a.npy --output=@a.npy", 2, "two results would be written");
+  fails(pair + " --function=other", 2, "no function 'other'; the model has main");
+  fails(pair + " --threads=0", 2, "--threads");
+  fails(pair + " --shape=a=1xx", 2, "is not NAME=SIZES");
+  fails(pair + " --save-state ''", 2, "name is empty");
+}
+
+TEST_CASE_METHOD(Shell, "a model that fails exits with 3") {
+  fails("mlc run pair.mlir --input=0xi32= --input=2xi32=1", 3, "a is empty");
+}
+
+TEST_CASE_METHOD(Shell, "an input that an axis depends on goes into the compilation") {
+  std::string command = "mlc run axis_as_input.onnxtxt --input=2x3xf32=1,2,3,4,5,6 --input=1xi64=";
+  CHECK(run(command + "0") == "y=3xf32=5 7 9\n");
+  CHECK(run(command + "1") == "y=2xf32=6 15\n");
+  fails("mlc compile axis_as_input.onnxtxt -o model.so", 2, "axes");
+}
+
+TEST_CASE_METHOD(Shell, "--steps slices an input with an extra axis, and repeats the others") {
+  std::string command = "mlc run pair.mlir --input=2x1xi32=1,2 --input=2xi32=3,4 --steps=";
+  CHECK(run(command + "2") == "doubled=2x1xi32=[2][4]\nsquared=2x2xi32=[9 16][9 16]\n");
+  fails(command + "3", 2, "input 'a' holds 2 steps");
+}
+
+TEST_CASE_METHOD(Shell, "--state makes a stateless model stream") {
+  std::string command = "mlc run history.onnxtxt --state='present_*=past_*' ";
+  CHECK(run(command + "--steps=3 --input=3x1xf32=1,2,3 --save-state=s") ==
+        "total=3x1xf32=[1][3][6]\n");
+  CHECK(run(command + "--input=1xf32=4 --load-state=s") == "total=1xf32=10\n");
+  CHECK(run(command + "--input=1xf32=4 --input=past_values=2xf32=10") == "total=1xf32=24\n");
+  fails(command + "--input=1xf32=4 --input=past_values=2xf32=10 --load-state=s", 2,
+        "both --input and --load-state");
+  fails("mlc run recurrent.mlir --input=4xf32=0 --load-state=s", 2, "'s' belongs to another model");
+  fails("head -c 30 s >cut && " + command + "--input=1xf32=4 --load-state=cut", 2,
+        "'cut' is truncated");
+}
+
+TEST_CASE_METHOD(Shell, "resuming in a new process gives the same bits as one run") {
+  std::string command = "mlc run recurrent.mlir --input=4xf32=0.1,-0.7,0.3,-1.1 ";
+  run(command + "--steps=6 --output=@whole.bin --save-state=whole");
+  run(command + "--steps=3 --output=@first.bin --save-state=parts");
+  run(command + "--steps=3 --output=@second.bin --load-state=parts --save-state=parts");
+  CHECK(readFile(folder / "first.bin") != readFile(folder / "second.bin"));
+  CHECK(readFile(folder / "first.bin") + readFile(folder / "second.bin") ==
+        readFile(folder / "whole.bin"));
+  CHECK(readFile(folder / "parts") == readFile(folder / "whole"));
+}
+
+TEST_CASE_METHOD(Shell, "under `bazel run`, paths start where the user typed") {
+  CHECK(run("export BUILD_WORKING_DIRECTORY=$PWD; mkdir -p mlc.runfiles/main; cd "
+            "mlc.runfiles/main; " +
+            pair) == pairResults);
+}
+
+} // namespace
+} // namespace mlc::test

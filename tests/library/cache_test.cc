@@ -1,0 +1,107 @@
+#include "tests/library/models.h"
+
+#include <future>
+
+namespace fs = std::filesystem;
+
+namespace mlc::test {
+namespace {
+
+// A model that adds a number to its input, and a cache of its own.
+class CacheTest {
+public:
+  CacheTest() {
+    setenv("XDG_CACHE_HOME", folder.c_str(), 1);
+    require(mlcOptionsSetCache(options.get(), true));
+    require(mlcOptionsSetProgress(
+        options.get(), [](void *flag, const char *) { *static_cast<bool *>(flag) = true; },
+        &compiled));
+    writeModel("1.0");
+  }
+
+protected:
+  void writeModel(const std::string &addend) const {
+    writeFile(path, "func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> {\n"
+                    "  %c = arith.constant dense<" +
+                        addend +
+                        "> : tensor<1xf32>\n"
+                        "  %y = arith.addf %x, %c : tensor<1xf32>\n"
+                        "  return %y : tensor<1xf32>\n}\n");
+  }
+
+  // The model's answer for 10, and how it came.
+  std::string answer() {
+    compiled = false;
+    float sum = evaluate(createSession(load(path, options).get()), {{1}, {10}})[0];
+    return std::to_string(static_cast<int>(sum)) + (compiled ? " compiled" : " cached");
+  }
+
+  fs::path folder = makeFolder(), cache = folder / "mlc", path = folder / "model.mlir";
+  Options options = createOptions();
+  bool compiled = false;
+};
+
+TEST_CASE_METHOD(CacheTest, "the cache follows a model's bytes and its options") {
+  CHECK(answer() == "11 compiled");
+  CHECK(answer() == "11 cached");
+  fs::file_time_type modified = fs::last_write_time(path);
+  writeModel("2.0");
+  fs::last_write_time(path, modified);
+  CHECK(answer() == "12 compiled");
+  CHECK(countFiles(cache) == 1);
+
+  require(mlcOptionsSetOptimize(options.get(), false));
+  CHECK(answer() == "12 compiled");
+  CHECK(answer() == "12 cached");
+  require(mlcOptionsSetCache(options.get(), false));
+  CHECK(answer() == "12 compiled");
+  CHECK(countFiles(cache) == 2);
+}
+
+TEST_CASE_METHOD(CacheTest, "a damaged or unusable cache only costs a compilation") {
+  answer();
+  fs::path entry = fs::directory_iterator(cache)->path();
+  std::string bytes = readFile(entry);
+  bytes[bytes.size() / 2] ^= 1;
+  for (const std::string &damaged : {bytes, bytes.substr(0, 1000), std::string()}) {
+    writeFile(entry, damaged);
+    CHECK(answer() == "11 compiled");
+    CHECK(answer() == "11 cached");
+  }
+  fs::remove_all(cache);
+  writeFile(cache, "not a folder");
+  CHECK(answer() == "11 compiled");
+}
+
+TEST_CASE_METHOD(CacheTest, "threads fill the cache at once") {
+  std::vector<std::future<Floats>> users(4);
+  for (std::future<Floats> &user : users)
+    user = std::async(std::launch::async, [&] {
+      return evaluate(createSession(load(path, nullptr).get()), {{1}, {10}});
+    });
+  for (std::future<Floats> &user : users)
+    CHECK(user.get() == Floats{11});
+  CHECK(answer() == "11 cached");
+  CHECK(countFiles(cache) == 1);
+}
+
+TEST_CASE_METHOD(CacheTest, "the cache drops what was used longest ago, and abandoned files") {
+  // These take no room on the disk.
+  auto plant = [&](const std::string &name, uint64_t gibibytes, int hoursAgo) {
+    writeFile(cache / name, "");
+    fs::resize_file(cache / name, gibibytes << 30);
+    fs::last_write_time(cache / name,
+                        fs::file_time_type::clock::now() - std::chrono::hours(hoursAgo));
+  };
+  plant("old.so", 5, 2);
+  plant("recent.so", 5, 1);
+  plant("abandoned.tmp", 0, 1);
+  plant("unfinished.tmp", 0, 0);
+  answer();
+  CHECK(countFiles(cache) == 3);
+  CHECK(fs::exists(cache / "recent.so"));
+  CHECK(fs::exists(cache / "unfinished.tmp"));
+}
+
+} // namespace
+} // namespace mlc::test
