@@ -1,6 +1,7 @@
 #include "runtime/team.h"
 
 #include "runtime/clock.h"
+#include "runtime/placement.h"
 
 #include <linux/futex.h>
 #include <omp.h>
@@ -13,6 +14,8 @@ enum {
   // A waiting thread spins, then offers its core to others between looks, then sleeps.
   SPIN_NANOSECONDS = 20000,
   YIELD_NANOSECONDS = 500000,
+  // A worker that is this late may be waiting for the leader's CPU.
+  LATE_NANOSECONDS = 50000,
   // How long OpenMP's workers spin between calls. Its own default is 200.
   BLOCK_MILLISECONDS = 1,
 };
@@ -35,14 +38,22 @@ static Mailbox *mailboxOf(const MlcTeam *team, int64_t worker) {
   return (Mailbox *)team->mailboxes.data + worker;
 }
 
+static void keepApart(const MlcTeam *team, int32_t thread) {
+  mlcKeepApart((MlcPlace *)team->places.data, team->threads, thread);
+}
+
 bool mlcTeamResize(MlcTeam *team, MlcHeap *heap, int32_t threads) {
-  if (!mlcGrow(heap, threads * (int64_t)sizeof(Mailbox), &team->mailboxes))
+  if (!mlcGrow(heap, threads * (int64_t)sizeof(Mailbox), &team->mailboxes) ||
+      !mlcGrow(heap, threads * (int64_t)sizeof(MlcPlace), &team->places))
     return false;
   team->threads = threads;
   return true;
 }
 
-void mlcTeamRelease(MlcTeam *team, MlcHeap *heap) { mlcRelease(heap, &team->mailboxes); }
+void mlcTeamRelease(MlcTeam *team, MlcHeap *heap) {
+  mlcRelease(heap, &team->mailboxes);
+  mlcRelease(heap, &team->places);
+}
 
 static State sleepUntil(Mailbox *box, unsigned wanted) {
   atomic_fetch_add(&box->sleepers, 1);
@@ -101,13 +112,25 @@ static void runIfUnclaimed(Mailbox *box, int64_t piece, int64_t thread) {
   wake(box);
 }
 
+// Takes a copy of the team, whose own cache line the leader keeps writing.
+static void work(MlcTeam team, int32_t thread) {
+  Mailbox *box = mailboxOf(&team, thread);
+  while (waitUntil(box, POSTED | CLOSED) != CLOSED) {
+    keepApart(&team, thread);
+    runIfUnclaimed(box, thread, thread);
+  }
+}
+
 void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument) {
   for (int32_t worker = 1; worker < team->threads; ++worker)
     atomic_store_explicit(&mailboxOf(team, worker)->state, IDLE, memory_order_relaxed);
   team->open = true;
+  team->yieldTime = mlcNanoseconds() + LATE_NANOSECONDS;
+  keepApart(team, 0);
   // The setting belongs to the calling thread, whose program may use OpenMP too.
   int blockTime = kmp_get_blocktime();
   kmp_set_blocktime(BLOCK_MILLISECONDS);
+  const MlcTeam fixed = *team;
 #pragma omp parallel num_threads(team->threads)
   {
     int thread = omp_get_thread_num();
@@ -115,26 +138,44 @@ void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument) {
       lead(argument);
       announce(team, team->threads, CLOSED);
     } else {
-      Mailbox *box = mailboxOf(team, thread);
-      while (waitUntil(box, POSTED | CLOSED) != CLOSED)
-        runIfUnclaimed(box, thread, thread);
+      work(fixed, thread);
     }
   }
   kmp_set_blocktime(blockTime);
   team->open = false;
 }
 
-static MlcErrorSite share(const MlcTeam *team, const MlcJob *job) {
+// Lets a worker that is queued behind the leader run, and so move to another CPU.
+static void yieldIfLate(MlcTeam *team) {
+  int64_t now = mlcNanoseconds();
+  if (!team->yieldTime)
+    team->yieldTime = now + LATE_NANOSECONDS;
+  if (now < team->yieldTime)
+    return;
+  sched_yield();
+  team->yieldTime = mlcNanoseconds() + YIELD_NANOSECONDS;
+}
+
+static MlcErrorSite share(MlcTeam *team, const MlcJob *job) {
   for (int64_t piece = 1; piece < job->pieces; ++piece)
     mailboxOf(team, piece)->job = *job;
   announce(team, job->pieces, POSTED);
+
+  keepApart(team, 0);
   MlcErrorSite error = runPiece(job, 0, 0);
+
+  bool late = false;
   for (int64_t piece = 1; piece < job->pieces; ++piece) {
     Mailbox *box = mailboxOf(team, piece);
     // Looking first leaves the line shared with a worker that is busy.
-    if (atomic_load_explicit(&box->state, memory_order_relaxed) == POSTED)
-      runIfUnclaimed(box, piece, 0);
+    if (atomic_load_explicit(&box->state, memory_order_relaxed) != POSTED)
+      continue;
+    late = true;
+    yieldIfLate(team);
+    runIfUnclaimed(box, piece, 0);
   }
+  if (!late)
+    team->yieldTime = 0;
   for (int64_t piece = 1; piece < job->pieces; ++piece) {
     Mailbox *box = mailboxOf(team, piece);
     waitUntil(box, IDLE);
@@ -145,7 +186,7 @@ static MlcErrorSite share(const MlcTeam *team, const MlcJob *job) {
 }
 
 typedef struct {
-  const MlcTeam *team;
+  MlcTeam *team;
   const MlcJob *job;
   MlcErrorSite error;
 } LoneJob;

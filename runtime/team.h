@@ -17,6 +17,9 @@ typedef struct {
   int32_t threads;
   bool open;
   MlcBlock mailboxes;
+  MlcBlock places; // See placement.h.
+  // When the leader should offer its CPU to a late worker, or 0 while none is late.
+  int64_t yieldTime;
 } MlcTeam;
 
 typedef struct {
