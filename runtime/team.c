@@ -16,6 +16,9 @@ enum {
   YIELD_NANOSECONDS = 500000,
   // A worker that is this late may be waiting for the leader's CPU.
   LATE_NANOSECONDS = 50000,
+  // Waiting this long for workers at the end of a call shows that the machine is busy.
+  STALL_NANOSECONDS = 500000,
+  MOST_ALONE_NANOSECONDS = 20000000,
   // How long OpenMP's workers spin between calls. Its own default is 200.
   BLOCK_MILLISECONDS = 1,
 };
@@ -121,28 +124,55 @@ static void work(MlcTeam team, int32_t thread) {
   }
 }
 
-void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument) {
+// Returns the time at which `lead` ended.
+static int64_t leadWorkers(MlcTeam *team, void (*lead)(void *), void *argument) {
   for (int32_t worker = 1; worker < team->threads; ++worker)
     atomic_store_explicit(&mailboxOf(team, worker)->state, IDLE, memory_order_relaxed);
-  team->open = true;
-  team->yieldTime = mlcNanoseconds() + LATE_NANOSECONDS;
+
   keepApart(team, 0);
   // The setting belongs to the calling thread, whose program may use OpenMP too.
   int blockTime = kmp_get_blocktime();
   kmp_set_blocktime(BLOCK_MILLISECONDS);
   const MlcTeam fixed = *team;
+  int64_t end = 0;
 #pragma omp parallel num_threads(team->threads)
   {
     int thread = omp_get_thread_num();
     if (thread == 0) {
       lead(argument);
       announce(team, team->threads, CLOSED);
+      end = mlcNanoseconds();
     } else {
       work(fixed, thread);
     }
   }
   kmp_set_blocktime(blockTime);
+  return end;
+}
+
+void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument) {
+  int64_t start = mlcNanoseconds();
+  team->open = true;
+  team->alone = start < team->aloneUntil;
+  team->yieldTime = start + LATE_NANOSECONDS;
+  if (team->alone) {
+    lead(argument);
+  } else {
+    // A region ends only when every worker has had a CPU. On a busy machine that can take longer
+    // than a short call would take the leader alone.
+    int64_t end = leadWorkers(team, lead, argument), stall = mlcNanoseconds() - end;
+    if (stall > STALL_NANOSECONDS && stall > (end - start) * team->threads)
+      team->aloneUntil =
+          end + stall + (8 * stall < MOST_ALONE_NANOSECONDS ? 8 * stall : MOST_ALONE_NANOSECONDS);
+  }
   team->open = false;
+}
+
+static MlcErrorSite runAlone(const MlcJob *job) {
+  MlcErrorSite error = 0;
+  for (int64_t piece = 0; piece < job->pieces && !error; ++piece)
+    error = runPiece(job, piece, 0);
+  return error;
 }
 
 // Lets a worker that is queued behind the leader run, and so move to another CPU.
@@ -157,6 +187,8 @@ static void yieldIfLate(MlcTeam *team) {
 }
 
 static MlcErrorSite share(MlcTeam *team, const MlcJob *job) {
+  if (team->alone)
+    return runAlone(job);
   for (int64_t piece = 1; piece < job->pieces; ++piece)
     mailboxOf(team, piece)->job = *job;
   announce(team, job->pieces, POSTED);

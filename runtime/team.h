@@ -20,6 +20,9 @@ typedef struct {
   MlcBlock places; // See placement.h.
   // When the leader should offer its CPU to a late worker, or 0 while none is late.
   int64_t yieldTime;
+  // Until this time the leader works alone, and `alone` says that it is doing so.
+  int64_t aloneUntil;
+  bool alone;
 } MlcTeam;
 
 typedef struct {

@@ -56,7 +56,7 @@ TEST_CASE("workers take part, and both they and the leader wake from sleep") {
   using namespace std::chrono_literals;
   FakeModel model{[](MlcContext *context, const MlcBuffer *) {
     for (int kernel = 0; kernel < 3; ++kernel) {
-      std::this_thread::sleep_for(3ms);
+      std::this_thread::sleep_for(30ms);
       // Holding the leader back until the worker has begun stops it from running both pieces.
       std::promise<void> begun;
       std::future<void> hasBegun = begun.get_future();
@@ -73,6 +73,8 @@ TEST_CASE("workers take part, and both they and the leader wake from sleep") {
   }};
   Session session = model.start(2);
   CHECK(call(session) == MLC_OK);
+  // On a busy machine the leader may work alone for a while.
+  std::this_thread::sleep_for(30ms);
   CHECK(call(session) == MLC_OK);
 }
 
