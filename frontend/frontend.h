@@ -22,6 +22,7 @@ struct BoundValue {
 // Both maps are by input name, and only shape the import of ONNX: in MLIR every rank and axis is
 // already known, and the compiler pins shapes itself.
 struct LoadOptions {
+  // -1 leaves a size as the model has it.
   std::map<std::string, std::vector<int64_t>> shapes;
   // A bound input stays in the signature. A call that gives it another value fails.
   std::map<std::string, BoundValue> values;
@@ -44,6 +45,8 @@ public:
     std::string name;
     // Whether it belongs in LoadOptions::values. If not, LoadOptions::shapes is enough.
     bool value = false;
+    // -1 if the model does not say.
+    int64_t rank = -1;
   };
 
   static char ID; // NOLINT(readability-identifier-naming): llvm::ErrorInfo fixes the name.

@@ -101,7 +101,7 @@ public:
         throw;
       request.reason = error.message;
       for (auto [argument, value] : argumentsBehind(error.unknown, &function.front()))
-        request.needs.push_back({inputs[argument]->name(), value});
+        request.needs.push_back({inputs[argument]->name(), value, cast<ShapedType>(function.getArgument(argument).getType()).getRank()});
       if (request.needs.empty() || llvm::any_of(request.needs, [&](const auto &need) {
             return options.values.contains(need.name);
           }))
@@ -137,7 +137,9 @@ private:
     if (std::cmp_not_equal(pinned->size(), declared.size()))
       refuse(given + " does not have its rank of " + Twine(declared.size()));
     for (auto [dim, size] : llvm::zip(declared, *pinned)) {
-      Dim expected = isFixed(dim) ? dim.dim_value() : size;
+      if (size == -1)
+ continue;
+ Dim expected = isFixed(dim) ? dim.dim_value() : size;
       if (!dimName(dim).empty())
         expected = namedSizes.try_emplace(dimName(dim), size).first->second;
       if (expected != size)
@@ -168,8 +170,12 @@ private:
       if (auto named = namedSizes.find(dimName(dim)); named != namedSizes.end())
         sizes.back() = named->second;
     }
-    if (const std::vector<int64_t> *pinned = pinnedShape(input))
-      sizes.assign(pinned->begin(), pinned->end());
+    if (const std::vector<int64_t> *pinned = pinnedShape(input)) {
+      sizes.resize(pinned->size());
+      for (auto [size, given] : llvm::zip(sizes, *pinned))
+        if (given != -1)
+          size = given;
+    }
     names.resize(sizes.size());
     if (sizes.size() > kMaxRank)
       refuse("its rank is past the limit of " + Twine(kMaxRank));
