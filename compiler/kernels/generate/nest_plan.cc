@@ -220,7 +220,7 @@ private:
       return;
     int64_t group = nest.panels ? nest.panels->group : 1;
     Index steps = nest.size(plan.depth.back()) / group;
-    if (steps.isConstant() && steps.constant() <= (plan.kind == NestPlan::Product ? 3 : 7))
+    if (steps.isConstant() && steps.constant() <= 7)
       plan.unroll = static_cast<int>(std::max<int64_t>(steps.constant(), 1));
     else if (steps.isConstant() && plan.kind == NestPlan::Product && steps.constant() % 2 == 0)
       plan.unroll = 2;
