@@ -74,9 +74,12 @@ Expected<Tensor> decodeUpright(StringRef bytes, int channels) {
   if (bytes.size() > std::numeric_limits<int>::max())
     return failure("a picture file of over 2 GB is not supported");
   auto size = static_cast<int>(bytes.size());
+  // stb_image knows more formats, but does not notice when they are cut short.
+  if (!bytes.starts_with("\xFF\xD8") && !bytes.starts_with("\x89PNG"))
+    return failure("not a JPEG or PNG picture");
   if (!stbi_info_from_memory(bytes.bytes_begin(), size, &width, &height, nullptr))
-    return failure("not a JPEG, PNG, BMP, GIF or binary PNM picture");
-  if (int64_t pixels = std::abs(int64_t{width} * height); pixels == 0 || pixels > maxPixels)
+    return failure("the picture's header is damaged, or of a kind that is not supported");
+  if (int64_t pixels = int64_t{width} * height; pixels == 0 || pixels > maxPixels)
     return failure("the picture is {0} by {1}, but must have 1 to {2} pixels", width, height,
                    maxPixels);
   int stored = 0;
@@ -84,7 +87,7 @@ Expected<Tensor> decodeUpright(StringRef bytes, int channels) {
       stbi_load_from_memory(bytes.bytes_begin(), size, &width, &height, &stored, channels),
       stbi_image_free);
   if (!pixels)
-    return failure("the picture is damaged ({0})", StringRef(stbi_failure_reason()));
+    return failure("the picture is damaged or cut short");
 
   int64_t shape[] = {height, width, channels};
   int64_t strides[] = {int64_t{width} * channels, channels, 1};

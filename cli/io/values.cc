@@ -17,8 +17,7 @@ using namespace llvm;
 namespace mlc::io {
 namespace {
 
-constexpr StringLiteral pictureExtensions[] = {".jpg", ".jpeg", ".png", ".bmp",
-                                               ".gif", ".pgm",  ".ppm"};
+constexpr StringLiteral pictureExtensions[] = {".jpg", ".jpeg", ".png"};
 constexpr StringLiteral soundExtensions[] = {".wav", ".flac", ".ogg", ".opus", ".mp3"};
 constexpr StringLiteral archiveExtensions[] = {".npz", ".safetensors"};
 constexpr StringLiteral tensorExtensions[] = {"", ".npy", ".pb", ".bin"};
@@ -83,7 +82,7 @@ Expected<Tensor> parseFile(StringRef bytes, StringRef extension, StringRef membe
     return parseRaw(bytes, *options.wanted);
   if (extension.empty() || extension == ".npy")
     return parseNpy(bytes);
-  return failure("the format is unknown; use .npy, .pb, .bin, {0}, {1} or {2}",
+  return failure("the format is none of .npy, .pb, .bin, {0}, {1}, {2}",
                  join(ArrayRef(archiveExtensions), ", "), join(ArrayRef(pictureExtensions), ", "),
                  join(ArrayRef(soundExtensions), ", "));
 }

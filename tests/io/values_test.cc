@@ -146,6 +146,11 @@ TEST_CASE("a picture is laid out as the model wants") {
   CHECK(std::abs(valueOf(readValue(file, options)).number(1) + 1.860644) < 1e-6);
 }
 
+TEST_CASE("a picture of another format is refused, whatever its name") {
+  CHECK_THAT(errorOf(readValue("@" + scratchFile("grey.png", "P5 2 2 255 ab"))),
+             ContainsSubstring("not a JPEG or PNG"));
+}
+
 TEST_CASE("a photo is turned upright") {
   int orientation = GENERATE(1, 2, 3, 4, 5, 6, 7, 8);
   Tensor grey = valueOf(readValue(
