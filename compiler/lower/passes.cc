@@ -6,6 +6,8 @@
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
@@ -17,6 +19,9 @@ namespace mlc {
 void addLoopPasses(OpPassManager &pm, const CompileOptions &options) {
   addPassesIfAny(pm, "linalg", isOneOf<linalg::LinalgOp>, [](OpPassManager &passes) {
     passes.addNestedPass<func::FuncOp>(createConvertLinalgToLoopsPass());
+  });
+  addPassesIfAny(pm, "forall", isOneOf<scf::ForallOp>, [](OpPassManager &passes) {
+    passes.addNestedPass<func::FuncOp>(createForallToForLoopPass());
   });
   addPassesIfAny(pm, "vectors", isFrom<vector::VectorDialect>, [](OpPassManager &passes) {
     OpPassManager &functions = passes.nest<func::FuncOp>();
@@ -31,6 +36,7 @@ void addLoopPasses(OpPassManager &pm, const CompileOptions &options) {
 void addAbiPasses(OpPassManager &pm, ModelInfo &info) {
   addStep(pm, "lower-to-abi", [&](ModuleOp module) { return lowerToAbi(module, info); });
   // Views become arithmetic on sizes and strides, and the descriptors that nothing reads go.
+  addFunctionStep(pm, "lower-views", lowerViews);
   addPassesIfAny(pm, "reshapes", isOneOf<memref::ReshapeOp>, [](OpPassManager &passes) {
     passes.addNestedPass<func::FuncOp>(memref::createExpandOpsPass());
   });

@@ -16,6 +16,8 @@ mlir::LogicalResult lowerToAbi(mlir::ModuleOp module, ModelInfo &info);
 // The status that a cf.assert returns when it fails.
 constexpr llvm::StringLiteral statusAttrName = "mlc.status";
 
+mlir::LogicalResult lowerViews(mlir::func::FuncOp function);
+
 mlir::LogicalResult splitIntoUnits(mlir::ModuleOp module);
 
 } // namespace mlc

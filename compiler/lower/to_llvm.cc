@@ -21,7 +21,7 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 
@@ -151,9 +151,6 @@ void addLlvmPasses(OpPassManager &pm) {
   OpPassManager &unit = pm.nest<ModuleOp>();
   addPassesIfAny(unit, "complex", isFrom<complex::ComplexDialect>, [](OpPassManager &passes) {
     passes.addPass(createConvertComplexToStandardPass());
-  });
-  addPassesIfAny(unit, "clamps", isOneOf<math::ClampFOp>, [](OpPassManager &passes) {
-    passes.addPass(math::createMathExpandOpsPass({.opMnemonics = {"clampf"}}));
   });
   addPassesIfAny(unit, "powers", isOneOf<math::IPowIOp, math::FPowIOp>,
                  [](OpPassManager &passes) { passes.addPass(createConvertMathToFuncs()); });

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -235,6 +236,38 @@ LogicalResult decomposeScatter(tensor::ScatterOp scatter, PatternRewriter &rewri
   return success();
 }
 
+// Upstream's expansion exchanges the two bounds.
+LogicalResult decomposeClamp(math::ClampFOp clamp, PatternRewriter &rewriter) {
+  Value capped =
+      arith::MinimumFOp::create(rewriter, clamp.getLoc(), clamp.getValue(), clamp.getMax());
+  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(clamp, capped, clamp.getMin());
+  return success();
+}
+
+// Upstream has no lowering for math.isinf or math.isnormal.
+template <typename Op>
+LogicalResult decomposeClassTest(Op test, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(test.getLoc(), rewriter);
+  Type type = test.getOperand().getType();
+  if (isa<TensorType>(type))
+    return failure();
+  const llvm::fltSemantics &format =
+      cast<FloatType>(getElementTypeOrSelf(type)).getFloatSemantics();
+  Value magnitude = math::AbsFOp::create(b, test.getOperand());
+  auto compare = [&](arith::CmpFPredicate predicate, const APFloat &bound) -> Value {
+    return arith::CmpFOp::create(b, predicate, magnitude,
+                                 createScalarOrSplatConstant(b, b.getLoc(), type, bound));
+  };
+  constexpr bool wantsInfinity = std::is_same_v<Op, math::IsInfOp>;
+  Value result = compare(wantsInfinity ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLE,
+                         APFloat::getLargest(format));
+  if (!wantsInfinity)
+    result = arith::AndIOp::create(
+        b, result, compare(arith::CmpFPredicate::OGE, APFloat::getSmallestNormalized(format)));
+  rewriter.replaceOp(test, result);
+  return success();
+}
+
 // Lifting branches into scf yields poison on the paths that never read a value.
 LogicalResult replacePoison(ub::PoisonOp poison, PatternRewriter &rewriter) {
   auto type = dyn_cast<RankedTensorType>(poison.getType());
@@ -297,6 +330,9 @@ LogicalResult decompose(func::FuncOp function) {
   patterns.add(generalizeMap).add(decomposeSoftmax).add(decomposePack).add(decomposeUnpack);
   patterns.add(decomposeGenerate).add(decomposeSplat).add(decomposeBitcast);
   patterns.add(decomposeGather).add(decomposeScatter).add(replacePoison).add(moveOffStack);
+  patterns.add(decomposeClamp)
+      .add(decomposeClassTest<math::IsInfOp>)
+      .add(decomposeClassTest<math::IsNormalOp>);
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   linalg::populateDecomposeWinogradOpsPatterns(patterns);
   // Folding would hide the faults that the checks are about to look for.

@@ -20,9 +20,9 @@ namespace mlc {
 namespace {
 
 void addTosaConversion(OpPassManager &pm) {
+  pm.addPass(createTosaToMLProgram());
   pm.addPass(createTosaToSCFPass());
   tosa::addTosaToLinalgPasses(pm, {}, {}, std::nullopt);
-  pm.addPass(createTosaToMLProgram());
   pm.addPass(createTosaToArithPass({.includeApplyRescale = true}));
   pm.addPass(createTosaToTensorPass());
 }
