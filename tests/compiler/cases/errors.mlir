@@ -1,0 +1,134 @@
+// CASE: an assertion in a callee's linalg body names its place, and the session lives on
+// FAILS: 3xi32=1,-1,2 -> test.mlir:9:5: must not be negative
+// CALL: 3xi32=1,0,2 -> 3xi32=2,0,4
+func.func private @twice(%x: tensor<?xi32>) -> tensor<?xi32> attributes {no_inline} {
+  %zero = arith.constant 0 : i32
+  %r = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+      ins(%x : tensor<?xi32>) outs(%x : tensor<?xi32>) {
+  ^bb0(%v: i32, %unused: i32):
+    %fine = arith.cmpi sge, %v, %zero : i32
+    cf.assert %fine, "must not be negative"
+    %w = arith.addi %v, %v : i32
+    linalg.yield %w : i32
+  } -> tensor<?xi32>
+  return %r : tensor<?xi32>
+}
+func.func @main(%x: tensor<?xi32>) -> tensor<?xi32> {
+  %r = func.call @twice(%x) : (tensor<?xi32>) -> tensor<?xi32>
+  return %r : tensor<?xi32>
+}
+
+// CASE: integer division
+// FAILS: 3xi32=1 3xi32=1,1,0 -> integer division by zero
+// FAILS: 3xi32=-2147483648 3xi32=-1 -> integer division overflows
+// CALL: 3xi32=7 3xi32=1,-2,3 -> 3xi32=7,-3,2
+func.func @main(%a: tensor<3xi32>, %b: tensor<3xi32>) -> tensor<3xi32> {
+  %r = linalg.div ins(%a, %b : tensor<3xi32>, tensor<3xi32>) outs(%a : tensor<3xi32>) -> tensor<3xi32>
+  return %r : tensor<3xi32>
+}
+
+// CASE: a constant division by zero fails only if it is reached
+// CALL: i1=0 -> 2xi32=1,0
+// FAILS: i1=1 -> integer division by zero
+func.func @main(%c: i1) -> tensor<2xi32> {
+  %k = arith.constant dense<[1, 0]> : tensor<2xi32>
+  %n = arith.constant dense<[4, 4]> : tensor<2xi32>
+  %r = scf.if %c -> tensor<2xi32> {
+    %q = arith.remui %n, %k : tensor<2xi32>
+    scf.yield %q : tensor<2xi32>
+  } else {
+    scf.yield %k : tensor<2xi32>
+  }
+  return %r : tensor<2xi32>
+}
+
+// CASE: indices
+// FAILS: 3xf32=1,2,3 2xi64=0,3 -> index out of range
+// FAILS: 3xf32=1,2,3 2xi64=-1,0 -> index out of range
+// CALL: 3xf32=1,2,3 2xi64=2,0 -> 2xf32=3,1
+func.func @main(%x: tensor<?xf32>, %at: tensor<2xindex>) -> tensor<2xf32> {
+  %r = tensor.generate {
+  ^bb0(%i: index):
+    %j = tensor.extract %at[%i] : tensor<2xindex>
+    %v = tensor.extract %x[%j] : tensor<?xf32>
+    tensor.yield %v : f32
+  } : tensor<2xf32>
+  return %r : tensor<2xf32>
+}
+
+// CASE: slices
+// FAILS: 4xf32=1 i64=3 i64=2 i64=1 -> slice out of range
+// FAILS: 4xf32=1 i64=0 i64=-1 i64=1 -> slice out of range
+// FAILS: 4xf32=1 i64=0 i64=5 i64=4611686018427387904 -> slice out of range
+// CALL: 4xf32=1,2,3,4 i64=3 i64=2 i64=-2 -> 2xf32=4,2
+// CALL: 4xf32=1 i64=4 i64=0 i64=1 -> 0xf32=
+func.func @main(%x: tensor<4xf32>, %first: index, %count: index, %step: index) -> tensor<?xf32> {
+  %r = tensor.extract_slice %x[%first] [%count] [%step] : tensor<4xf32> to tensor<?xf32>
+  return %r : tensor<?xf32>
+}
+
+// CASE: sizes that disagree
+// FAILS: @0 2x3xf32=1 4x2xf32=1 2x2xf32=0 -> linalg.matmul differ in size
+// CALL: @0 2x0xf32= 0x1xf32= 2x1xf32=5 -> 2x1xf32=5
+// FAILS: @1 4xf32=1 3xf32=1 3xf32=0 -> linalg.conv_1d is too small
+// CALL: @1 5xf32=1 3xf32=1 3xf32=0 -> 3xf32=3
+// FAILS: @2 3xf32=1 -> dimension 0 must be 2
+// FAILS: @2 2x1xf32=1 -> another rank
+// CALL: @2 2xf32=1 -> 2xf32=1
+// FAILS: @3 2xf32=1 3xf32=1 -> 'n'
+func.func @product(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>, %c: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %r = linalg.matmul ins(%a, %b : tensor<?x?xf32>, tensor<?x?xf32>) outs(%c : tensor<?x?xf32>) -> tensor<?x?xf32>
+  return %r : tensor<?x?xf32>
+}
+func.func @window(%x: tensor<?xf32>, %w: tensor<3xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+  %r = linalg.conv_1d ins(%x, %w : tensor<?xf32>, tensor<3xf32>) outs(%y : tensor<?xf32>) -> tensor<?xf32>
+  return %r : tensor<?xf32>
+}
+func.func @cast(%x: tensor<*xf32>) -> tensor<2xf32> {
+  %r = tensor.cast %x : tensor<*xf32> to tensor<2xf32>
+  return %r : tensor<2xf32>
+}
+func.func @named(%a: tensor<?xf32> {mlc.dim_names = ["n"]}, %b: tensor<?xf32> {mlc.dim_names = ["n"]}) -> tensor<?xf32> {
+  %r = arith.addf %a, %b : tensor<?xf32>
+  return %r : tensor<?xf32>
+}
+
+// CASE: impossible allocations
+// FAILS: i64=-1 i64=1 -> a size is negative
+// FAILS: i64=100000000 i64=100000000 -> cannot allocate
+// FAILS: i64=4294967296 i64=4294967296 -> cannot allocate
+// CALL: i64=2 i64=3 -> f32=1
+func.func @main(%m: index, %n: index) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1.0 : f32
+  %e = tensor.empty(%m, %n) : tensor<?x?xf32>
+  %last = arith.subi %m, %c1 : index
+  %t = tensor.insert %one into %e[%c1, %c0] : tensor<?x?xf32>
+  %r = tensor.extract %t[%last, %c0] : tensor<?x?xf32>
+  return %r : f32
+}
+
+// CASE: a call leads nowhere
+// REFUSED: test.mlir:4:3: @outside has no body
+func.func private @outside()
+func.func @main() {
+  func.call @outside() : () -> ()
+  return
+}
+
+// CASE: a signature has a type that no caller can give
+// REFUSED: 'arg0' has the type
+func.func @main(%x: tensor<2xi4>) { return }
+
+// CASE: a rank is above the limit
+// REFUSED: above the limit of 16
+func.func @main(%x: tensor<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>) { return }
+
+// CASE: an operation has no lowering
+// REFUSED: cannot generate code for
+func.func @main(%x: f32) -> f32 {
+  %y = builtin.unrealized_conversion_cast %x : f32 to i64
+  %z = arith.sitofp %y : i64 to f32
+  return %z : f32
+}
