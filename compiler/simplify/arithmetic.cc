@@ -64,7 +64,8 @@ bool isSoftmaxSum(Value tensor) {
   std::optional<Input> x = getInputOf(op, shift.getLhs()), top = getInputOf(op, shift.getRhs());
   std::optional<Reduction> max = top ? matchReduction(top->tensor) : std::nullopt;
   if (!x || !max || !isa<arith::MaximumFOp, arith::MaxNumFOp>(max->combiner) ||
-      !max->start.isNegative() || !(max->start.isInfinity() || max->start.isLargest()))
+      !(max->start.isNaN() || max->start.isNegInfinity() ||
+        (max->start.isNegative() && max->start.isLargest())))
     return false;
   std::optional<Input> compared = getReducedInput(max->op, max->term);
   return compared && compared->tensor == x->tensor && compared->map.compose(x->map) == top->map &&

@@ -29,7 +29,7 @@ SmallVector<bool> findWholeDims(OffsetSizeAndStrideOpInterface slice, Value larg
   SmallVector<bool> isWhole;
   for (auto [dim, offset, extent, stride] :
        llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(), slice.getMixedStrides()))
-    isWhole.push_back(isZeroInteger(offset) && isOneInteger(stride) &&
+    isWhole.push_back(isZeroInteger(offset) && (isOneInteger(stride) || isOneInteger(extent)) &&
                       sizes.of(extent) == sizes.of(large, dim) &&
                       isa<Value>(extent) != sizes.of(extent).isStatic());
   return isWhole;

@@ -175,8 +175,9 @@ private:
     Order stored = getStorage(source).order;
     Shape shape = sizes.shapeOf(result);
     SmallVector<ReshapeGroup> groups = groupDimensions(sizes.shapeOf(source), shape);
+    auto takesViews = [&](Operation *user) { return asGeneric(user) || matchBox(user, sizes); };
     if (isIdentityPermutation(stored) || groups.empty() ||
-        llvm::all_of(result.getUsers(), isReshape))
+        llvm::none_of(result.getUsers(), takesViews))
       return;
     // Each group goes where its innermost dimension lies.
     Order positions = invertPermutationVector(stored);

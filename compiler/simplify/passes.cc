@@ -45,6 +45,7 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   add("simplify-indices", simplifyIndices);
   add("normalize-generics", normalizeGenerics);
   add("reuse-maxima", reuseMaxima);
+  add("hoist-invariants", hoistInvariants);
   add("reduce-divisions", reduceDivisions);
   add("sink-scales", sinkScales);
   add("fold-views", foldViews);
