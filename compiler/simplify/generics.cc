@@ -107,6 +107,13 @@ bool isExpensive(Operation *op) {
              arith::RemUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp>(op);
 }
 
+bool canRunEarly(Operation *op) {
+  // Upstream calls these pure, though they trap on a divisor of 0 or -1.
+  if (isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
+    return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;
+  return isScalarOp(op) && isPure(op);
+}
+
 Shape getLoopSizes(GenericOp op, Sizes &sizes) {
   SmallVector<std::optional<Size>> loops(op.getNumLoops());
   for (OpOperand &operand : llvm::reverse(op->getOpOperands())) {
@@ -237,8 +244,8 @@ GenericOp appendElementwise(GenericOp op, Sizes &sizes, Type elementType, ArrayR
 }
 
 void eraseDeadOps(Operation *parent) {
-  parent->getRegion(0).walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
+  parent->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != parent && isOpTriviallyDead(op))
       op->erase();
   });
 }

@@ -38,6 +38,9 @@ mlir::OpOperand *getOperandOf(mlir::linalg::GenericOp op, mlir::Value value);
 // Whether a scalar operation takes many times as long as an addition.
 bool isExpensive(mlir::Operation *op);
 
+// Whether a scalar operation may run before the checks that stand in front of it.
+bool canRunEarly(mlir::Operation *op);
+
 Shape getLoopSizes(mlir::linalg::GenericOp op, Sizes &sizes);
 // Whether each of the `loops` indexes a dimension of some map by itself, which gives it its size.
 bool definesLoops(llvm::ArrayRef<mlir::AffineMap> maps, unsigned loops);

@@ -61,11 +61,9 @@ public:
   }
 
 private:
-  static bool isMovable(Operation *inner) { return isScalarOp(inner) && isPure(inner); }
-
   static void hoistScalars(GenericOp op) {
     for (Operation &inner : llvm::make_early_inc_range(op.getBody()->without_terminator()))
-      if (isMovable(&inner) && !isa<linalg::IndexOp>(inner) &&
+      if (canRunEarly(&inner) && !isa<linalg::IndexOp>(inner) &&
           llvm::none_of(inner.getOperands(),
                         [&](Value value) { return value.getParentBlock() == op.getBody(); }))
         inner.moveBefore(op);
@@ -85,7 +83,7 @@ private:
     }
     for (Operation &inner : op.getBody()->without_terminator()) {
       Dependence own = none;
-      own.isMovable = isMovable(&inner);
+      own.isMovable = canRunEarly(&inner);
       own.computes = !isa<CastOpInterface, linalg::IndexOp>(inner);
       own.isExpensive = isExpensive(&inner);
       if (auto index = dyn_cast<linalg::IndexOp>(inner))

@@ -94,7 +94,8 @@ private:
              (isa<BlockArgument>(operand) && operand.getParentBlock() == entry);
     });
     // A check that stays behind may be what keeps a division from trapping.
-    bool isSafe = isTopLevel ? check || !passedCheck || isSpeculatable(op) : isPure(op);
+    bool isSafe = (isTopLevel && (check || !passedCheck)) || canRunEarly(op) ||
+                  op->hasTrait<OpTrait::ConstantLike>();
     if (!isReady || !isSafe) {
       passedCheck |= check && isTopLevel;
       return;
