@@ -256,7 +256,8 @@ SmallVector<Operation *> getSparseOps(func::FuncOp function) {
 }
 
 void eraseUnused(func::FuncOp function) {
-  for (Operation *op : llvm::reverse(getSparseOps(function)))
+  SmallVector<Operation *> ops = getSparseOps(function);
+  for (Operation *op : llvm::reverse(ops))
     if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
       op->erase();
 }

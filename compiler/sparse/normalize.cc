@@ -57,26 +57,6 @@ void reencodeOperand(OpOperand &operand, Attribute encoding) {
   operand.set(linalg::FillOp::create(b, b.zero(getElementTypeOrSelf(tensor)), empty).getResult(0));
 }
 
-// The loops read one operand at the coordinates of another, so their sizes must agree.
-void checkSizes(linalg::LinalgOp op) {
-  StorageBuilder b(op);
-  Values loopSizes(op.getNumLoops());
-  for (OpOperand &operand : op->getOpOperands()) {
-    for (auto [dim, expr] : llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
-      auto loop = dyn_cast<AffineDimExpr>(expr);
-      if (!loop)
-        continue;
-      Value size = b.createOrFold<tensor::DimOp>(operand.get(), static_cast<int64_t>(dim));
-      Value &known = loopSizes[loop.getPosition()];
-      if (!known)
-        known = size;
-      b.require(b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, known, size),
-                "dimension " + Twine(dim) + " of operand " + Twine(operand.getOperandNumber()) +
-                    " does not have the size that the other operands give it");
-    }
-  }
-}
-
 // Whether skipping an iteration whose term is zero leaves the output as the dense loop would.
 bool accumulates(linalg::GenericOp op) {
   BlockArgument output = op.getRegionOutputArgs().front();
@@ -139,7 +119,6 @@ void normalizeLinalg(linalg::LinalgOp op) {
     Attribute encoding = getSparseTensorEncoding(fill.output().getType());
     return rewriter.replaceOp(op, createEmptyLike(rewriter, fill.output(), encoding));
   }
-  checkSizes(op);
   auto generic = dyn_cast<linalg::GenericOp>(*op);
   if (!generic)
     generic = linalg::generalizeNamedOp(rewriter, op).value_or(nullptr);

@@ -5,10 +5,14 @@
 // No machine has this much memory, and sums of a few such sizes cannot overflow.
 static const int64_t maxBytes = INT64_C(1) << 48;
 
+static int64_t alignUp(int64_t bytes) {
+  return (bytes + MLC_ALIGNMENT - 1) / MLC_ALIGNMENT * MLC_ALIGNMENT;
+}
+
 static bool place(MlcSparseArray *array, int64_t length, int64_t elementBytes, int64_t *end) {
   if (length < 0 || length > maxBytes / elementBytes)
     return false;
-  array->offset = (*end + MLC_ALIGNMENT - 1) / MLC_ALIGNMENT * MLC_ALIGNMENT;
+  array->offset = alignUp(*end);
   array->length = length;
   *end = array->offset + length * elementBytes;
   return true;
@@ -31,7 +35,7 @@ MlcSparseStatus mlcSparseLayOut(const MlcSparseType *type, const int64_t *levelS
   }
   if (!place(&header->values, lengths[0], type->element.bits / 8, &end))
     return MLC_SPARSE_NO_MEMORY;
-  header->byteSize = end + MLC_SPARSE_SLACK;
+  header->byteSize = alignUp(end) + MLC_SPARSE_SLACK;
   mlcSparseRetype(header, type);
   return MLC_SPARSE_OK;
 }
