@@ -104,9 +104,14 @@ Expected<bool> InputReader::supply(const MlcNeededInput &need, MlcOptions *optio
   const std::optional<std::string> &value = (*values)[need.position];
   if (!value)
     return false;
-  Expected<io::Tensor> tensor = readOne(*value, {.name = need.name, .rank = -1});
+  // Sound is laid out for an input of any sizes, since the sizes are what is asked for.
+  std::vector<int64_t> open(std::max(need.rank, 0), -1);
+  Expected<io::Tensor> tensor = readOne(*value, {need.name, io::f32Type, need.rank, open.data()});
   if (!tensor)
     return tensor.takeError();
+  // The first step stands for all.
+  if (need.rank >= 0 && tensor->rank() == need.rank + 1 && tensor->shape().front() > 0)
+    *tensor = tensor->slice(0);
   DLTensor view = tensor->view();
   if (Error error =
           check(need.needsValue ? mlcOptionsBindInput(options, need.name, &view)
@@ -125,7 +130,7 @@ Expected<Workload> InputReader::load(const ModelFlags &model) {
   std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
   if (!loaded)
     return loaded.takeError();
-  Expected<Signature> signature = Signature::find(loaded->get(), flags.function);
+  Expected<Signature> signature = Signature::find(loaded->get(), flags.function, flags.anyFunction);
   if (!signature)
     return signature.takeError();
   Workload workload{std::move(*loaded), *signature, elapsed.count(), specialized};

@@ -15,6 +15,8 @@ struct InputFlags {
   std::vector<std::string> values; // Each is "[NAME=]VALUE".
   std::vector<std::string> texts;
   io::ReadOptions read;
+  // Whether the first function will do when none is named and none stands out.
+  bool anyFunction = false;
 };
 
 // A model, and what to call one of its functions with.

@@ -109,7 +109,9 @@ void printText(const Workload &workload, llvm::ArrayRef<Signature> signatures,
 } // namespace
 
 Error inspect(const ModelFlags &model, const InputFlags &inputs, bool json) {
-  Expected<Workload> workload = InputReader(inputs).load(model);
+  InputFlags flags = inputs;
+  flags.anyFunction = true;
+  Expected<Workload> workload = InputReader(flags).load(model);
   if (!workload)
     return workload.takeError();
   Expected<Measurement> measured = measure(*workload);

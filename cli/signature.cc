@@ -26,14 +26,16 @@ static std::string list(llvm::ArrayRef<std::string> names) {
   return llvm::join(names.take_front(most), ", ") + (names.size() > most ? ", ..." : "");
 }
 
-Expected<Signature> Signature::find(const MlcModel *model, llvm::StringRef name) {
+Expected<Signature> Signature::find(const MlcModel *model, llvm::StringRef name, bool any) {
   int32_t count = mlcModelFunctionCount(model);
   std::vector<std::string> names;
   for (int32_t i = 0; i < count; ++i) {
     names.emplace_back(mlcModelFunctionName(model, i));
-    if (name.empty() ? count == 1 || names.back() == "main" : names.back() == name)
+    if (names.back() == (name.empty() ? "main" : name))
       return Signature(model, i);
   }
+  if (name.empty() && (count == 1 || (any && count > 1)))
+    return Signature(model, 0);
   if (name.empty())
     return fail("choose a function with --function; the model has " + list(names));
   return fail("there is no function '" + name + "'; the model has " + list(names));

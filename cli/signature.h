@@ -14,8 +14,9 @@ using Infos = std::vector<const MlcTensorInfo *>;
 struct Signature {
   Signature(const MlcModel *model, int32_t function);
 
-  // The function called `name`. An empty name means the only one, or else "main".
-  static llvm::Expected<Signature> find(const MlcModel *model, llvm::StringRef name);
+  // The function called `name`. An empty name means the only one, or else "main", or else,
+  // if `any` will do, the first.
+  static llvm::Expected<Signature> find(const MlcModel *model, llvm::StringRef name, bool any);
 
   int32_t function;
   std::string name;

@@ -11,12 +11,16 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <array>
+#include <fcntl.h>
 #include <mutex>
 #include <set>
+#include <sys/mman.h>
+#include <thread>
+#include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
 
@@ -68,16 +72,46 @@ static std::string assembleImports(const std::set<std::string> &names) {
   return object.str().str();
 }
 
-static Error writeFile(const std::string &path, llvm::StringRef bytes) {
-  std::error_code error;
-  llvm::raw_fd_ostream out(path, error);
-  if (!error) {
-    out << bytes;
-    out.close();
-    error = out.error();
-    out.clear_error();
-  }
-  return error ? llvm::createFileError(path, error) : Error::success();
+// lld reads only files. One in memory needs no room on a disk, and leaves nothing behind.
+static Expected<std::string> createMemoryFile(llvm::StringRef bytes,
+                                              std::vector<int> &descriptors) {
+  int descriptor = memfd_create("object", MFD_CLOEXEC);
+  if (descriptor < 0)
+    return llvm::errorCodeToError(llvm::errnoAsErrorCode());
+  descriptors.push_back(descriptor);
+  llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/false, /*unbuffered=*/true);
+  out << bytes;
+  std::error_code error = out.error();
+  out.clear_error();
+  if (error)
+    return llvm::errorCodeToError(error);
+  return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+// lld makes a regular file by renaming another, but writes a pipe directly.
+static Expected<std::string> runLinker(std::vector<std::string> arguments) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    return llvm::errorCodeToError(llvm::errnoAsErrorCode());
+  arguments.push_back("--output=/proc/self/fd/" + std::to_string(ends[1]));
+  llvm::SmallString<0> linked;
+  std::error_code readError;
+  std::thread reader(
+      [&] { readError = errorToErrorCode(llvm::sys::fs::readNativeFileToEOF(ends[0], linked)); });
+
+  std::string messages;
+  llvm::raw_string_ostream log(messages);
+  auto pointers =
+      llvm::map_to_vector(arguments, [](const std::string &text) { return text.c_str(); });
+  int status = lld::lldMain(pointers, log, log, {{lld::Gnu, &lld::elf::link}}).retCode;
+  close(ends[1]);
+  reader.join();
+  close(ends[0]);
+  if (status != 0)
+    return llvm::createStringError(llvm::StringRef(messages).trim());
+  if (readError)
+    return llvm::errorCodeToError(readError);
+  return linked.str().str();
 }
 
 Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
@@ -91,37 +125,14 @@ Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
   std::vector<llvm::StringRef> inputs(objects.begin(), objects.end());
   inputs.emplace_back(imports);
 
-  // lld reads and writes only files.
-  llvm::SmallString<128> folder;
-  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("mlc-link", folder))
-    return llvm::createFileError(folder, error);
-  llvm::scope_exit removeFolder([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  std::string output = (folder + "/model.so").str();
-  std::vector<std::string> arguments = {"ld.lld",
-                                        "-shared",
-                                        "-Bsymbolic",
-                                        "--no-undefined",
-                                        "--eh-frame-hdr",
-                                        "--threads=1",
-                                        "--no-mmap-output-file",
-                                        "-o",
-                                        output};
-  for (auto [index, bytes] : llvm::enumerate(inputs)) {
-    arguments.push_back((folder + "/" + llvm::Twine(index) + ".o").str());
-    if (Error error = writeFile(arguments.back(), bytes))
+  std::vector<int> descriptors;
+  llvm::scope_exit closeAll([&] { llvm::for_each(descriptors, close); });
+  std::vector<std::string> arguments = {"ld.lld",         "-shared",        "-Bsymbolic",
+                                        "--no-undefined", "--eh-frame-hdr", "--threads=1"};
+  for (llvm::StringRef bytes : inputs)
+    if (Error error = createMemoryFile(bytes, descriptors).moveInto(arguments.emplace_back()))
       return error;
-  }
-
-  std::string messages;
-  llvm::raw_string_ostream log(messages);
-  auto pointers =
-      llvm::map_to_vector(arguments, [](const std::string &text) { return text.c_str(); });
-  if (lld::lldMain(pointers, log, log, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
-    return llvm::createStringError(llvm::StringRef(messages).trim());
-  auto linked = llvm::MemoryBuffer::getFile(output);
-  if (!linked)
-    return llvm::createFileError(output, linked.getError());
-  return (*linked)->getBuffer().str();
+  return runLinker(std::move(arguments));
 }
 
 } // namespace mlc

@@ -32,8 +32,8 @@ void mlc::recordNeededInputs(const InputsNeededError &error, llvm::ArrayRef<Stat
       continue;
     for (const InputsNeededError::Need &need : error.needs)
       if (need.name == name)
-        latest.needs.push_back(
-            {name.c_str(), need.value, static_cast<int32_t>(latest.callInputs.size())});
+        latest.needs.push_back({name.c_str(), need.value, static_cast<int32_t>(need.rank),
+                                static_cast<int32_t>(latest.callInputs.size())});
     latest.callInputs.push_back(name.c_str());
   }
   latest.callInputs.push_back(nullptr);

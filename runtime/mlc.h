@@ -126,6 +126,7 @@ MlcStatus mlcCompileToFile(const char *path, const MlcOptions *options, const ch
 typedef struct {
   const char *name;
   bool needsValue;               // If not, mlcOptionsPinShape is enough.
+  int32_t rank;                  // Of the input, or -1 if the model does not say.
   int32_t position;              // Among the inputs of a call.
   const char *const *inputNames; // Of all those inputs, and then null.
 } MlcNeededInput;

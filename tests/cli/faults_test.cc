@@ -6,19 +6,28 @@ namespace mlc::test {
 namespace {
 
 TEST_CASE_METHOD(Shell, "a full disk leaves earlier files whole") {
-  std::string command = "mlc run large_state.mlir --input=i32=1 ";
+  // Its weights and its result are each 400 kB.
+  writeFile(folder / "wide.mlir", "func.func @main() -> tensor<400000xi8> {\n"
+                                  "  %w = arith.constant dense<\"0x01" +
+                                      std::string(799998, '2') +
+                                      "\"> : tensor<400000xi8>\n"
+                                      "  return %w : tensor<400000xi8>\n}\n");
+  // To mlc, a limit of 256 kB on a file's size is the same.
+  std::string full = "ulimit -f 512; ";
+  std::string save = "mlc run large_state.mlir --input=i32=1 --save-state=";
   writeFile(folder / "kept/file.npy", "earlier");
-  for (const std::string &writer :
-       {command + "--save-state=", command + "--steps=100000 --output=@",
-        std::string("mlc compile digits.onnx -o ")}) {
-    fails("ulimit -f 8; " + writer + "kept/file.npy", 2, "File too large");
+  for (const char *writer :
+       {save.c_str(), "mlc run wide.mlir --output=@", "mlc compile wide.mlir -o "}) {
+    fails(full + writer + "kept/file.npy", 2, "File too large");
     CHECK(readFile(folder / "kept/file.npy") == "earlier");
     CHECK(countFiles(folder / "kept") == 1);
   }
   // A result that was lost does not move the state on.
-  fails(command + "--save-state=kept/file.npy >/dev/full", 2, "cannot write standard output");
+  fails(save + "kept/file.npy >/dev/full", 2, "cannot write standard output");
   CHECK(readFile(folder / "kept/file.npy") == "earlier");
-  CHECK(run("ulimit -f 1; mlc run recurrent.mlir --function=peek --output=@- | wc -c") == "144\n");
+
+  run("rm -r cache; " + full + "mlc run wide.mlir");
+  CHECK(countFiles(folder / "cache/mlc") == 0);
 }
 
 TEST_CASE_METHOD(Shell, "a kill or Ctrl-C while state is saved leaves a whole file") {

@@ -50,6 +50,8 @@ TEST_CASE_METHOD(Shell, "an input that an axis depends on goes into the compilat
   std::string command = "mlc run axis_as_input.onnxtxt --input=2x3xf32=1,2,3,4,5,6 --input=1xi64=";
   CHECK(run(command + "0") == "y=3xf32=5 7 9\n");
   CHECK(run(command + "1") == "y=2xf32=6 15\n");
+  CHECK(run("mlc run axis_as_input.onnxtxt --input=axes=2x1xi64=1 --input=2x3xf32=1 --steps=2") ==
+        "y=2x2xf32=[3 3][3 3]\n");
   fails("mlc compile axis_as_input.onnxtxt -o model.so", 2, "axes");
 }
 
