@@ -4,6 +4,12 @@
 
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
+
+// Debian's build asserts that a filter's weights sum to nearly 1 before it normalises them, which
+// the triangle's do not at some scales.
+#define STB_IMAGE_RESIZE_IMPLEMENTATION
+#define STB_IMAGE_RESIZE_STATIC
+#define STBIR_ASSERT(condition)
 #include <stb/stb_image_resize.h>
 
 #include <array>

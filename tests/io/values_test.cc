@@ -146,6 +146,18 @@ TEST_CASE("a picture is laid out as the model wants") {
   CHECK(std::abs(valueOf(readValue(file, options)).number(1) + 1.860644) < 1e-6);
 }
 
+TEST_CASE("every scale keeps a picture's brightness") {
+  for (int height = 2; height <= 40; ++height) {
+    CAPTURE(height);
+    Tensor grey = valueOf(
+        readValue("@" + data + "orientation_1.jpg", wanting(std::to_string(height) + "x?xui8")));
+    double sum = 0;
+    for (uint8_t value : grey.elements<uint8_t>())
+      sum += value;
+    CHECK(std::abs(sum / static_cast<double>(grey.elementCount()) - 125) < 2);
+  }
+}
+
 TEST_CASE("a picture of another format is refused, whatever its name") {
   CHECK_THAT(errorOf(readValue("@" + scratchFile("grey.png", "P5 2 2 255 ab"))),
              ContainsSubstring("not a JPEG or PNG"));
