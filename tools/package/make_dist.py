@@ -43,7 +43,7 @@ def copy_licences(bundled: list[Path], conda: Path, folder: Path) -> None:
         elif record["name"] in CONDA_INSIDE or any(conda / file in bundled for file in record["files"]):
             shutil.copytree(Path(record["extracted_package_dir"]) / "info/licenses", folder / record["name"])
     # dpkg knows some libraries under /lib, and others under /usr/lib.
-    patterns = [f"*/{path.parent.name}/{path.name}" for path in bundled if conda not in path.parents]
+    patterns = ["*" + str(path).removeprefix("/usr") for path in bundled if conda not in path.parents]
     owners = [line.split(":")[0] for line in run("dpkg-query", "--search", *patterns).splitlines()]
     for package in {*owners, *DEBIAN_INSIDE}:
         copy(Path("/usr/share/doc", package, "copyright"), folder / package / "copyright")
