@@ -24,6 +24,14 @@ bool decodeHex(llvm::StringRef digits, char *__restrict bytes) {
   return malformed == 0;
 }
 
+// The section that holds resources, if it starts a line and so is neither a comment nor a string.
+size_t findMetadata(llvm::StringRef text) {
+  size_t start = text.find("{-#");
+  while (start != llvm::StringRef::npos && !text.take_front(start).rtrim(" \t").ends_with("\n"))
+    start = text.find("{-#", start + 1);
+  return start;
+}
+
 } // namespace
 
 HexResources::HexResources(const llvm::MemoryBuffer &file) : file(file) {
@@ -33,8 +41,8 @@ HexResources::HexResources(const llvm::MemoryBuffer &file) : file(file) {
     shortened += rest.take_front(count);
     rest = rest.substr(count);
   };
-  keep(rest.find("\n{-#"));
-  for (size_t start = rest.find("\"0x"); start != llvm::StringRef::npos;
+  keep(findMetadata(rest));
+  for (size_t start = rest.find("\"0x"); start != llvm::StringRef::npos && !rest.take_front(start).contains("#-}");
        start = rest.find("\"0x")) {
     keep(start + 3);
     llvm::StringRef resource = rest.take_front(rest.find('"'));

@@ -18,6 +18,8 @@ public:
   // The file's text, with each resource replaced by a short stub.
   const std::string &text() const { return shortened; }
 
+  bool hasStubs() const { return !digits.empty(); }
+
   // The resource that a parsed stub stands for, or nothing if its digits are malformed.
   std::optional<mlir::AsmResourceBlob> decode(llvm::ArrayRef<char> stub) const;
 

@@ -126,22 +126,24 @@ LogicalResult resolveResources(ModuleOp module, const HexResources *hex) {
   return failure(result.wasInterrupted());
 }
 
+// The source text from the start of the line that `location` is in, or from its column.
+StringRef textAt(Location location, llvm::SourceMgr &sources, bool fromColumn) {
+  auto place = dyn_cast<FileLineColLoc>(location);
+  const llvm::MemoryBuffer *source = sources.getMemoryBuffer(sources.getMainFileID());
+  if (!place || place.getFilename() != source->getBufferIdentifier() || isBytecode(*source))
+    return "";
+  const char *start = sources.FindLocForLineAndColumn(sources.getMainFileID(), place.getLine(), fromColumn ? place.getColumn() : 1).getPointer();
+  return start ? StringRef(start, source->getBufferEnd() - start).split('\n').first : "";
+}
+
 // The name that an argument has in the source text, if it has one there.
 StringRef spelledName(BlockArgument argument, llvm::SourceMgr &sources) {
   if (auto named = dyn_cast<NameLoc>(argument.getLoc()))
     return named.getName();
-  auto place = dyn_cast<FileLineColLoc>(argument.getLoc());
-  const llvm::MemoryBuffer *source = sources.getMemoryBuffer(sources.getMainFileID());
-  if (!place || place.getFilename() != source->getBufferIdentifier() || isBytecode(*source))
+  StringRef text = textAt(argument.getLoc(), sources, /*fromColumn=*/true);
+  if (!text.consume_front("%"))
     return "";
-  const char *start =
-      sources.FindLocForLineAndColumn(sources.getMainFileID(), place.getLine(), place.getColumn())
-          .getPointer();
-  if (!start || *start != '%')
-    return "";
-  return StringRef(start + 1, source->getBufferEnd() - start - 1).take_while([](char c) {
-    return llvm::isAlnum(c) || StringRef("$._-").contains(c);
-  });
+  return text.take_while([](char c) { return llvm::isAlnum(c) || StringRef("$._-").contains(c); });
 }
 
 DictionaryAttr withSignature(DictionaryAttr given, Type type, const Twine &name) {
@@ -191,14 +193,15 @@ llvm::Expected<LoadedModel> loadMlir(MLIRContext &context, const MappedFile &fil
 
   std::string error;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && error.empty())
-      error = describe(diagnostic.getLocation(), path) + ": " +
-              diagnostic.str().substr(0, kMaxMessageLength);
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error || !error.empty())
+      return;
+    error = diagnostic.str().substr(0, kMaxMessageLength);
+    // For an operation in generic form, only the source names the dialect.
+    StringRef line = textAt(diagnostic.getLocation(), *sources, /*fromColumn=*/false);
+    error = describe(diagnostic.getLocation(), path) + ": " + error + exportAdvice(error + line.take_front(kMaxMessageLength).str());
   });
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
-  if (!module)
-    return llvm::createStringError(error + exportAdvice(error));
-  if (failed(resolveResources(*module, hex ? &*hex : nullptr)))
+  if (!module || failed(resolveResources(*module, hex && hex->hasStubs() ? &*hex : nullptr)))
     return llvm::createStringError(error);
 
   bool hasEntry = false;

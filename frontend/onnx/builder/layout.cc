@@ -141,6 +141,10 @@ Tensor repeatElements(Builder &b, const Tensor &tensor, const Shape &counts, boo
 
 Tensor slice(Builder &b, const Tensor &tensor, const Shape &starts, const Shape &sizes,
              const Shape &steps) {
+  // What starts at the end can only be empty, and MLIR accepts it only if its type says so.
+  for (int64_t i = 0; i < tensor.rank(); ++i)
+    if (sizes[i] != 0 && lessEqual(tensor.shape[i], starts[i]) == 1)
+      return slice(b, tensor, starts, sizes.with(i, 0), steps);
   if (sizes == tensor.shape && steps == Shape(tensor.rank(), 1))
     return tensor;
   bool forwards =

@@ -1,0 +1,89 @@
+"""Compares `mlc run` with another implementation of ONNX on random graphs.
+
+A graph that fails is cut to its shortest failing prefix, and saved as a folder that `mlc test` takes.
+"""
+
+import argparse
+import contextlib
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from graph import Graph, Oracle, Rejected, onnxruntime, reference
+from steps import STEPS
+
+
+def generate(seed: int, oracle: Oracle, length: int) -> Graph:
+    graph = Graph(seed, oracle)
+    while len(graph.nodes) < length:
+        with contextlib.suppress(Rejected):
+            graph.random.choice(STEPS)(graph)
+    return graph
+
+
+def find_fault(graph: Graph, length: int, folder: Path, command: list[str]) -> str | None:
+    model, inputs, outputs = graph.model(length)
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True)
+    onnx.save(model, folder / "model.onnx")
+    for kind, values in (("input", inputs), ("output", outputs)):
+        for index, value in enumerate(values):
+            onnx.save_tensor(numpy_helper.from_array(value.array, value.name), data / f"{kind}_{index}.pb")
+    arguments = [f"--input={value.name}=@{data}/input_{index}.pb" for index, value in enumerate(inputs)]
+    arguments += [f"--output=@{folder}/{value.name}.npy" for value in outputs]
+    done = subprocess.run(
+        ["timeout", "100", *command, str(folder / "model.onnx"), *arguments], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        return f"exit status {done.returncode}: {done.stderr.strip()[:300]}"
+    # Rounding errors follow the largest number on the way, which may since have cancelled.
+    largest = max(abs(v.array.astype(float)).max(initial=1) for _, results in graph.nodes[:length] for v in results)
+    for value in outputs:
+        got, want = np.load(folder / f"{value.name}.npy"), value.array
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            return f"{value.name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
+        if not (np.array_equal(got, want) if value.exact else np.allclose(got, want, 1e-3, 2e-5 * largest)):
+            return f"{value.name} is off by up to {abs(got.astype(float) - want).max()}"
+    return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mlc")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--nodes", type=int, default=10, help="the least number of nodes in a graph")
+    parser.add_argument("--oracle", choices=["onnxruntime", "reference"], default="onnxruntime")
+    parser.add_argument("--flag", action="append", default=[], help="for mlc, as in --flag=-O0")
+    parser.add_argument("--save", type=Path, default=Path("fuzz_failures"))
+    options = parser.parse_args()
+    oracle = onnxruntime if options.oracle == "onnxruntime" else reference
+    command = [options.mlc, "run", "--no-cache", *options.flag]
+
+    def fault_of(graph: Graph, length: int) -> str | None:
+        with tempfile.TemporaryDirectory() as scratch:
+            return find_fault(graph, length, Path(scratch), command)
+
+    failures = 0
+    for seed in range(options.first, options.first + options.count):
+        graph = generate(seed, oracle, options.nodes)
+        if not fault_of(graph, len(graph.nodes)):
+            continue
+        failures += 1
+        lengths = range(1, len(graph.nodes) + 1)
+        length = next((length for length in lengths if fault_of(graph, length)), lengths[-1])
+        options.save.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f"{seed}_", dir=options.save))
+        fault = find_fault(graph, length, folder, command)
+        print(f"seed {seed}, at {graph.nodes[length - 1][0].op_type}, in {folder}: {fault}", flush=True)
+    print(f"{options.count - failures} passed, {failures} failed")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
