@@ -24,6 +24,11 @@ Axes::Node &Axes::edit(Axis axis) {
 
 void Axes::freeze(Axis axis) { nodes[find(axis)].isFrozen = true; }
 
+void Axes::preferWhole(Axis axis, int64_t grain) {
+  Node &node = nodes[find(axis)];
+  node.grain = std::max(node.grain, grain);
+}
+
 void Axes::join(Axis left, Axis right) {
   left = find(left);
   right = find(right);
@@ -34,6 +39,7 @@ void Axes::join(Axis left, Axis right) {
   Node &root = edit(left), &child = edit(right);
   child.parent = left;
   root.members += child.members;
+  root.grain = std::max(root.grain, child.grain);
   root.isFrozen |= child.isFrozen;
   // Of two spellings of a size, the one that shows more factors allows more splits.
   auto merit = [&](const Size &size) {
@@ -52,6 +58,17 @@ SmallVector<Axis> Axes::factorsOf(ArrayRef<Axis> axes) const {
     else if (!node.size.is(1))
       factors.push_back(node.parent);
   }
+  return factors;
+}
+
+SmallVector<Axis> Axes::preferredFactorsOf(Axis axis) const {
+  const Node &node = nodes[find(axis)];
+  if (!node.parts)
+    return factorsOf(axis);
+  SmallVector<Axis> factors = preferredFactorsOf(node.parts->first);
+  factors.append(preferredFactorsOf(node.parts->second));
+  if (sizeOf(factors.back()).factor % node.grain != 0)
+    return {node.parent};
   return factors;
 }
 

@@ -17,6 +17,9 @@ public:
   Axis create(Size size);
   // Forbids splitting `axis`, which must still be whole.
   void freeze(Axis axis);
+  // Asks that `axis`, which must still be whole, be used whole unless its innermost factor is a
+  // multiple of `grain`.
+  void preferWhole(Axis axis, int64_t grain);
   // Merges two axes of one size that are still whole.
   void join(Axis left, Axis right);
   // Splits and merges axes until the two products have the same factors. Changes nothing if they
@@ -25,6 +28,8 @@ public:
 
   // The whole axes that `axes` consist of, outermost first and without those of size 1.
   llvm::SmallVector<Axis> factorsOf(llvm::ArrayRef<Axis> axes) const;
+  // The same, but without splitting those that prefer to be whole.
+  llvm::SmallVector<Axis> preferredFactorsOf(Axis axis) const;
   const Size &sizeOf(Axis axis) const { return nodes[find(axis)].size; }
 
 private:
@@ -33,6 +38,7 @@ private:
     Size size;
     unsigned members = 1;
     bool isFrozen = false;
+    int64_t grain = 1;
     std::optional<std::pair<Axis, Axis>> parts;
   };
 

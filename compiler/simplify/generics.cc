@@ -100,6 +100,17 @@ bool isPlainReduction(GenericOp op) {
                        [&](OpOperand &operand) { return isWindowed(op, operand); });
 }
 
+bool hasPlainLoops(GenericOp op) {
+  SmallVector<int64_t> loops = op.getStaticLoopRanges();
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [expr, extent] :
+         llvm::zip_equal(op.getMatchingIndexingMap(&operand).getResults(), op.getShape(&operand)))
+      if (auto loop = dyn_cast<AffineDimExpr>(expr); loop && loops[loop.getPosition()] != extent)
+        return false;
+  return llvm::none_of(op.getDpsInitsMutable(),
+                       [&](OpOperand &init) { return isWindowed(op, init); });
+}
+
 bool isExpensive(Operation *op) {
   if (isa<math::MathDialect>(op->getDialect()))
     return !isa<math::AbsFOp, math::AbsIOp, math::FmaOp, math::CopySignOp, math::IsNaNOp>(op);

@@ -29,6 +29,8 @@ bool isWindowed(mlir::linalg::GenericOp op, mlir::OpOperand &operand);
 bool isContraction(mlir::linalg::GenericOp op);
 // A reduction that is no contraction and has no window.
 bool isPlainReduction(mlir::linalg::GenericOp op);
+// Whether the types agree on which loops are static, and no result is written through a window.
+bool hasPlainLoops(mlir::linalg::GenericOp op);
 // The operation that joins the only accumulator of `op` with a value that does not depend on it.
 mlir::Operation *getCombiner(mlir::linalg::GenericOp op);
 // The value that the body yields for its first result.

@@ -309,6 +309,24 @@ private:
     return order;
   }
 
+  // A new dimension stays behind the one that it repeats, as in upsampling, but never goes last
+  // unless it was.
+  static Order orderBroadcast(GenericOp op) {
+    AffineMap result = op.getIndexingMapsArray().back();
+    SmallVector<unsigned> loops = getLoopsInOrder(op.getIndexingMapsArray().front());
+    SmallVector<unsigned> written = getLoopsInOrder(result);
+    if (llvm::filter_to_vector(
+            written, [&](unsigned loop) { return llvm::is_contained(loops, loop); }) == loops)
+      return identityOrder(written.size());
+    for (auto [dim, loop] : llvm::enumerate(written)) {
+      if (llvm::is_contained(loops, loop))
+        continue;
+      auto *place = dim == 0 ? loops.begin() : llvm::find(loops, written[dim - 1]) + 1;
+      loops.insert(std::min(place, loops.end() - 1), loop);
+    }
+    return followLoops(result, loops);
+  }
+
   Order chooseOrder(GenericOp op) {
     AffineMap result = op.getIndexingMapsArray().back();
     if (OpOperand *weights = getWeights(op)) {
@@ -324,6 +342,8 @@ private:
     }
     if (isContraction(op))
       return orderForConsumer(op);
+    if (isView(op))
+      return orderBroadcast(op);
     if (OpOperand *leader = getLeadingInput(op))
       return followLoops(result, getLoopsInOrder(op.getMatchingIndexingMap(leader)));
     return followLoops(result, getGatherLoops(op));
@@ -331,7 +351,8 @@ private:
 
   void layOut(GenericOp op) {
     foldViewsInto(op, /*intoWindows=*/true);
-    if (isView(op) || constants.contains(op.getResult(0)))
+    if (getStorage(op.getResult(0)).stored != op.getResult(0) ||
+        constants.contains(op.getResult(0)))
       return;
     if (OpOperand *image = getImage(op))
       putChannelsLast(op, *image);

@@ -63,6 +63,7 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   addCleanup(pm);
   add("hoist-invariants", hoistInvariants);
   add("fuse", fuseAll);
+  add("split-reductions", splitReductions);
   add("order-loops", orderLoops);
   add("resolve-sizes", resolveSizes);
   mergeEqualOps();

@@ -229,28 +229,16 @@ private:
     Input input{tensor, builder.getMultiDimIdentityMap(shape.size())};
     return createReduction(builder, loc, sizes, shape, input.map.getSubMap(kept), i32, input,
                            [&](OpBuilder &b, ValueRange x) {
-                             Value bits = x[0];
-                             if (bits.getType() != i32)
-                               bits = arith::AndIOp::create(
-                                   b, loc, arith::BitcastOp::create(b, loc, i32, bits),
-                                   arith::ConstantIntOp::create(b, loc, i32, INT32_MAX));
+                             Value bits = arith::AndIOp::create(
+                                 b, loc, arith::BitcastOp::create(b, loc, i32, x[0]),
+                                 arith::ConstantIntOp::create(b, loc, i32, INT32_MAX));
                              return arith::MaxSIOp::create(b, loc, bits, x[1]);
                            });
   }
 
   // For each row, what one of `count` steps up to its largest magnitude is worth.
   Value findStep(Location loc, Value tensor, ArrayRef<unsigned> rowDims, float count) {
-    auto rank = cast<RankedTensorType>(tensor.getType()).getRank();
-    Value largest;
-    if (rank >= std::ssize(rowDims) + 3 && !llvm::is_contained(rowDims, rowDims.size())) {
-      // A whole image goes line by line first, so that threads can share it.
-      auto lineDims = llvm::to_vector(rowDims);
-      lineDims.push_back(rowDims.size());
-      largest = findLargest(loc, findLargest(loc, tensor, lineDims),
-                            llvm::to_vector(llvm::seq<unsigned>(rowDims.size())));
-    } else {
-      largest = findLargest(loc, tensor, rowDims);
-    }
+    Value largest = findLargest(loc, tensor, rowDims);
     Type f32 = builder.getF32Type();
     return mapElements(builder, loc, sizes, largest, f32, {}, [&](OpBuilder &b, ValueRange x) {
       Value top = arith::BitcastOp::create(b, loc, f32, x[0]);

@@ -17,73 +17,16 @@ using linalg::GenericOp;
 namespace mlc {
 namespace {
 
-// Whether the types agree on which loops are static.
-bool isRefinable(GenericOp op) {
-  SmallVector<int64_t> loops = op.getStaticLoopRanges();
-  for (OpOperand &operand : op->getOpOperands())
-    for (auto [expr, extent] :
-         llvm::zip_equal(op.getMatchingIndexingMap(&operand).getResults(), op.getShape(&operand)))
-      if (auto loop = dyn_cast<AffineDimExpr>(expr); loop && loops[loop.getPosition()] != extent)
-        return false;
-  return true;
-}
-
-// Cuts `input` down to what `map` reads, where a loop or a constant alone now indexes a dimension
-// that may be larger.
-void trimInput(GenericOp op, OpOperand &input, AffineMap &map, ArrayRef<Size> loops, Sizes &sizes) {
-  OpBuilder builder(op);
-  Location loc = op.getLoc();
-  Shape shape = sizes.shapeOf(input.get()), read = shape;
-  SmallVector<OpFoldResult> offsets(shape.size(), builder.getIndexAttr(0));
-  SmallVector<AffineExpr> exprs(map.getResults());
-  for (auto [dim, old] : llvm::enumerate(op.getMatchingIndexingMap(&input).getResults())) {
-    if (isa<AffineDimExpr>(old))
-      continue;
-    if (auto loop = dyn_cast<AffineDimExpr>(exprs[dim])) {
-      read[dim] = loops[loop.getPosition()];
-    } else if (auto constant = dyn_cast<AffineConstantExpr>(exprs[dim])) {
-      read[dim] = {1};
-      offsets[dim] = builder.getIndexAttr(constant.getValue());
-      exprs[dim] = builder.getAffineConstantExpr(0);
-    }
-  }
-  if (read == shape)
-    return;
-  SmallVector<OpFoldResult> strides(shape.size(), builder.getIndexAttr(1));
-  input.set(tensor::ExtractSliceOp::create(builder, loc, input.get(), offsets,
-                                           sizes.build(builder, loc, read), strides));
-  map = AffineMap::get(map.getNumDims(), 0, exprs, op.getContext());
-}
-
-// Takes loops of size 1 out of windows, so that a 1x1 convolution is a matrix product.
-void simplifyWindows(GenericOp op, Sizes &sizes) {
-  Shape loops = getLoopSizes(op, sizes);
-  DenseMap<AffineExpr, AffineExpr> zeros;
-  for (auto [loop, size] : llvm::enumerate(loops))
-    if (size.is(1))
-      zeros[getAffineDimExpr(loop, op.getContext())] = getAffineConstantExpr(0, op.getContext());
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  for (OpOperand *input : op.getDpsInputOperands()) {
-    AffineMap &map = maps[input->getOperandNumber()];
-    if (map.isProjectedPermutation())
-      continue;
-    auto exprs = llvm::map_to_vector(map.getResults(), [&](AffineExpr expr) {
-      return isa<AffineDimExpr>(expr) ? expr : expr.replace(zeros);
-    });
-    map = AffineMap::get(map.getNumDims(), 0, exprs, op.getContext());
-    trimInput(op, *input, map, loops, sizes);
-  }
-  setIndexingMaps(op, maps);
-}
+// Columns and terms that a product with weights should find side by side to fill its vectors.
+constexpr int64_t columnGrain = 16, depthGrain = 8;
 
 class Refiner {
 public:
-  explicit Refiner(func::FuncOp function) : function(function), sizes(function), axes(sizes) {}
+  explicit Refiner(func::FuncOp function)
+      : function(function), sizes(function), axes(sizes), constants(findConstantTensors(function)) {
+  }
 
   void run() {
-    for (GenericOp op : collectGenerics(function))
-      if (isRefinable(op))
-        simplifyWindows(op, sizes);
     SmallVector<Operation *> ops, reshapes;
     function.walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (isReshape(op))
@@ -158,11 +101,46 @@ private:
       for (unsigned dim = 0; dim < gather.getIndices().size(); ++dim)
         if (std::optional<unsigned> loop = getLoopOf(gather, dim, loopSizes))
           axes.join(loops[*loop], axisOf(gather.getTensor(), dim));
+    if (isContraction(op))
+      protectChannels(op);
+  }
+
+  // A reshape beside a product costs less than channels in short runs, or than a convolution that
+  // no longer looks like one.
+  void protectChannels(GenericOp op) {
+    for (OpOperand *weights : op.getDpsInputOperands()) {
+      OpOperand *other = op.getDpsInputOperand(1 - weights->getOperandNumber());
+      bool isConvolution = isWindowed(op, *other);
+      if (!isConvolution && !constants.contains(weights->get()))
+        continue;
+      for (auto [loop, iterator] : llvm::enumerate(op.getIteratorTypesArray())) {
+        int64_t grain = iterator == utils::IteratorType::parallel ? columnGrain : depthGrain;
+        if (op.getMatchingIndexingMap(weights).isFunctionOfDim(loop))
+          axes.preferWhole(opAxes[op][loop], isConvolution ? INT64_MAX : grain);
+      }
+    }
+  }
+
+  SmallVector<Axis> factorsOf(Axis axis) {
+    return isFine ? axes.factorsOf(axis) : axes.preferredFactorsOf(axis);
+  }
+
+  // An epilogue follows its contraction, so that no reshape comes between them.
+  void chooseFineness(GenericOp op) {
+    isFine = isElementwise(op) && llvm::any_of(op.getInputs(), [&](Value input) {
+               return fineOps.contains(stripReshapes(input).getDefiningOp());
+             });
+    auto isFullySplit = [&](Axis axis) {
+      return axes.factorsOf(axis) == axes.preferredFactorsOf(axis);
+    };
+    if (op->hasOneUse() &&
+        (isFine || (isContraction(op) && llvm::all_of(opAxes[op], isFullySplit))))
+      fineOps.insert(op);
   }
 
   // Merges the axes that `op` ties together, and says whether it can be rewritten.
   bool link(Operation *op) {
-    if (GenericOp generic = asGeneric(op); generic && isRefinable(generic)) {
+    if (GenericOp generic = asGeneric(op); generic && hasPlainLoops(generic)) {
       linkGeneric(generic);
       return true;
     }
@@ -192,7 +170,7 @@ private:
 
   // Appends the factors of a dimension that lies along `axis`. A whole one keeps its own size.
   void appendFactors(Shape &shape, Axis axis, const Size &own) {
-    SmallVector<Axis> factors = axes.factorsOf(axis);
+    SmallVector<Axis> factors = factorsOf(axis);
     for (Axis factor : factors)
       shape.push_back(factors.size() == 1 ? own : axes.sizeOf(factor));
   }
@@ -229,6 +207,7 @@ private:
     OpBuilder builder(op);
     Location loc = op.getLoc();
     ArrayRef<Axis> loops = opAxes[op];
+    chooseFineness(op);
 
     // Each old loop becomes its parts, and its index their row-major position.
     SmallVector<SmallVector<AffineExpr>> parts;
@@ -238,7 +217,7 @@ private:
     for (auto [axis, iterator] : llvm::zip_equal(loops, op.getIteratorTypesArray())) {
       AffineExpr index = builder.getAffineConstantExpr(0);
       parts.emplace_back();
-      for (Axis factor : axes.factorsOf(axis)) {
+      for (Axis factor : factorsOf(axis)) {
         parts.back().push_back(builder.getAffineDimExpr(iterators.size()));
         iterators.push_back(iterator);
         const Size &size = axes.sizeOf(factor);
@@ -303,9 +282,10 @@ private:
       return;
     OpBuilder builder(op);
     ArrayRef<Axis> dims = opAxes[op];
+    isFine = false;
     SmallVector<unsigned> origins;
     for (auto [dim, isWhole] : llvm::enumerate(box->isWhole))
-      origins.append(isWhole ? axes.factorsOf(dims[dim]).size() : 1, dim);
+      origins.append(isWhole ? factorsOf(dims[dim]).size() : 1, dim);
     SmallVector<Value> inputs;
     for (const BoxTensor &input : box->inputs) {
       Shape shape;
@@ -326,6 +306,11 @@ private:
   func::FuncOp function;
   Sizes sizes;
   Axes axes;
+  DenseSet<Value> constants;
+  // Contractions with the elementwise operations that follow them, if they split every axis fully.
+  DenseSet<Operation *> fineOps;
+  // Whether the operation that is being rewritten does.
+  bool isFine = false;
   DenseMap<std::pair<Value, unsigned>, Axis> tensorAxes;
   // The loops of each generic, and the dimensions of each box.
   DenseMap<Operation *, SmallVector<Axis>> opAxes;
@@ -335,6 +320,7 @@ private:
 } // namespace
 
 void refineAxes(func::FuncOp function) {
+  simplifyWindows(function);
   Refiner(function).run();
   eraseDeadOps(function);
 }

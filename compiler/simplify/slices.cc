@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -200,7 +201,86 @@ void foldSwap(tensor::ConcatOp concat, Sizes &sizes) {
   concat.replaceAllUsesWith(createReshape(builder, loc, sizes, swap.getResult(0), shape));
 }
 
+// Each of these reads `ranges` of an operation's result from its operands, if it can.
+Value readThrough(OpBuilder &builder, tensor::ExtractSliceOp outer, Ranges ranges, Sizes &sizes) {
+  if (outer.getDroppedDims().any())
+    return nullptr;
+  for (auto [range, base] : llvm::zip_equal(ranges, getRanges(outer, sizes)))
+    range = {sizes.add(base.offset, range.offset * base.stride), range.extent,
+             range.stride * base.stride};
+  return cut(builder, outer.getLoc(), sizes, outer.getSource(), ranges);
+}
+
+Value readThrough(OpBuilder &builder, tensor::ConcatOp concat, Ranges ranges, Sizes &sizes) {
+  Range &range = ranges[concat.getDim()];
+  if (!range.offset.isStatic() || !range.extent.isStatic() || !range.stride.is(1))
+    return nullptr;
+  for (Value part : concat.getInputs()) {
+    Size extent = sizes.of(part, concat.getDim());
+    if (!extent.isStatic() || range.offset.factor < 0)
+      return nullptr;
+    if (range.offset.factor + range.extent.factor <= extent.factor)
+      return cut(builder, concat.getLoc(), sizes, part, ranges);
+    range.offset.factor -= extent.factor;
+  }
+  return nullptr;
+}
+
+Value readThrough(OpBuilder &builder, tensor::PadOp pad, Ranges ranges, Sizes &sizes) {
+  Value padding = pad.getConstantPaddingValue();
+  if (!padding || pad.getRegion().isAncestor(padding.getParentRegion()))
+    return nullptr;
+  SmallVector<OpFoldResult> lows = pad.getMixedLowPad(), highs = pad.getMixedHighPad();
+  for (auto [dim, range] : llvm::enumerate(ranges)) {
+    Size real = sizes.of(pad.getSource(), dim), low = sizes.of(lows[dim]);
+    if (isZeroInteger(lows[dim]) && isZeroInteger(highs[dim]))
+      continue;
+    if (range == Range{{0}, sizes.of(pad, dim)}) {
+      range.extent = real;
+      continue;
+    }
+    if (!range.stride.is(1) || !range.offset.isStatic() || !range.extent.isStatic() ||
+        !real.isStatic() || !low.isStatic())
+      return nullptr;
+    int64_t begin = range.offset.factor - low.factor, end = begin + range.extent.factor;
+    int64_t first = std::max<int64_t>(begin, 0), last = std::min(end, real.factor);
+    if (first >= last)
+      return nullptr;
+    lows[dim] = builder.getIndexAttr(first - begin);
+    highs[dim] = builder.getIndexAttr(end - last);
+    range = {{first}, {last - first}};
+  }
+  Value source = cut(builder, pad.getLoc(), sizes, pad.getSource(), ranges);
+  return builder.createOrFold<tensor::PadOp>(pad.getLoc(), Type(), source, lows, highs, padding);
+}
+
 } // namespace
+
+void foldSlices(func::FuncOp function) {
+  Sizes sizes(function);
+  function.walk([&](tensor::ExtractSliceOp slice) {
+    Value result = slice;
+    OpBuilder builder(slice);
+    // What comes back may be a slice again.
+    for (auto next = slice; next && isDense(next) && next.getSource().getDefiningOp();) {
+      Value simpler =
+          llvm::TypeSwitch<Operation *, Value>(next.getSource().getDefiningOp())
+              .Case<tensor::ExtractSliceOp, tensor::ConcatOp, tensor::PadOp>([&](auto op) {
+                return isDense(op) ? readThrough(builder, op, getRanges(next, sizes), sizes)
+                                   : nullptr;
+              })
+              .Default(Value());
+      if (!simpler)
+        break;
+      result = simpler;
+      next = result.getDefiningOp<tensor::ExtractSliceOp>();
+    }
+    if (result != slice)
+      slice.replaceAllUsesWith(
+          createReshape(builder, slice.getLoc(), sizes, result, sizes.shapeOf(slice)));
+  });
+  eraseDeadOps(function);
+}
 
 void foldSwappedHalves(func::FuncOp function) {
   Sizes sizes(function);

@@ -21,6 +21,15 @@ void resolveSizes(mlir::func::FuncOp function);
 // Turns a concatenation of the two swapped halves of a tensor into an elementwise operation.
 void foldSwappedHalves(mlir::func::FuncOp function);
 
+// Takes loops of size 1 out of windows, and drops taps that see only padding.
+void simplifyWindows(mlir::func::FuncOp function);
+
+// Reads a slice of a slice, of a pad or of one part of a concatenation from what came before.
+void foldSlices(mlir::func::FuncOp function);
+
+// Gives a large reduction to very few results a first stage that threads can share.
+void splitReductions(mlir::func::FuncOp function);
+
 // Splits loops and dimensions until the two sides of each reshape agree, and drops those of size 1.
 void refineAxes(mlir::func::FuncOp function);
 
