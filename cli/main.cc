@@ -304,7 +304,18 @@ llvm::Error dispatch(const std::string &command, const Flags &flags) {
   return compile(flags.model, flags.compile);
 }
 
-llvm::Error parseAndRun(int argc, char **argv) {
+// CLI11 takes them last first. It would give "--name=" the next argument as its value.
+std::vector<std::string> prepareArguments(llvm::ArrayRef<char *> arguments) {
+  std::vector<std::string> prepared;
+  for (llvm::StringRef argument : llvm::reverse(arguments)) {
+    if (argument.starts_with("--") && argument.count('=') == 1 && argument.consume_back("="))
+      prepared.emplace_back();
+    prepared.emplace_back(argument);
+  }
+  return prepared;
+}
+
+llvm::Error parseAndRun(llvm::ArrayRef<char *> arguments) {
   CLI::App app("mlc compiles machine-learning models for this CPU, and runs them.", "mlc");
   app.set_version_flag("--version",
                        std::string("mlc ") + mlcVersion() + " (LLVM " LLVM_VERSION_STRING ")");
@@ -314,7 +325,7 @@ llvm::Error parseAndRun(int argc, char **argv) {
   for (auto add : {addRun, addBench, addGenerate, addTest, addInspect, addCompile})
     add(app, flags);
   try {
-    app.parse(argc, argv);
+    app.parse(prepareArguments(arguments));
   } catch (const CLI::Success &request) {
     std::ostringstream text;
     app.exit(request, text);
@@ -345,11 +356,12 @@ void returnToUsersFolder() {
 int main(int argc,
          char **argv) { // NOLINT(bugprone-exception-escape): it is then reported as a bug.
   returnToUsersFolder();
-  handleCrashes({argv, static_cast<size_t>(argc)});
+  llvm::ArrayRef arguments(argv, argc);
+  handleCrashes(arguments);
   // A file that outgrows its limit is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
 
-  llvm::Error error = parseAndRun(argc, argv);
+  llvm::Error error = parseAndRun(arguments.drop_front());
   error = joinErrors(std::move(error), flushOutput());
   Failure outcome = error ? describeFailure(std::move(error)) : Failure(Exit::Success, "");
   if (outcome.exit == Exit::Bug)
