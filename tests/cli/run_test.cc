@@ -41,7 +41,7 @@ TEST_CASE_METHOD(Shell, "bad usage and bad input exit with 2, and say what was e
   fails(pair + " --shape=a=1xx", 2, "is not NAME=SIZES");
   fails(pair + " --save-state ''", 2, "name is empty");
   fails(pair + " --save-state= --json", 2, "name is empty");
-  fails(pair + " '--input=[a,b]=[c]'", 2, "there is no input '[a,b]'");
+  fails(pair + " '--input=[a,b]=1xi32=[1]'", 2, "there is no input '[a,b]'");
 }
 
 TEST_CASE_METHOD(Shell, "a model that fails exits with 3") {

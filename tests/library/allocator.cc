@@ -21,8 +21,7 @@ int64_t mlc::test::outstandingAllocations() { return allocations - releases; }
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming,
-// performance-no-int-to-ptr)
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-*, performance-no-int-to-ptr)
 extern "C" {
 
 void *__libc_malloc(size_t size);
@@ -68,6 +67,6 @@ int munmap(void *address, size_t size) {
 }
 
 } // extern "C"
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, performance-no-int-to-ptr)
+// NOLINTEND(bugprone-reserved-identifier, readability-*, performance-no-int-to-ptr)
 
 #endif

@@ -65,8 +65,9 @@ TEST_CASE("a bad argument is named, and the session stays usable") {
   Session session = reverser().start();
   Tensor x{{1, 2}, {1, 2}};
   auto refuses = [&](const std::function<void(DLTensor &)> &change, const std::string &words) {
-    Tensor copy = x;
-    DLTensor view = copy.view();
+    std::vector<int64_t> shape = x.shape;
+    DLTensor view = x.view();
+    view.shape = shape.data();
     change(view);
     checkFails(call(session, view), MLC_INVALID_ARGUMENT, "input 'x' " + words);
   };
