@@ -95,7 +95,11 @@ void normalizeOperands(linalg::GenericOp op) {
     output.set(
         createEmptyLike(builder, output.get(), getSparseTensorEncoding(output.get().getType())));
   }
-  bool alone = llvm::count_if(op.getOperands(), [](Value value) { return isSparse(value); }) == 1;
+  bool canSplit =
+      llvm::count_if(op.getOperands(), [](Value value) { return isSparse(value); }) == 1 &&
+      !op.hasIndexSemantics() && llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
+        return map.isProjectedPermutation();
+      });
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isSparse(operand.get()))
       continue;
@@ -106,7 +110,7 @@ void normalizeOperands(linalg::GenericOp op) {
     if (!isInput && type.isAllDense())
       reencode(operand, nullptr);
     else if (!type.isAllOrdered() || !type.isUniqueLvl(type.getLvlRank() - 1) ||
-             (!type.isPermutation() && (!alone || isBuilt)))
+             (!type.isPermutation() && (!canSplit || isBuilt)))
       reencode(operand, getPlainEncoding(operand.get()));
   }
 }

@@ -70,6 +70,45 @@ void mendBuffer(bufferization::ToBufferOp op, bool readsOutput) {
   op.setReadOnly(true);
 }
 
+// Splits each loop that `operand` stores in blocks, so that every level has a loop of its own.
+// Upstream's version of this crashes on dynamic sizes and on a single block.
+void splitBlockedLoops(linalg::GenericOp op, OpOperand &operand) {
+  MlcSparseType type = getRuntimeType(operand.get().getType());
+  MLIRContext *context = op.getContext();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  auto kinds = llvm::to_vector(op.getIteratorTypes());
+  auto oldLoops =
+      llvm::to_vector(AffineMap::getMultiDimIdentityMap(kinds.size(), context).getResults());
+  SmallVector<AffineExpr> levelLoops;
+  for (MlcSparseLevel level : ArrayRef(type.levels, type.levelCount)) {
+    unsigned loop = maps[operand.getOperandNumber()].getDimPosition(level.dim);
+    if (level.part != MLC_PART_REMAINDER) {
+      levelLoops.push_back(getAffineDimExpr(loop, context));
+      continue;
+    }
+    levelLoops.push_back(getAffineDimExpr(kinds.size(), context));
+    oldLoops[loop] = oldLoops[loop] * level.block + levelLoops.back();
+    kinds.push_back(kinds[loop]);
+  }
+  for (AffineMap &map : maps)
+    map = map.compose(AffineMap::get(kinds.size(), 0, oldLoops, context));
+  maps[operand.getOperandNumber()] = AffineMap::get(kinds.size(), 0, levelLoops, context);
+
+  OpBuilder builder(op);
+  op.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
+  op.setIteratorTypesAttr(builder.getArrayAttr(kinds));
+  SparseTensorEncodingAttr blocked = getSparseTensorEncoding(operand.get().getType());
+  operand.set(
+      ReinterpretMapOp::create(builder, op.getLoc(), blocked.withoutDimToLvl(), operand.get()));
+  if (!op.isDpsInit(&operand))
+    return;
+  Value result = op.getResult(0);
+  builder.setInsertionPointAfter(op);
+  auto back = ReinterpretMapOp::create(builder, op.getLoc(), result.getType(), result);
+  result.replaceAllUsesExcept(back, back);
+  result.setType(operand.get().getType());
+}
+
 class Sparsifier {
 public:
   explicit Sparsifier(MLIRContext *context)
@@ -83,6 +122,9 @@ public:
         }) {}
 
   LogicalResult run(linalg::GenericOp op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (isSparse(operand.get()) && !getSparseTensorType(operand.get()).isPermutation())
+        splitBlockedLoops(op, operand);
     if (tryToEmit(op))
       return success();
     // A sparse output must be written in order, which not every loop nest can do.

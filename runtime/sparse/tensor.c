@@ -27,7 +27,7 @@ MlcSparseStatus mlcSparseLayOut(const MlcSparseType *type, const int64_t *levelS
   for (int l = 0; l < type->levelCount; ++l, lengths += 2) {
     MlcSparseStorage *level = &header->levels[l];
     level->size = levelSizes[l];
-    if (level->size < 0)
+    if (level->size < type->levels[l].kept)
       return MLC_SPARSE_BAD_SHAPE;
     if (!place(&level->positions, lengths[0], type->positionBytes, &end) ||
         !place(&level->coordinates, lengths[1], type->coordinateBytes, &end))

@@ -109,7 +109,7 @@ static bool takeLevel(const char **text, int rank, MlcSparseLevel *level) {
     if (++level->format == FORMAT_COUNT)
       return false;
   if (level->format == MLC_LEVEL_STRUCTURED) {
-    if (!takeNumber(text, &number) || number == 0 || number > level->block || number > UINT8_MAX)
+    if (!takeNumber(text, &number) || number == 0 || number > UINT8_MAX)
       return false;
     level->kept = (uint8_t)number;
   }
@@ -146,8 +146,7 @@ static bool isWellPlaced(const MlcSparseType *type, int l) {
   if (type->levels[l].format == MLC_LEVEL_SINGLETON)
     return above != MLC_LEVEL_DENSE;
   if (type->levels[l].format == MLC_LEVEL_STRUCTURED)
-    return l + 1 == type->levelCount && type->levels[l].part == MLC_PART_REMAINDER &&
-           !type->levels[l].nonunique;
+    return l + 1 == type->levelCount && !type->levels[l].nonunique;
   return true;
 }
 

@@ -257,8 +257,8 @@ void launchPruned(KernelTable &table, PrunedCandidate &candidate) {
                               bytes.size(),
                               [&](MutableArrayRef<char> to) { llvm::copy(bytes, to.begin()); });
   };
-  LaunchOp launch =
-      Epilogue(*product).launch(table, spec, pack, product->factors[candidate.activation]);
+  LaunchOp launch = Epilogue(*product).launch(
+      table, spec, pack, product->factors[candidate.activation], plan.leastRows);
   launch->setAttr(nonzerosAttrName, Builder(launch).getI64IntegerAttr(candidate.weight->nonzeros));
 }
 

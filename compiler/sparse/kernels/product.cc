@@ -3,6 +3,7 @@
 #include "compiler/kernels/emit/body.h"
 #include "compiler/sparse/types.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -135,8 +136,35 @@ void Epilogue::buildBody(func::FuncOp function) const {
   function.setType(b.getFunctionType(types, result.getType()));
 }
 
+void Epilogue::branch(LaunchOp launch, ArrayRef<int64_t> rowLoops, int64_t leastRows) {
+  ImplicitLocOpBuilder b(launch.getLoc(), launch);
+  auto output = launch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
+  Value rows = arith::ConstantIndexOp::create(b, 1);
+  for (auto [loop, size] : llvm::zip(getLoops(resultMap), output.getMixedSizes()))
+    if (llvm::is_contained(rowLoops, loop))
+      rows =
+          b.createOrFold<arith::MulIOp>(rows, getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
+  Value enough = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, rows,
+                                       arith::ConstantIndexOp::create(b, leastRows));
+  auto choice = scf::IfOp::create(b, launch.getResultTypes(), enough, /*withElseRegion=*/true);
+  linalg::GenericOp last = consumer ? consumer : product.op;
+  last->replaceAllUsesWith(choice);
+
+  b.setInsertionPointToStart(choice.thenBlock());
+  Operation *yield = scf::YieldOp::create(b, launch.getResults());
+  output->moveBefore(yield);
+  launch->moveBefore(yield);
+  b.setInsertionPointToStart(choice.elseBlock());
+  if (auto fill = product.init.tensor.getDefiningOp<linalg::FillOp>())
+    product.op.getDpsInitOperand(0)->set(b.clone(*fill)->getResult(0));
+  yield = scf::YieldOp::create(b, last.getResults());
+  product.op->moveBefore(yield);
+  last->moveBefore(yield);
+}
+
 LaunchOp Epilogue::launch(KernelTable &table, KernelSpec spec,
-                          function_ref<Value(OpBuilder &)> storage, const Operand &factor) {
+                          function_ref<Value(OpBuilder &)> storage, const Operand &factor,
+                          int64_t leastRows) {
   linalg::GenericOp last = consumer ? consumer : product.op;
   IRRewriter rewriter(last);
   SmallVector<Value> operands = {storage(rewriter), factor.tensor};
@@ -165,6 +193,10 @@ LaunchOp Epilogue::launch(KernelTable &table, KernelSpec spec,
   Value output = tensor::EmptyOp::create(rewriter, loc, type, sizes);
   LaunchOp op = table.launch(
       rewriter, loc, spec, [&](func::FuncOp function) { buildBody(function); }, operands, output);
+  if (leastRows > 0) {
+    branch(op, spec.rows, leastRows);
+    return op;
+  }
   rewriter.replaceOp(last, op);
   if (consumer)
     rewriter.eraseOp(product.op);

@@ -41,13 +41,15 @@ public:
   mlir::AffineMap getResultMap() const { return resultMap; }
 
   // Replaces the product and its consumer. `spec` lacks only the maps and the epilogue; `storage`
-  // makes the sparse operand, and `factor` is the dense one.
+  // makes the sparse operand, and `factor` is the dense one. A result with fewer than `leastRows`
+  // rows is still computed the old way.
   LaunchOp launch(KernelTable &table, KernelSpec spec,
-                  llvm::function_ref<mlir::Value(mlir::OpBuilder &)> storage,
-                  const Operand &factor);
+                  llvm::function_ref<mlir::Value(mlir::OpBuilder &)> storage, const Operand &factor,
+                  int64_t leastRows = 0);
 
 private:
   void buildBody(mlir::func::FuncOp function) const;
+  void branch(LaunchOp launch, llvm::ArrayRef<int64_t> rowLoops, int64_t leastRows);
 
   Product product;
   mlir::linalg::GenericOp consumer;

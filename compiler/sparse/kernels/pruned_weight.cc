@@ -56,13 +56,13 @@ private:
     auto vectors = static_cast<double>(width), depth = static_cast<double>(problem.depth),
          columns = static_cast<double>(problem.columns);
     bool inL1 = plan.blockDepth * plan.vectors * machine.lanes * floatBytes <= machine.l1;
-    double perTerm = std::max(inL1 ? 0.55 * (vectors + 1) : 1.1 * vectors, 2.5);
+    double perTerm = std::max(inL1 ? 0.55 * (vectors + 1) : 1.1 * vectors, 3.2);
     double cells = columns * static_cast<double>(ceilDiv(problem.depth, plan.blockDepth));
     double segments = cells * -std::expm1(-nonzeros / cells);
     double refills = inL1 ? depth * columns / static_cast<double>(plan.panelColumns) : 0;
     double transposing = depth * (problem.isInputContiguous ? 5 : 2 * machine.lanes) +
                          columns * (problem.isOutputContiguous ? 7 : 3 * machine.lanes);
-    return nonzeros * perTerm + segments * (6 + 1.5 * vectors) + (refills + transposing) * vectors;
+    return nonzeros * perTerm + segments * (12 + 2 * vectors) + (refills + transposing) * vectors;
   }
 
   const PrunedProblem &problem;
@@ -211,11 +211,15 @@ std::optional<PrunedPlan> planPruned(const PrunedProblem &problem, int64_t nonze
         best = plan;
     }
   }
-  // With an unknown number of rows it must also win where a vector is nearly empty.
-  for (int64_t rows = problem.rows.value_or(1); best && rows <= typicalRows; rows += machine.lanes)
-    if (cost.sparse(*best, rows) * safetyMargin > cost.dense(rows))
-      return std::nullopt;
-  return best;
+  auto wins = [&](int64_t rows) {
+    return cost.sparse(*best, rows) * safetyMargin <= cost.dense(rows);
+  };
+  if (!best || !wins(typicalRows))
+    return std::nullopt;
+  for (int64_t rows = 1; !problem.rows && rows <= 4 * typicalRows; ++rows)
+    if (!wins(rows))
+      best->leastRows = rows + 1;
+  return best->leastRows > 4 * typicalRows - machine.lanes ? std::nullopt : best;
 }
 
 std::optional<PrunedWeight> packPruned(const PrunedProblem &problem, const Machine &machine) {

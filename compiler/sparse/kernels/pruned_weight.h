@@ -42,6 +42,8 @@ struct PrunedPlan {
   int64_t vectors; // Of rows in a tile.
   int64_t blockDepth;
   int64_t panelColumns; // A whole number of vectors.
+  // With fewer rows than this, which is known only during a call, the dense kernel is faster.
+  int64_t leastRows = 0;
 };
 
 // A tile with fewer rows runs the narrowest of these that holds them.
