@@ -439,6 +439,8 @@ private:
 
   Value slice() {
     Value x = pick();
+    if (llvm::is_contained(x.shape, Dim(0)))
+      return activate(x);
     Value part = x;
     std::vector<int64_t> offsets(x.rank()), strides(x.rank(), 1);
     for (auto [dim, offset, stride] : llvm::zip(part.shape, offsets, strides)) {
