@@ -177,6 +177,31 @@ TEST_CASE("transposes") {
   checkAgreement(p, p.map("bnm", {x, p.input("m")}, add));
 }
 
+TEST_CASE("a few rows are interleaved, and taken apart") {
+  int64_t few = GENERATE(2, 3, 4), many = pick({16, 29, 58});
+  std::string open = pick({0, 1}) ? "n" : "";
+  CAPTURE(few, many, open);
+  for (auto [from, to] : {std::pair("bmn", "bnm"), {"bnm", "bmn"}}) {
+    Program p({{'b', 3}, {'m', few}, {'n', many}}, open);
+    auto x = p.input(from);
+    checkAgreement(p, p.map(to, {x, p.input("m")}, add));
+  }
+}
+
+TEST_CASE("grouped convolutions and those with few filters") {
+  auto [groups, inputs, outputs] = GENERATE(table<int64_t, int64_t, int64_t>({{5, 4, 4}, {1, 67, 3}, {1, 40, 1}, {19, 1, 2}, {3, 35, 1}}));
+  CAPTURE(groups, inputs, outputs);
+  Program p({{'u', 11}, {'v', 13}, {'y', 9}, {'x', 11}, {'i', 3}, {'j', 3}, {'g', groups}, {'c', inputs}, {'f', outputs}});
+  auto x = p.input("uvgc");
+  checkAgreement(p, p.contract("yxgf", "ijc", {x, "y+i, x+j, g, c"}, p.weight("gfcij")));
+}
+
+TEST_CASE("a window whose loop only the input spans") {
+  Program p({{'n', 2}, {'h', 3}, {'u', 37}, {'y', 18}, {'i', 3}}, "n");
+  auto x = p.input("nhu");
+  checkAgreement(p, p.reduce("ny", "h", {{x, "n, h, y*2"}}, sum));
+}
+
 TEST_CASE("producers write into a concatenation") {
   std::string open = GENERATE("", "m");
   Program p({{'m', 19}, {'k', 11}, {'x', 17}, {'y', 9}, {'z', 37}}, open);

@@ -50,6 +50,13 @@ static Value laneOffsets(KernelBuilder &b, int lanes, const Index &stride) {
   return b.shared<arith::MulIOp>(steps.getType(), steps, b.splat(b.i64(stride), lanes));
 }
 
+int64_t getSmallGap(const Index &stride, Type element) {
+  for (int64_t gap : {2, 3, 4})
+    if (stride.is(gap * getElementBytes(element)))
+      return gap;
+  return 0;
+}
+
 Value ramp(KernelBuilder &b, Value first, int64_t step, int lanes) {
   SmallVector<Attribute> steps;
   for (int lane = 0; lane < lanes; ++lane)
@@ -96,6 +103,12 @@ Value load(KernelBuilder &b, Address address, Type element, const Lanes &lanes,
   } else if (stride.is(getElementBytes(element))) {
     Value source = b.pointer(address), mask = laneMask(b, lanes);
     result = LLVM::MaskedLoadOp::create(b, type, source, mask, b.number(type, 0), 1);
+  } else if (int64_t gap = getSmallGap(stride, element); gap && lanes.isFull()) {
+    Value span = plain(VectorType::get((lanes.count - 1) * gap + 1, stored), address);
+    result =
+        vector::ShuffleOp::create(b, span, span,
+                                  llvm::map_to_vector(llvm::seq<int64_t>(lanes.count),
+                                                      [&](int64_t lane) { return lane * gap; }));
   } else if (lanes.active.isConstant()) {
     result = b.number(type, 0);
     for (int64_t lane = 0; lane < lanes.active.constant(); ++lane)
@@ -140,6 +153,18 @@ void store(KernelBuilder &b, Value value, Address address, const Lanes &lanes,
 
 void prefetch(KernelBuilder &b, Address address) {
   LLVM::Prefetch::create(b, b.pointer(address), /*rw=*/0, /*hint=*/2, /*cache=*/1);
+}
+Value interleave(KernelBuilder &b, ValueRange rows) {
+  int64_t lanes = cast<VectorType>(rows[0].getType()).getNumElements(), count = std::ssize(rows);
+  auto join = [&](size_t first) -> Value {
+    return vector::ShuffleOp::create(b, rows[first], rows[std::min(first + 1, rows.size() - 1)],
+                                     llvm::to_vector(llvm::seq(2 * lanes)));
+  };
+  Value low = join(0), high = count > 2 ? join(2) : low;
+  return vector::ShuffleOp::create(b, low, high,
+                                   llvm::map_to_vector(llvm::seq(count * lanes), [&](int64_t i) {
+                                     return i % count * lanes + i / count;
+                                   }));
 }
 
 void transpose(KernelBuilder &b, MutableArrayRef<Value> rows) {

@@ -33,6 +33,10 @@ void store(KernelBuilder &b, mlir::Value value, Address address, const Lanes &la
 // Asks for a line in the second-level cache. Any address is safe.
 void prefetch(KernelBuilder &b, Address address);
 
+// The elements from lane to lane if they are 2, 3 or 4, which shuffles can bridge. Else 0.
+int64_t getSmallGap(const Index &stride, mlir::Type element);
+// One vector of the first lane of each of two to four rows, then the second, and so on.
+mlir::Value interleave(KernelBuilder &b, mlir::ValueRange rows);
 // Transposes a square of vectors in registers.
 void transpose(KernelBuilder &b, llvm::MutableArrayRef<mlir::Value> rows);
 

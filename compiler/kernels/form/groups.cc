@@ -32,17 +32,21 @@ std::optional<Product> getProduct(const Stage &stage) {
     return std::nullopt;
   linalg::GenericOp op = stage.reduction;
   std::optional<Packing> packing = Packing::of(op);
-  return Product::match(op, packing ? packing->columns.back() : op.getNumParallelLoops() - 1);
+  return Product::match(op, packing && !packing->columns.empty() ? packing->columns.back()
+                                                                 : op.getNumParallelLoops() - 1);
 }
 
-// The bytes of a product's right operand if that is a weight: packed, or the same for all of the left
-// operand's rows, as attention's keys are not. Else 0.
+// The bytes of a product's right operand if that is a weight: packed, or the same for all of the
+// left operand's rows, as attention's keys are not. Else 0.
 int64_t weightBytes(const Stage &stage) {
   std::optional<Product> product = getProduct(stage);
-  if (!product) return 0;
- auto isShared = [&](unsigned loop) { return usesLoop(product->left, loop) && usesLoop(product->right, loop); };
- bool isBatched = llvm::any_of(llvm::seq<unsigned>(shapeOf(stage.result()).size()), isShared);
- return isBatched && !Packing::of(stage.reduction) ? 0 : nominalBytes(product->right->get());
+  if (!product)
+    return 0;
+  auto isShared = [&](unsigned loop) {
+    return usesLoop(product->left, loop) && usesLoop(product->right, loop);
+  };
+  bool isBatched = llvm::any_of(llvm::seq<unsigned>(shapeOf(stage.result()).size()), isShared);
+  return isBatched && !Packing::of(stage.reduction) ? 0 : nominalBytes(product->right->get());
 }
 
 bool isWinograd(const Stage &stage) {
@@ -128,8 +132,9 @@ private:
       return stages.size() == 1 && isWinogradPad(producer.pad);
     if (isWinograd(producer) || root.pad || stages.size() >= 24)
       return false;
-    if (producer.last()->hasAttr(stagedAttrName)) return true;
- auto isBatchedProduct = [](const Stage &stage) {
+    if (producer.last()->hasAttr(stagedAttrName))
+      return true;
+    auto isBatchedProduct = [](const Stage &stage) {
       return getProduct(stage) && !weightBytes(stage);
     };
     auto hasWeight = [](const Stage &stage) { return weightBytes(stage) > 0; };
@@ -337,8 +342,11 @@ private:
       if (!isColumn(axis))
         (isBatch(axis) && !hasWindow(axis) ? band.outer : rows).push_back(axis);
     bool hasProduct = has([](const Stage &stage) { return getProduct(stage).has_value(); });
-    bool isStaged = has([](const Stage &stage) { return stage.last()->hasAttr(stagedAttrName); });
-    int64_t budget = hasProduct || hasWindowAnywhere() ? machine->l2 / 2 : machine->l1 / 2;
+    bool isAttention =
+        has([](const Stage &stage) { return getProduct(stage) && !weightBytes(stage); });
+    int64_t budget = hasProduct || hasWindowAnywhere()
+                         ? machine->l2 / 2
+                         : machine->l1 / 2;
 
     for (unsigned axis : rows) {
       band.axis = axis;
@@ -352,8 +360,8 @@ private:
       units *= likelySize(axis);
     if (band.axis) {
       units *= likelySize(*band.axis);
-      // Every band copies a staged operand again, so it needs enough rows to pay for that.
-      int64_t least = isStaged ? 48 : 1,
+      // Every band reads all the keys and values, and a few tiles of rows pay for that.
+      int64_t least = isAttention ? 24 : 1,
               most = ShapedType::isDynamic(shape[*band.axis]) ? 256 : shape[*band.axis];
       for (band.limit = std::clamp<int64_t>(most, 1, 256);
            band.limit > least && footprint(band) > budget;)

@@ -109,6 +109,12 @@ static std::optional<ConvolutionSize> matchWinograd(linalg::GenericOp op, unsign
                          sizes[parallel - 1]};
 }
 
+// Whether the weight and the input both move along the last parallel loop.
+static bool hasOwnChannels(linalg::GenericOp op, OpOperand *weight) {
+  unsigned last = op.getNumParallelLoops() - 1;
+  return usesLoop(weight, last) && !Product::match(op, last);
+}
+
 static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
                                             const Machine &machine) {
   std::optional<ConstantData> data = getConstantData(weight->get());
@@ -138,7 +144,10 @@ static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *wei
     packing.columns.insert(packing.columns.begin(), loop);
     columns *= sizes[loop];
   }
-  if (columns >= machine.lanes / 2) {
+  // With very few columns, vectors are better spent along a long reduction.
+  bool isFold =
+      columns < machine.lanes / 2 && sizes.back() >= 2 * static_cast<int64_t>(machine.lanes);
+  if (columns > 1 && !isFold) {
     int64_t rows = countRows(op, weight);
     packing.group = chooseGroup(op, packing.operand, machine);
     if (std::optional<ConvolutionSize> size = matchWinograd(op, packing.operand, machine)) {
@@ -148,6 +157,8 @@ static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *wei
     packing.panel = static_cast<int64_t>(machine.lanes) * chooseTileVectors(machine, rows, columns);
     return packing;
   }
+  if (isFold && !hasOwnChannels(op, weight))
+    return Packing{.operand = packing.operand, .panel = 1};
   // A depthwise convolution: the weight moves along the channels together with the input.
   for (unsigned loop = parallel; loop-- > 0;) {
     if (!usesLoop(weight, loop) || sizes[loop] < machine.lanes / 2)
@@ -167,13 +178,26 @@ int64_t chooseUnpackedPanel(linalg::GenericOp op, const Machine &machine) {
                            sizeOrNominal(op.getStaticLoopRanges()[column]));
 }
 
+// The last parallel loops, as long as only `right` moves along them.
+static SmallVector<unsigned> findColumns(linalg::GenericOp op, OpOperand *right) {
+  unsigned first = op.getNumParallelLoops();
+  for (std::optional<Product> product;
+       first && (product = Product::match(op, first - 1)) && product->right == right;)
+    --first;
+  return llvm::to_vector(llvm::seq(first, op.getNumParallelLoops()));
+}
+
 // The right operand of a product, if its columns are apart or its rows would share cache sets.
 static OpOperand *findOperandToStage(linalg::GenericOp op, const Machine &machine) {
   unsigned column = op.getNumParallelLoops() - 1;
   std::optional<Product> product = Product::match(op, column);
-  if (!product || sizeOrNominal(op.getStaticLoopRanges()[column]) < machine.lanes / 2)
+  if (!product)
     return nullptr;
   OpOperand *right = product->right;
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  if (nominalCount(llvm::map_to_vector(
+          findColumns(op, right), [&](unsigned loop) { return sizes[loop]; })) < machine.lanes / 2)
+    return nullptr;
   AffineMap map = op.getMatchingIndexingMap(right);
   if (!map.isProjectedPermutation() || right->get().getDefiningOp<linalg::FillOp>() ||
       matchPattern(right->get(), m_Constant()))
@@ -195,12 +219,12 @@ static OpOperand *findOperandToStage(linalg::GenericOp op, const Machine &machin
 static Stage stageOperand(linalg::GenericOp op, OpOperand *right) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   AffineMap map = op.getMatchingIndexingMap(right);
-  unsigned column = op.getNumParallelLoops() - 1;
+  SmallVector<unsigned> columns = findColumns(op, right);
   SmallVector<unsigned> loops =
       llvm::filter_to_vector(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
-        return loop != column && usesLoop(right, loop);
+        return !llvm::is_contained(columns, loop) && usesLoop(right, loop);
       });
-  loops.push_back(column);
+  llvm::append_range(loops, columns);
   AffineMap staged = AffineMap::getMultiDimMapWithTargets(op.getNumLoops(), loops, b.getContext());
   AffineMap source = map.compose(inverseAndBroadcastProjectedPermutation(staged));
 

@@ -75,7 +75,16 @@ static void orderLoops(RewriterBase &rewriter, linalg::GenericOp op, ArrayRef<un
     auto axisOf = [&](unsigned loop) {
       return llvm::find_if(indices, [&](AffineExpr e) { return e.isFunctionOfDim(loop); });
     };
-    llvm::sort(reduced, [&](unsigned x, unsigned y) { return std::pair(axisOf(x), x) < std::pair(axisOf(y), y); });
+    // The few channels of a picture go inside its windows, whose steps are slow to unroll: the
+    // rows of a tile would share loads, and run out of registers to hold them.
+    auto rankOf = [&, sizes = op.getStaticLoopRanges()](unsigned loop) {
+      const AffineExpr *axis = axisOf(loop);
+      bool isFewChannels = axis != indices.end() && isa<AffineDimExpr>(*axis) &&
+                           sizeOrNominal(sizes[loop]) <= 4 &&
+                           !op.getMatchingIndexingMap(input).isProjectedPermutation();
+      return std::tuple(isFewChannels, axis, loop);
+    };
+    llvm::sort(reduced, [&](unsigned x, unsigned y) { return rankOf(x) < rankOf(y); });
     break;
   }
   llvm::append_range(order, reduced);

@@ -33,6 +33,11 @@ public:
           Index bands = band.isAligned ? own.size() : ceilDiv(own.size(), band.limit);
           Index step =
               band.isAligned || band.limit == 1 ? Index(band.limit) : ceilDiv(own.size(), bands);
+          // Even bands fill the register tiles, which have even heights.
+          if (!band.isAligned && band.limit % 2 == 0) {
+            step = roundUp(step, 2);
+            bands = ceilDiv(own.size(), step);
+          }
           b.loop({0, bands}, [&](const Index &i) {
             Index origin = own.begin * unit + i * step;
             bool isExact = band.limit == 1 || (band.isAligned && (length % unit).is(0));
@@ -141,8 +146,9 @@ private:
         continue;
       auto extents = llvm::map_to_vector(bounds.at(value), [](const Span &s) { return s.size; });
       View view{.element = getElementTypeOrSelf(value)};
-      view.hasPaddedRows =
-          !stage.pad && !extents.empty() && extents.back().estimate() > b.machine.lanes;
+      // Short rows stay dense, so that several can fill a vector.
+      view.hasPaddedRows = !stage.pad && !extents.empty() &&
+                           extents.back().estimate() > 4 * static_cast<int64_t>(b.machine.lanes);
       if (view.hasPaddedRows)
         extents.back() = roundUp(extents.back(), b.machine.lanes);
       view.strides = rowMajorStrides(extents, getElementBytes(view.element));
@@ -195,11 +201,24 @@ private:
     });
     plans.clear();
     for (const Stage &stage : kernel.stages) {
+      const Box &own = boxes.at(stage.result());
+      auto emitStage = [&] { plans.push_back(emitNest(b, kernel.makeNest(stage, own))); };
       if (stage.pad)
-        emitPad(stage.pad, boxes.at(stage.result()));
+        emitPad(stage.pad, own);
+      else if (isSharedByBands(stage))
+        b.when(b.less(number, 1), emitStage);
       else
-        plans.push_back(emitNest(b, kernel.makeNest(stage, boxes.at(stage.result()))));
+        emitStage();
     }
+  }
+
+  // A staged operand that is the same for every band is copied for the first alone.
+  bool isSharedByBands(const Stage &stage) {
+    if (!band.axis || !stage.last()->hasAttr(stagedAttrName))
+      return false;
+    Box one = inferBoxes(bandOf(1), true).at(stage.result()),
+        two = inferBoxes(bandOf(2), true).at(stage.result());
+    return llvm::equal(one, two, [](const Span &x, const Span &y) { return x.size == y.size; });
   }
 
   // Moves the rows that the band before computed to the front, and takes them out of `needed`.

@@ -65,7 +65,11 @@ DispatchOp createDispatch(KernelBuilder &b, const Variant &variant, ValueRange a
       Box loops = op == stage.reduction ? kernel.loopsOf(stage, box) : box;
       Index points =
           product(llvm::map_to_vector(loops, [](const Span &loop) { return loop.size; }));
-      flops = flops + points * estimateCost(*op.getBody());
+      // Casts come with a product's loads or its dot instruction.
+      int64_t cost = estimateCost(*op.getBody());
+      flops =
+          flops +
+          points * (op == stage.reduction && Packing::of(op) ? std::min<int64_t>(cost, 2) : cost);
     }
   }
   func::FuncOp source = variant.source;

@@ -43,14 +43,22 @@ static Value shapeSource(Value tensor) {
   return tensor;
 }
 
+// The operands' axes that `loop` runs along from end to end.
+static SmallVector<std::pair<Value, unsigned>> getSpanned(linalg::GenericOp op, unsigned loop) {
+  SmallVector<std::pair<Value, unsigned>> spanned;
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [axis, index] : llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+      if (index == getAffineDimExpr(loop, op.getContext())) spanned.emplace_back(operand.get(), axis);
+  return spanned;
+}
+
 Kernel::Kernel(KernelBuilder &b, func::FuncOp function, TypeRange types, ValueRange values) : b(b) {
   for (Operation &op : function.front()) {
     if (isa<linalg::GenericOp, tensor::PadOp>(op) && !op.hasAttr(fusedAttrName))
       stages.push_back(Stage::endingAt(&op));
     auto generic = dyn_cast<linalg::GenericOp>(op);
     for (unsigned loop = 0; generic && loop < generic.getNumLoops(); ++loop) {
-      SmallVector<Dimension> spanned;
-      generic.mapIterationSpaceDimToAllOperandDims(loop, spanned);
+      SmallVector<Dimension> spanned = getSpanned(generic, loop);
       for (auto [tensor, axis] : spanned)
         equalDimensions.unionSets({shapeSource(spanned[0].first), spanned[0].second},
                                   {shapeSource(tensor), axis});
@@ -154,11 +162,7 @@ Value Kernel::scalarOf(Value value) {
 Box Kernel::loopsOf(const Stage &stage, const Box &box) {
   Box loops = box;
   linalg::GenericOp reduction = stage.reduction;
-  for (unsigned loop = box.size(); reduction && loop < reduction.getNumLoops(); ++loop) {
-    SmallVector<Dimension> spanned;
-    reduction.mapIterationSpaceDimToAllOperandDims(loop, spanned);
-    loops.push_back({0, sizeOf(spanned.front())});
-  }
+  for (unsigned loop = box.size(); reduction && loop < reduction.getNumLoops(); ++loop) loops.push_back({0, sizeOf(getSpanned(reduction, loop).front())});
   return loops;
 }
 
@@ -187,6 +191,7 @@ Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
     offset = offset + (first - origins[axis]) * view.strides[axis];
   }
   access.base = b.advance(view.base, offset);
+  
   if (view.hasPaddedRows && map.isProjectedPermutation())
     access.paddedLoop = map.getDimPosition(map.getNumResults() - 1);
   return nest.addAccess(access);
@@ -205,7 +210,9 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   for (unsigned loop : packing.columns)
     columns *= sizes[loop];
   stride *= llvm::divideCeilSigned(columns, packing.panel);
-  Index offset = nest.origins[packing.columns.back()] / packing.panel * panelBytes;
+  Index offset = packing.columns.empty()
+                     ? 0
+                     : nest.origins[packing.columns.back()] / packing.panel * panelBytes;
   for (unsigned loop = nest.parallelLoops; loop-- > 0;) {
     if (!usesLoop(operand, loop) || llvm::is_contained(packing.columns, loop))
       continue;
@@ -215,8 +222,9 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   }
   access.base = b.advance(packedWeights.at(unpack.getPacked()), offset);
   Source source = nest.addAccess(access);
-  nest.panels = {source.access, Axis(ArrayRef(packing.columns)), packing.panel, packing.group,
-                 panelBytes};
+  if (!packing.columns.empty())
+    nest.panels = {source.access, Axis(ArrayRef(packing.columns)), packing.panel, packing.group,
+                   panelBytes};
   return source;
 }
 

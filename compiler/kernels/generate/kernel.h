@@ -21,6 +21,7 @@ using Box = llvm::SmallVector<Span>;
 struct Window {
   View view;
   llvm::SmallVector<Index> origins;
+  
 };
 
 llvm::SmallVector<Index> rowMajorStrides(llvm::ArrayRef<Index> sizes, const Index &elementBytes);

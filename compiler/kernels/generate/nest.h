@@ -17,6 +17,7 @@ struct Access {
   llvm::SmallVector<Index> strides;
   // The loop along which whole vectors may be read and written past the end.
   std::optional<unsigned> paddedLoop;
+  
 };
 
 // Where a body's argument comes from.

@@ -84,6 +84,18 @@ private:
     return axis;
   }
 
+  // The short loop that fills the gaps between the lanes of a map's output along `column`.
+  std::optional<unsigned> findInterleaved(unsigned column) const {
+    if (nest.reduction || nest.outputs.size() != 1)
+      return std::nullopt;
+    unsigned output = nest.outputs[0];
+    int64_t gap = getSmallGap(stride(output, column), nest.accesses[output].element);
+    for (unsigned loop : parallel)
+      if (gap && nest.sizes[loop].is(gap) && isContiguous(output, loop))
+        return loop;
+    return std::nullopt;
+  }
+
   // Instructions for each point of the nest, with vectors along `axis`.
   double columnCost(const Axis &axis, int lanes) const {
     unsigned loop = axis.back();
@@ -93,8 +105,13 @@ private:
     SmallVector<unsigned> stepped = nest.reductionAccesses();
     for (unsigned access = 0; access < nest.accesses.size(); ++access) {
       double cost = stride(access, loop).is(0) || isContiguous(access, loop) ? 1 : 2 * useful;
+      bool isOutput = llvm::is_contained(nest.outputs, access);
+      if (isOutput ? findInterleaved(loop).has_value()
+                   : useful > lanes / 2.0 &&
+                         getSmallGap(stride(access, loop), nest.accesses[access].element))
+        cost = 4;
       // Scattered stores cost more than scattered loads.
-      cost *= llvm::is_contained(nest.outputs, access) ? 1.5 : 1;
+      cost *= isOutput ? 1.5 : 1;
       (llvm::is_contained(stepped, access) ? perStep : perResult) += cost;
     }
     perStep += nest.reduction ? static_cast<double>(estimateCost(*nest.reduction)) : 0;
@@ -126,6 +143,13 @@ private:
   }
 
   void planMap() {
+    if (std::optional<unsigned> loop =
+            plan.lanes > 1 ? findInterleaved(plan.columns.back()) : std::nullopt) {
+      plan.kind = NestPlan::Interleave;
+      plan.rows = {*loop};
+      plan.tileRows = static_cast<int>(nest.sizes[*loop].constant());
+      return;
+    }
     bool isLong = nest.epilogue && estimateCost(*nest.epilogue) > 8;
     plan.tileVectors = vectorsUpTo(isLong ? 1 : 2);
     if (nest.epilogue && estimateCost(*nest.epilogue) > 40)
@@ -189,9 +213,14 @@ private:
     plan.tileRows = maxTileRows(machine, plan.tileVectors);
 
     int64_t rowBytes = depthSize * elementBytes(left);
-    plan.blockRows = rightStaysCached ? std::max<int64_t>(machine.l2 / 16 / rowBytes, 24)
-                                      : std::max<int64_t>(machine.l2 / 2 / rowBytes, 256);
+    plan.blockRows =
+        rightStaysCached
+            ? std::max<int64_t>(
+                  machine.l2 / 8 / rowBytes, 24)
+            : std::max<int64_t>(machine.l2 / 2 / rowBytes,
+                                132);
     panelBytes = columnBytes * plan.tileVectors * plan.lanes;
+    
   }
 
   void planStencil() {
@@ -220,15 +249,16 @@ private:
       return;
     int64_t group = nest.panels ? nest.panels->group : 1;
     Index steps = nest.size(plan.depth.back()) / group;
-    if (steps.isConstant() && steps.constant() <= 7)
+    if (steps.isConstant() && steps.constant() <= (plan.kind == NestPlan::Product ? 4 : 7))
       plan.unroll = static_cast<int>(std::max<int64_t>(steps.constant(), 1));
-    else if (steps.isConstant() && plan.kind == NestPlan::Product && steps.constant() % 2 == 0)
-      plan.unroll = 2;
+    else if (steps.isConstant() && plan.kind == NestPlan::Product)
+      plan.unroll = steps.constant() % 2 == 0 ? 2 : steps.constant() % 3 == 0 ? 3 : 1;
 
     if (plan.kind != NestPlan::Product || !nest.panels || estimate(plan.rows) <= plan.tileRows)
       return;
     // The part in use and the one being prefetched share the cache with the rows.
-    int64_t wanted = llvm::divideCeilSigned(panelBytes, machine.l2 / 4);
+    int64_t wanted = llvm::divideCeilSigned(
+        panelBytes, machine.l2 / 4);
     int64_t length = estimate(plan.depth.front());
     if (plan.depth.size() == 1)
       length /= group * plan.unroll;
@@ -255,7 +285,7 @@ private:
 NestPlan planNest(const Nest &nest, const Machine &machine) { return Planner(nest, machine).run(); }
 
 std::string NestPlan::describe() const {
-  constexpr std::array names = {"map", "transpose", "product", "stencil", "fold"};
+  constexpr std::array names = {"map", "transpose", "interleave", "product", "stencil", "fold"};
   return llvm::formatv("{0} {1}x{2}", names[kind], tileRows, tileVectors * lanes);
 }
 

@@ -13,6 +13,8 @@ struct NestPlan {
     Map,
     // A map that reads an input along the rows, and transposes square tiles of it.
     Transpose,
+    // A map whose few rows take turns in the output.
+    Interleave,
     // Broadcasts one operand along the columns and shares the other between the rows.
     Product,
     // Any other reduction with a result in each lane: depthwise convolutions, poolings.

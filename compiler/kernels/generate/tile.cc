@@ -12,6 +12,7 @@
 using namespace mlir;
 
 namespace mlc {
+
 namespace {
 
 using Values = KernelBuilder::Values;
@@ -47,6 +48,7 @@ public:
       accumulators = b.choose(
           b.less(tile.depthBlock, 1), ValueRange(accumulators), [&] { return accumulators; },
           [&] { return reload(tile.partials, accumulators.front().getType(), cells.size()); });
+    
     accumulators = reduce(cells, accumulators);
     b.when(
         b.less(tile.depthBlock, plan.depthBlocks - 1), [&] { spill(tile.partials, accumulators); },
@@ -68,7 +70,8 @@ private:
         if (isPartial && vector == vectors - 1) {
           Index columns = nest.size(plan.columns);
           Index rest = columns % (static_cast<int64_t>(plan.tileVectors) * plan.lanes);
-          cell.lanes.active = rest.isConstant() ? rest % plan.lanes : min(columns - cell.column, plan.lanes);
+          cell.lanes.active =
+              rest.isConstant() ? rest % plan.lanes : min(columns - cell.column, plan.lanes);
         }
         cells.push_back(cell);
       }
@@ -347,6 +350,7 @@ private:
   }
 
   void finish(ArrayRef<Cell> cells, ValueRange accumulators) {
+    Values rows;
     for (auto [i, cell] : llvm::enumerate(cells)) {
       Values values;
       for (const Source &input : nest.epilogueInputs)
@@ -355,9 +359,17 @@ private:
                              : read(input, cell));
       if (nest.epilogue)
         values = evaluate(*nest.epilogue, values, cell);
+      if (plan.kind == NestPlan::Interleave) {
+        rows.push_back(b.splat(values[0], plan.lanes));
+        continue;
+      }
       for (auto [value, output] : llvm::zip_equal(values, nest.outputs))
         store(b, value, addressOf(output, cell), lanesOf(output, cell), laneStride(output));
     }
+    if (!rows.empty())
+      store(b, interleave(b, rows), addressOf(nest.outputs[0], cells[0]),
+            {plan.lanes * tile.rows, cells[0].lanes.active * tile.rows},
+            getElementBytes(nest.accesses[nest.outputs[0]].element));
   }
 
   KernelBuilder &b;

@@ -10,6 +10,7 @@
 using namespace mlir;
 
 namespace mlc {
+
 namespace {
 
 using Values = KernelBuilder::Values;
@@ -79,7 +80,9 @@ private:
     SmallVector<std::pair<double, Value>> terms(given);
     llvm::erase_if(terms, [](auto term) { return term.first == 0; });
     // A factor of 1 needs no instruction only at the start.
-    if (auto *one = llvm::find_if(terms, [](auto term) { return term.first == 1; }); one != terms.end()) std::rotate(terms.begin(), one, one + 1);
+    if (auto *one = llvm::find_if(terms, [](auto term) { return term.first == 1; });
+        one != terms.end())
+      std::rotate(terms.begin(), one, one + 1);
     Value sum;
     for (auto [factor, value] : terms) {
       auto scale = [&] { return b.number(value.getType(), factor); };
@@ -193,10 +196,38 @@ private:
         nest.addAccess(
                 {b.advance(scratch, productsAt), f32, {productPointBytes, rowBytes, floatBytes, 0}})
             .access};
+    
     productPlan = emitNest(b, nest);
   }
 
+  // The epilogue of one tile and panel, which reads the transformed tile in place of the sums.
+  Nest makeEpilogue(const Index &tile, const Index &panel) {
+    auto part = [](const Index &number, int64_t size, const Index &whole) {
+      return Span{number * size,
+                  (whole % size).is(0) ? Index(size) : min(size, whole - number * size)};
+    };
+    Box box;
+    for (auto [axis, position] : llvm::enumerate(delinearize(tile, grid)))
+      box.push_back(part(position, axis < images ? 1 : m, sizes[axis]));
+    box.push_back(part(panel, packing.panel, outputs));
+
+    Window window{{b.advance(scratch, resultAt), b.getF32Type(), SmallVector<Index>(images)},
+                  llvm::map_to_vector(box, [](const Span &span) { return span.origin; })};
+    int64_t rowBytes = packing.panel * floatBytes;
+    window.view.strides.append({m * rowBytes, rowBytes, floatBytes});
+    Value sums = stage.reduction->getResult(0);
+    if (stage.elementwise) {
+      kernel.windows[sums] = window;
+      return kernel.makeNest({.elementwise = stage.elementwise}, box);
+    }
+    // The sums are the kernel's result, so the tile goes by the weight's name.
+    Value standIn = stage.reduction->getOperand(packing.operand);
+    kernel.windows[standIn] = window;
+    return kernel.makeCopy(standIn, sums, box);
+  }
+
   void transformOutput(const Index &tile, const Index &slot, const Index &panel) {
+    
     int64_t rowBytes = packing.panel * floatBytes;
     b.loop({0, packing.panel / b.machine.lanes}, [&](const Index &vector) {
       Address from = b.advance(scratch, productsAt + slot * rowBytes + vector * vectorBytes());
@@ -210,30 +241,7 @@ private:
             storeVector(value, b.advance(to, (y * m + x) * rowBytes));
           });
     });
-
-    auto part = [](const Index &number, int64_t size, const Index &whole) {
-      return Span{number * size,
-                  (whole % size).is(0) ? Index(size) : min(size, whole - number * size)};
-    };
-    Box box;
-    for (auto [axis, position] : llvm::enumerate(delinearize(tile, grid)))
-      box.push_back(part(position, axis < images ? 1 : m, sizes[axis]));
-    box.push_back(part(panel, packing.panel, outputs));
-
-    // The tile stands in for the convolution's result.
-    Window window{{b.advance(scratch, resultAt), b.getF32Type(), SmallVector<Index>(images)},
-                  llvm::map_to_vector(box, [](const Span &span) { return span.origin; })};
-    window.view.strides.append({m * rowBytes, rowBytes, floatBytes});
-    Value convolved = stage.reduction->getResult(0);
-    if (stage.elementwise) {
-      kernel.windows[convolved] = window;
-      emitNest(b, kernel.makeNest({.elementwise = stage.elementwise}, box));
-      return;
-    }
-    Value standIn = stage.reduction->getOperand(1 - packing.operand);
-    std::swap(kernel.windows[standIn], window);
-    emitNest(b, kernel.makeCopy(standIn, convolved, box));
-    std::swap(kernel.windows[standIn], window);
+    emitNest(b, makeEpilogue(tile, panel));
   }
 
   Kernel &kernel;

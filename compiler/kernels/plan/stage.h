@@ -57,6 +57,7 @@ struct Packing {
   // [panels][points of the transformed filter][input channels][the panel's columns].
   int64_t winograd = 0;
   // The loops whose row-major position is the column. All but the first span whole vectors.
+  // With none, the weight is merely transposed to the order of the loops.
   llvm::SmallVector<unsigned> columns;
 };
 
