@@ -40,7 +40,7 @@ TEST_CASE("exp, tanh and erf keep their error bounds and their limits") {
   std::vector<float> results = apply("%r = math." + name + " %a : f32", values, {.targetCpu = cpu});
   for (auto [x, result] : llvm::zip_equal(values, results)) {
     double wanted = exact(x);
-    bool isRight = std::abs(result - wanted) <= 5e-7 * std::abs(wanted) + 1.2e-38;
+    bool isRight = std::abs(result - wanted) <= 5e-7 * std::abs(wanted) + 2e-38;
     if (std::isnan(x) || std::abs(x) > 200 || std::isinf(static_cast<float>(wanted)))
       isRight = std::isnan(x) ? std::isnan(result) : result == static_cast<float>(wanted);
     if (!isRight)
@@ -50,18 +50,19 @@ TEST_CASE("exp, tanh and erf keep their error bounds and their limits") {
 }
 
 TEST_CASE("maxima, minima and bf16 rounding give what plain loops give") {
-  std::string body = GENERATE(
-      "%c = arith.constant 0.5 : f32\n%r = arith.maximumf %a, %c : f32",
-      "%c = arith.constant 0.5 : f32\n%r = arith.minimumf %c, %a : f32",
-      "%c = math.sqrt %a : f32\n%r = arith.maximumf %c, %a : f32",
-      "%c = math.sqrt %a : f32\n%r = arith.minimumf %a, %c : f32",
-      "%c = arith.truncf %a : f32 to bf16\n%r = arith.extf %c : bf16 to f32");
+  std::string body =
+      GENERATE("%c = arith.constant 0.5 : f32\n%r = arith.maximumf %a, %c : f32",
+               "%c = arith.constant 0.5 : f32\n%r = arith.minimumf %c, %a : f32",
+               "%c = math.sqrt %a : f32\n%r = arith.maximumf %c, %a : f32",
+               "%c = math.sqrt %a : f32\n%r = arith.minimumf %a, %c : f32",
+               "%c = arith.truncf %a : f32 to bf16\n%r = arith.extf %c : bf16 to f32");
   std::vector<float> values = samples();
   // The CPU's own conversion to bf16 takes subnormal numbers for zero.
   std::erase_if(values, [](float x) { return std::fpclassify(x) == FP_SUBNORMAL; });
-  CHECK(std::ranges::equal(apply(body, values, {}), apply(body, values, plain), [](float x, float y) {
-    return x == y || (std::isnan(x) && std::isnan(y));
-  }));
+  CHECK(
+      std::ranges::equal(apply(body, values, {}), apply(body, values, plain), [](float x, float y) {
+        return x == y || (std::isnan(x) && std::isnan(y));
+      }));
 }
 
 TEST_CASE("a softmax of masked rows gives what plain loops give") {

@@ -58,23 +58,20 @@ Value fastMinimum(KernelBuilder &b, Value x, Value y) { return extremum(b, Predi
 
 Value fastExp(KernelBuilder &b, Value x) {
   auto number = [&](double value) { return b.number(x.getType(), value); };
-  // x = n ln 2 + r. Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
-  Value rounder = number(0x1.8p23);
+  x = fastMinimum(b, fastMaximum(b, x, number(-87.5)), number(89));
+  // x = n ln 2 + r. Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here as
+  // the biased exponent of 2^(n - 1). That is finite for the largest n, and 0 for the least.
+  Value rounder = number(0x1.8p23 + 126);
   Value shifted = multiplyAdd(b, x, number(std::numbers::log2e), rounder);
   Value n = arith::SubFOp::create(b, shifted, rounder);
   constexpr double ln2High = 0x1.63p-1;
   Value r = multiplyAdd(b, n, number(-ln2High), x);
   r = multiplyAdd(b, n, number(ln2High - std::numbers::ln2), r);
-  Value power = polynomial(
-      b, r, {1, 1, 4.999999955e-1, 1.666657688e-1, 4.166685427e-2, 8.363214084e-3, 1.390131573e-3});
-
+  Value twice = polynomial(
+      b, r, {2, 1.999999413, 9.999829657e-1, 3.333527523e-1, 8.379619869e-2, 1.658056762e-2});
   Value bits = bitcast(b, shifted, b.getI32Type());
-  Value exponent = arith::ShLIOp::create(b, bits, b.number(bits.getType(), 23));
-  Value scaled = arith::AddIOp::create(b, bitcast(b, power, b.getI32Type()), exponent);
-  Value result =
-      selectIf(b, Predicate::OLE, x, number(88.72283), bitcast(b, scaled, b.getF32Type()),
-               arith::AddFOp::create(b, x, number(INFINITY)));
-  return selectIf(b, Predicate::OLT, x, number(-87.3365), number(0), result);
+  Value half = arith::ShLIOp::create(b, bits, b.number(bits.getType(), 23));
+  return arith::MulFOp::create(b, twice, bitcast(b, half, b.getF32Type()));
 }
 
 // x P(x^2) / Q(x^2), for an odd function that rounds to 1 from `limit` on.

@@ -14,7 +14,7 @@ mlir::Value multiplyAdd(KernelBuilder &b, mlir::Value x, mlir::Value y, mlir::Va
 mlir::Value fastMaximum(KernelBuilder &b, mlir::Value x, mlir::Value y);
 mlir::Value fastMinimum(KernelBuilder &b, mlir::Value x, mlir::Value y);
 
-// On f32, with a relative error under 5e-7. An exp below the least normal number is 0.
+// On f32, with a relative error under 5e-7. An exp below 2e-38 is 0.
 mlir::Value fastExp(KernelBuilder &b, mlir::Value x);
 mlir::Value fastTanh(KernelBuilder &b, mlir::Value x);
 mlir::Value fastErf(KernelBuilder &b, mlir::Value x);

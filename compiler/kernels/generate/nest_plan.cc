@@ -213,14 +213,9 @@ private:
     plan.tileRows = maxTileRows(machine, plan.tileVectors);
 
     int64_t rowBytes = depthSize * elementBytes(left);
-    plan.blockRows =
-        rightStaysCached
-            ? std::max<int64_t>(
-                  machine.l2 / 8 / rowBytes, 24)
-            : std::max<int64_t>(machine.l2 / 2 / rowBytes,
-                                132);
+    plan.blockRows = rightStaysCached ? std::max<int64_t>(machine.l2 / 8 / rowBytes, 24)
+                                      : std::max<int64_t>(machine.l2 / 2 / rowBytes, 132);
     panelBytes = columnBytes * plan.tileVectors * plan.lanes;
-    
   }
 
   void planStencil() {
@@ -239,6 +234,13 @@ private:
     plan.tileRows = std::max((machine.registers / 2 - 1) / results / plan.tileVectors, 1);
   }
 
+  // A divisor of `steps` that spreads the loop's own instructions over about 48 multiplications.
+  int chooseUnroll(int64_t steps) const {
+    if (steps % 4 == 0 && steps >= 64 && plan.tileRows * plan.tileVectors <= 12)
+      return 4;
+    return steps % 2 == 0 ? 2 : steps % 3 == 0 ? 3 : 1;
+  }
+
   void planDepth() {
     for (unsigned loop : reduced) {
       if (plan.depth.empty() || !isLinear({plan.depth.back().back(), loop}))
@@ -252,13 +254,12 @@ private:
     if (steps.isConstant() && steps.constant() <= (plan.kind == NestPlan::Product ? 4 : 7))
       plan.unroll = static_cast<int>(std::max<int64_t>(steps.constant(), 1));
     else if (steps.isConstant() && plan.kind == NestPlan::Product)
-      plan.unroll = steps.constant() % 2 == 0 ? 2 : steps.constant() % 3 == 0 ? 3 : 1;
+      plan.unroll = chooseUnroll(steps.constant());
 
     if (plan.kind != NestPlan::Product || !nest.panels || estimate(plan.rows) <= plan.tileRows)
       return;
     // The part in use and the one being prefetched share the cache with the rows.
-    int64_t wanted = llvm::divideCeilSigned(
-        panelBytes, machine.l2 / 4);
+    int64_t wanted = llvm::divideCeilSigned(panelBytes, machine.l2 / 4);
     int64_t length = estimate(plan.depth.front());
     if (plan.depth.size() == 1)
       length /= group * plan.unroll;

@@ -89,6 +89,12 @@ private:
     auto walkColumns = [&](const Tile &row, const Range &part) {
       forEachColumnTile(row, part, [&](Tile &tile) { emitTile(b, nest, plan, starts, tile); });
     };
+    // Into scratch memory, a transposition is bound by its reads, so it follows the input.
+    if (pieces.is(1) && plan.kind == NestPlan::Transpose)
+      return forEachColumnTile(batch, {0, columns.count()}, [&](Tile &column) {
+        forEachRowTile(column, {0, rows.count()},
+                       [&](Tile &tile, const Index &) { emitTile(b, nest, plan, starts, tile); });
+      });
     if (pieces.is(1))
       return forEachRowTile(batch, {0, rows.count()}, [&](Tile &row, const Index &) {
         walkColumns(row, {0, columns.count()});

@@ -36,8 +36,8 @@ static void packPanelsOf(const WeightView &weight, int64_t panel, int64_t group,
     for (int64_t step = 0; step < steps; ++step) {
       const char *row = from + weight.depth[first + step] * Bytes;
       char *packed = to + (step / group * group * panel + step % group) * Bytes;
-      for (int64_t column = 0; column < width; ++column)
-        std::memcpy(packed + column * group * Bytes, row + columnOffsets[column] * Bytes, Bytes);
+      for (int64_t column = 0, gap = group * Bytes; column < width; ++column)
+        std::memcpy(packed + column * gap, row + columnOffsets[column] * Bytes, Bytes);
     }
   };
   int64_t tasks = isDepthInner ? panels : blocks;
@@ -53,6 +53,22 @@ static void packPanelsOf(const WeightView &weight, int64_t panel, int64_t group,
 }
 
 void packPanels(const WeightView &weight, int64_t panel, int64_t group, char *out) {
+  // A group that is one word of the source moves as one element.
+  WeightView words{weight.data, weight.elementBytes * group};
+  auto keepWords = [&](const std::vector<int64_t> &offsets, int64_t run,
+                       std::vector<int64_t> &kept) {
+    for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+      if (i % run ? offsets[i] != offsets[i - 1] + 1 : offsets[i] % group != 0)
+        return false;
+      if (i % run == 0)
+        kept.push_back(offsets[i] / group);
+    }
+    return true;
+  };
+  if (group > 1 && keepWords(weight.depth, group, words.depth) &&
+      keepWords(weight.batch, 1, words.batch) && keepWords(weight.columns, 1, words.columns))
+    return packPanels(words, panel, 1, out);
+
   constexpr std::array byLog2Bytes = {packPanelsOf<1>, packPanelsOf<2>, packPanelsOf<4>,
                                       packPanelsOf<8>};
   byLog2Bytes[llvm::Log2_64(weight.elementBytes)](weight, panel, group, out);
