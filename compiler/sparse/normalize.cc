@@ -87,6 +87,19 @@ bool isSafeToSparsify(linalg::GenericOp op) {
          llvm::none_of(op.getInputs(), [](Value input) { return isSparse(input); });
 }
 
+// Blocks split loops. Only dense operands can follow that, and only where they are mere factors.
+bool canSplitLoops(linalg::GenericOp op) {
+  return llvm::count_if(op.getOperands(), [](Value value) { return isSparse(value); }) == 1 &&
+         llvm::all_of(
+             op.getBody()->without_terminator(),
+             [&](Operation &inner) {
+               return isa<arith::MulFOp, arith::MulIOp, complex::MulOp>(inner) ||
+                      (llvm::is_contained(inner.getOperands(), op.getRegionOutputArgs().front()) &&
+                       inner.getNumRegions() == 0);
+             }) &&
+         llvm::all_of(op.getRegionInputArgs(), [](Value input) { return !input.use_empty(); });
+}
+
 void normalizeOperands(linalg::GenericOp op) {
   OpOperand &output = *op.getDpsInitOperand(0);
   if (isSparse(output.get()) && !op.payloadUsesValueFromOperand(&output) &&
@@ -95,22 +108,16 @@ void normalizeOperands(linalg::GenericOp op) {
     output.set(
         createEmptyLike(builder, output.get(), getSparseTensorEncoding(output.get().getType())));
   }
-  bool canSplit =
-      llvm::count_if(op.getOperands(), [](Value value) { return isSparse(value); }) == 1 &&
-      !op.hasIndexSemantics() && llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
-        return map.isProjectedPermutation();
-      });
+  bool canSplit = canSplitLoops(op);
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isSparse(operand.get()))
       continue;
     SparseTensorType type = getSparseTensorType(operand.get());
     bool isInput = &operand != &output;
-    bool isBuilt = !isInput && operand.get().getDefiningOp<tensor::EmptyOp>();
-    // Blocks split loops, which only dense operands can follow.
     if (!isInput && type.isAllDense())
       reencode(operand, nullptr);
     else if (!type.isAllOrdered() || !type.isUniqueLvl(type.getLvlRank() - 1) ||
-             (!type.isPermutation() && (!canSplit || isBuilt)))
+             (!type.isPermutation() && !(canSplit && isInput)))
       reencode(operand, getPlainEncoding(operand.get()));
   }
 }

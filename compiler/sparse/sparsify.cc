@@ -70,7 +70,7 @@ void mendBuffer(bufferization::ToBufferOp op, bool readsOutput) {
   op.setReadOnly(true);
 }
 
-// Splits each loop that `operand` stores in blocks, so that every level has a loop of its own.
+// Splits each loop that an input stores in blocks, so that every level has a loop of its own.
 // Upstream's version of this crashes on dynamic sizes and on a single block.
 void splitBlockedLoops(linalg::GenericOp op, OpOperand &operand) {
   MlcSparseType type = getRuntimeType(operand.get().getType());
@@ -100,13 +100,6 @@ void splitBlockedLoops(linalg::GenericOp op, OpOperand &operand) {
   SparseTensorEncodingAttr blocked = getSparseTensorEncoding(operand.get().getType());
   operand.set(
       ReinterpretMapOp::create(builder, op.getLoc(), blocked.withoutDimToLvl(), operand.get()));
-  if (!op.isDpsInit(&operand))
-    return;
-  Value result = op.getResult(0);
-  builder.setInsertionPointAfter(op);
-  auto back = ReinterpretMapOp::create(builder, op.getLoc(), result.getType(), result);
-  result.replaceAllUsesExcept(back, back);
-  result.setType(operand.get().getType());
 }
 
 class Sparsifier {

@@ -86,6 +86,19 @@ TEST_CASE("SpMM fuses its epilogue at any width") {
                 seed);
 }
 
+TEST_CASE("SpMM streams a result that is larger than the caches") {
+  std::mt19937 random(1);
+  requireKernel("spmm", R"(
+    func.func @main(%a: tensor<66000x2xf32$E>, %x: tensor<2x128xf32>) -> tensor<66000x128xf32> {
+      %zeros = arith.constant dense<0.0> : tensor<66000x128xf32>
+      %y = linalg.matmul ins(%a, %x : tensor<66000x2xf32$E>, tensor<2x128xf32>)
+          outs(%zeros : tensor<66000x128xf32>) -> tensor<66000x128xf32>
+      return %y : tensor<66000x128xf32>
+    })",
+                {}, csr,
+                {randomTensor(random, {66000, 2}, 50), randomTensor(random, {2, 128}, 100)}, 1);
+}
+
 TEST_CASE("a dense matrix times a CSC one is an SpMM") {
   std::mt19937 random(1);
   requireKernel("spmm", R"(

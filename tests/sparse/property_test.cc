@@ -146,15 +146,19 @@ const std::vector<Operation> operations = {
      "tensor.yield %zero : $T\n} : $A to $R"},
 };
 
-int rounds() {
-  const char *text = std::getenv("MLC_SPARSE_ROUNDS");
-  return (text ? std::stoi(text) : 4) * static_cast<int>(operations.size());
+int fromEnvironment(const char *name, int otherwise) {
+  const char *text = std::getenv(name);
+  return text ? std::stoi(text) : otherwise;
 }
+
+// These variables ask for a longer run.
+int firstSeed() { return fromEnvironment("MLC_SPARSE_FIRST_SEED", 100); }
+int seedCount() { return fromEnvironment("MLC_SPARSE_SEEDS", 100); }
 
 } // namespace
 
 TEST_CASE("random encodings give the dense result") {
-  int seed = GENERATE(Catch::Generators::range(0, rounds()));
+  int seed = GENERATE(Catch::Generators::range(firstSeed(), firstSeed() + seedCount()));
   std::mt19937 random(seed);
   const Operation &operation = operations[seed % operations.size()];
   auto size = [&] { return std::array<int64_t, 9>{0, 1, 2, 3, 4, 6, 7, 12, 18}[random() % 9]; };

@@ -32,7 +32,7 @@ void Kernel::place(Point &point, ArrayRef<int64_t> loops, const Index &position)
     point[loop] = coordinate;
 }
 
-void Kernel::finish(Value sums, const Point &point, const Lanes &lanes) const {
+void Kernel::finish(Value sums, const Point &point, const Lanes &lanes, Value streams) const {
   auto laneStride = [&](const View &view) {
     return spec.columns.empty() ? Index(0) : view.strides[spec.columns.back()];
   };
@@ -40,7 +40,19 @@ void Kernel::finish(Value sums, const Point &point, const Lanes &lanes) const {
   for (const View &input : epilogueInputs)
     arguments.push_back(load(b, addressOf(input, point), input.element, lanes, laneStride(input)));
   Value result = emitBody(b, epilogue, arguments, lanes, Captures(), nullptr).front();
-  store(b, result, addressOf(output, point), lanes, laneStride(output));
+  Address address = addressOf(output, point);
+  auto storeCached = [&] { store(b, result, address, lanes, laneStride(output)); };
+  if (!streams)
+    return storeCached();
+  b.when(
+      streams,
+      [&] {
+        Value vector = b.splat(result, lanes.count);
+        LLVM::StoreOp::create(b, vector, b.pointer(address),
+                              lanes.count * getElementBytes(output.element), /*isVolatile=*/false,
+                              /*isNonTemporal=*/true);
+      },
+      storeCached);
 }
 
 namespace {

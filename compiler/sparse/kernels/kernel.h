@@ -17,7 +17,9 @@ struct Kernel {
   // Sets `loops` of the point from their row-major position.
   void place(Point &point, llvm::ArrayRef<int64_t> loops, const Index &position) const;
   // Applies the epilogue to sums whose lanes run along the innermost column loop, and stores them.
-  void finish(mlir::Value sums, const Point &point, const Lanes &lanes) const;
+  // Where `streams` holds, the store is aligned and bypasses the caches.
+  void finish(mlir::Value sums, const Point &point, const Lanes &lanes,
+              mlir::Value streams = nullptr) const;
 
   KernelBuilder &b;
   const KernelSpec &spec;

@@ -174,6 +174,23 @@ Value sumOf(KernelBuilder &b, Values terms) {
   return terms.front();
 }
 
+// Whether to write the result past the caches, which saves reading each line first. It takes whole
+// aligned lines, and a result so large that it would not have stayed in them. Null if never.
+Value shouldStream(const Kernel &kernel, const Matrix &matrix) {
+  constexpr int64_t leastBytes = 32 << 20;
+  KernelBuilder &b = kernel.b;
+  const View &output = kernel.output;
+  int64_t row = kernel.spec.rows.front(), column = kernel.spec.columns.front();
+  Index rowBytes = kernel.sizes[column] * matrix.elementBytes;
+  if (kernel.spec.columns.size() != 1 || output.element != matrix.element ||
+      !rowBytes.isConstant() || rowBytes.constant() % cacheLine != 0 ||
+      !output.strides[column].is(matrix.elementBytes) || output.strides[row] != rowBytes)
+    return nullptr;
+  Index address = b.toIndex(LLVM::PtrToIntOp::create(b, b.getI64Type(), b.pointer(output.base)));
+  Value aligned = b.less(address % cacheLine, 1);
+  return arith::AndIOp::create(b, aligned, b.less(leastBytes, kernel.sizes[row] * rowBytes));
+}
+
 } // namespace
 
 void emitSpmv(const Kernel &kernel) {
@@ -219,6 +236,8 @@ void emitSpmm(const Kernel &kernel) {
   if (width.isConstant() && width.constant() > most * matrix.lanes)
     most /= 2;
 
+  Value streams = shouldStream(kernel, matrix);
+
   auto emitChunk = [&](Point point, const Range &entries, ArrayRef<Lanes> vectors) {
     Address base = kernel.addressOf(x, point);
     auto addEntry = [&](const Index &entry, ValueRange sums) {
@@ -237,7 +256,7 @@ void emitSpmm(const Kernel &kernel) {
     };
     Values sums = b.loop(entries, Values(vectors.size(), matrix.zeros(matrix.lanes)), addEntry);
     for (auto [lanes, sum] : llvm::zip(vectors, sums)) {
-      kernel.finish(sum, point, lanes);
+      kernel.finish(sum, point, lanes, streams);
       point[inner] = point[inner] + matrix.lanes;
     }
   };
@@ -252,6 +271,8 @@ void emitSpmm(const Kernel &kernel) {
       });
     });
   });
+  if (streams)
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::seq_cst);
 }
 
 // The output is the sparse input's bytes with other values.
