@@ -195,6 +195,26 @@ private:
         linear(x, sizeBeside(std::max(countElements(x.shape) / (depth + 1), depth), depth)));
   }
 
+  // In another element type. Rounding is not continuous, so what is rounded is a fresh input.
+  Value typedMatmul() {
+    std::string element = oneOf({"i8", "f64", "i16", "i32", "f16", "bf16", "i64"});
+    bool isInteger = element.front() == 'i';
+    std::string sum = element == "i64" || element == "f64" ? element : isInteger ? "i32" : "f32";
+    std::string conversion = isInteger ? "fptosi" : element == "f64" ? "extf" : "truncf";
+    Dim depth = size(259), columns = size(129);
+    Value x = p.input({Dim(size(65), chance(4) ? "?" : ""), depth}, 127);
+    Value weight = chance(3) ? p.input({depth, columns}, 127) : p.weight({depth, columns}, 127);
+    Value zeros = p.filled({x.shape[0], columns}, 0);
+    if (sum != "f32")
+      zeros = p.cast(zeros, conversion, sum);
+    Value y = p.named("matmul",
+                      {p.cast(x, conversion, element), p.cast(weight, conversion, element)}, zeros);
+    if (sum != "f32")
+      y = p.cast(y, isInteger ? "sitofp" : "truncf", "f32");
+    return withEpilogue(p.generic(
+        {{y, "ab"}}, "ab", binary("mulf", "%a", p.number(scaleFor(depth.size) / (127 * 127)))));
+  }
+
   // Each dimension is kept, shared with the other factor, or summed over.
   Value contraction() {
     Value x = pick(1, 4);
@@ -573,14 +593,14 @@ private:
 
   using Step = Value (Generator::*)();
   static constexpr auto steps = std::to_array<Step>(
-      {&Generator::elementwise,  &Generator::elementwise, &Generator::matmul,
-       &Generator::matmul,       &Generator::contraction, &Generator::convolution,
-       &Generator::convolution,  &Generator::convolution, &Generator::invertedResidual,
-       &Generator::norm,         &Generator::norm,        &Generator::reduction,
-       &Generator::attention,    &Generator::reshape,     &Generator::reshape,
-       &Generator::slice,        &Generator::concat,      &Generator::gather,
-       &Generator::loop,         &Generator::branch,      &Generator::global,
-       &Generator::sparseProduct});
+      {&Generator::elementwise,   &Generator::elementwise, &Generator::matmul,
+       &Generator::matmul,        &Generator::contraction, &Generator::convolution,
+       &Generator::convolution,   &Generator::convolution, &Generator::invertedResidual,
+       &Generator::norm,          &Generator::norm,        &Generator::reduction,
+       &Generator::attention,     &Generator::reshape,     &Generator::reshape,
+       &Generator::slice,         &Generator::concat,      &Generator::gather,
+       &Generator::loop,          &Generator::branch,      &Generator::global,
+       &Generator::sparseProduct, &Generator::typedMatmul});
 
   Program p;
   std::vector<Value> pool;

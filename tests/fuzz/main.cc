@@ -42,7 +42,10 @@ struct Fault {
 Setup setupFor(uint32_t seed) {
   std::vector<std::string> cpus = getRunnableCpus();
   // Half of the programs run on the host, and the rest on each target in turn.
-  return {.threads = std::array{2, 1, 3, 2, 7}[seed % 5],
+  return {.precision = seed % 11 == 3   ? MLC_PRECISION_BF16
+                       : seed % 11 == 8 ? MLC_PRECISION_INT8
+                                        : MLC_PRECISION_F32,
+          .threads = std::array{2, 1, 3, 2, 7}[seed % 5],
           .cpu = seed % 2 == 0 ? "" : cpus[1 + seed / 2 % (cpus.size() - 1)],
           .guarded = seed % 7 != 0,
           .calls = 2};
@@ -58,9 +61,12 @@ std::string findDifference(const Case &test, const Setup &setup, Report::Phase &
   if (!actual)
     return llvm::toString(actual.takeError());
   phase = Report::Comparing;
+  // Narrow numbers can be checked only for gross errors.
+  io::Tolerance tolerance{.absolute = 1e-4, .relative = 0, .ofLargest = 5e-4};
+  if (setup.precision != MLC_PRECISION_F32)
+    tolerance = {.absolute = 0.1, .relative = 0, .ofLargest = 0.1};
   for (size_t i = 0; i < expected->results.size(); ++i)
-    if (auto difference = io::findDifference(actual->results[i], expected->results[i],
-                                             {.absolute = 1e-4, .relative = 0, .ofLargest = 5e-4}))
+    if (auto difference = io::findDifference(actual->results[i], expected->results[i], tolerance))
       return "result " + std::to_string(i) + " of both calls: " + *difference + "; kernels " +
              actual->kernels;
   return "";
@@ -123,6 +129,8 @@ llvm::Error save(const Case &test, const Setup &setup, const std::string &folder
   if (std::error_code error = llvm::sys::fs::create_directories(folder))
     return llvm::createFileError(folder, error);
   std::string command = "mlc run model.mlir --verify --threads=" + std::to_string(setup.threads);
+  if (setup.precision != MLC_PRECISION_F32)
+    command += setup.precision == MLC_PRECISION_BF16 ? " --precision=bf16" : " --precision=int8";
   if (!setup.cpu.empty())
     command += " --target-cpu=" + setup.cpu;
   for (auto [number, input] : llvm::enumerate(test.inputs)) {

@@ -33,7 +33,7 @@ std::string Value::type() const {
   std::string text = "tensor<";
   for (const Dim &dim : shape)
     text += (dim.isDynamic() ? "?" : dim.text()) + "x";
-  return text + "f32" + (encoding.empty() ? "" : ", " + encoding) + ">";
+  return text + element + (encoding.empty() ? "" : ", " + encoding) + ">";
 }
 
 std::string lettersOf(const Value &value) { return std::string("abcdefgh", value.shape.size()); }
@@ -111,10 +111,10 @@ Value Program::weight(const Shape &shape, double scale, double zeros) {
   return value;
 }
 
-Value Program::empty(const Shape &shape) {
+Value Program::empty(const Shape &shape, const std::string &element) {
   Shape dynamic = shape;
   std::erase_if(dynamic, [](const Dim &dim) { return !dim.isDynamic(); });
-  Value value{"", shape};
+  Value value{"", shape, "", element};
   value.name = emit("$ = tensor.empty(" + joinDims(dynamic) + ") : " + value.type());
   return value;
 }
@@ -134,7 +134,8 @@ Value Program::generic(const std::vector<Indexed> &operands, const Indexed &outp
     for (char letter : operand.letters)
       if (!llvm::is_contained(loops, letter))
         loops += letter;
-    formals += std::string("%") + static_cast<char>('a' + values.size()) + ": f32, ";
+    formals += std::string("%") + static_cast<char>('a' + values.size()) + ": " +
+               operand.value.element + ", ";
     values.push_back(operand.value);
   }
   std::vector<Indexed> all = operands;
@@ -149,8 +150,9 @@ Value Program::generic(const std::vector<Indexed> &operands, const Indexed &outp
   result.name =
       emit("$ = linalg.generic {indexing_maps = [" + maps + "], iterator_types = [" + kinds +
            "]}\n      " + (values.empty() ? "" : "ins(" + namesAndTypes(values) + ") ") + "outs(" +
-           namesAndTypes({output.value}) + ") {\n  ^bb0(" + formals + "%out: f32):\n    " +
-           statements + "\n    linalg.yield %r : f32\n  } -> " + result.type());
+           namesAndTypes({output.value}) + ") {\n  ^bb0(" + formals + "%out: " + result.element +
+           "):\n    " + statements + "\n    linalg.yield %r : " + result.element + "\n  } -> " +
+           result.type());
   return result;
 }
 
@@ -168,11 +170,16 @@ Value Program::generic(const std::vector<Indexed> &operands, const std::string &
                  statements);
 }
 
+Value Program::cast(const Value &value, const std::string &operation, const std::string &element) {
+  return generic({{value, lettersOf(value)}}, {empty(value.shape, element), lettersOf(value)},
+                 "%r = arith." + operation + " %a : " + value.element + " to " + element);
+}
+
 Value Program::named(const std::string &operation, const std::vector<Value> &operands,
                      const Value &output) {
   return {emit("$ = linalg." + operation + " ins(" + namesAndTypes(operands) + ") outs(" +
                namesAndTypes({output}) + ") -> " + output.type()),
-          output.shape};
+          output.shape, "", output.element};
 }
 
 std::string Program::finish(const std::vector<Value> &results) const {

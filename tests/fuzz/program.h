@@ -1,4 +1,4 @@
-// Writes an MLIR function on f32 tensors, one operation after another.
+// Writes an MLIR function on tensors, one operation after another.
 #ifndef MLC_TESTS_FUZZ_PROGRAM_H
 #define MLC_TESTS_FUZZ_PROGRAM_H
 
@@ -33,6 +33,7 @@ struct Value {
   std::string name;
   Shape shape;
   std::string encoding;
+  std::string element = "f32";
 };
 
 // A tensor with a letter for each dimension, as in an einsum.
@@ -60,8 +61,10 @@ public:
   Value input(Shape shape, double scale = 1, double zeros = 0, const std::string &encoding = "");
   // A constant, unless the shape is dynamic.
   Value weight(const Shape &shape, double scale = 1, double zeros = 0);
-  Value empty(const Shape &shape);
+  Value empty(const Shape &shape, const std::string &element = "f32");
   Value filled(const Shape &shape, double value);
+  // `operation` is an arith cast, such as "extf".
+  Value cast(const Value &value, const std::string &operation, const std::string &element);
 
   // In the body, %a, %b, ... are the inputs' elements, %out the output's, and %r is yielded.
   Value generic(const std::vector<Indexed> &inputs, const Indexed &output, const std::string &body);

@@ -1,7 +1,6 @@
 #include "tests/fuzz/runner.h"
 
 #include "cli/sparse_io/sparse_io.h"
-#include "runtime/mlc.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
@@ -30,6 +29,7 @@ llvm::Expected<Owner<MlcModel>> load(const std::string &text, const Setup &setup
   MlcModel *model = nullptr;
   if (mlcOptionsSetCache(options, false) != MLC_OK ||
       mlcOptionsSetOptimize(options, setup.optimize) != MLC_OK ||
+      mlcOptionsSetPrecision(options, setup.precision) != MLC_OK ||
       mlcOptionsSetThreads(options, setup.threads) != MLC_OK ||
       (!setup.cpu.empty() && mlcOptionsSetTargetCpu(options, setup.cpu.c_str()) != MLC_OK) ||
       mlcModelLoad(path.c_str(), options, &model) != MLC_OK)

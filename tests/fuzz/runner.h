@@ -3,6 +3,7 @@
 #define MLC_TESTS_FUZZ_RUNNER_H
 
 #include "cli/io/tensor.h"
+#include "runtime/mlc.h"
 
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@ namespace mlc::fuzz {
 
 struct Setup {
   bool optimize = true;
+  MlcPrecision precision = MLC_PRECISION_F32;
   int threads = 2;
   std::string cpu;
   // Puts guard pages around every buffer, and NaNs in new ones.
