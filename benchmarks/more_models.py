@@ -11,7 +11,6 @@ import timm
 import torch
 import torchvision
 import transformers
-
 import zoo
 
 

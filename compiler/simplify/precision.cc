@@ -37,7 +37,7 @@ bool isWorthNarrowing(WeightedProduct &product) {
          product.op.getShape(product.activation).back() % 4 == 0;
 }
 
-// Winograd's algorithm in f32 saves more than bf16 does, on a large enough map.
+// Winograd's algorithm in f32 can save more than narrow numbers do, the more so on a large map.
 bool suitsWinograd(WeightedProduct &product, int64_t minPixels) {
   SmallVector<int64_t> loops = product.op.getStaticLoopRanges();
   int64_t pixels = 1, windows = 0;
@@ -129,7 +129,8 @@ public:
   }
 
   void useInt8(WeightedProduct &product) {
-    if (product.depth > maxIntegerDepth)
+    bool hasDot = getActivationType(context, target).isInteger(8);
+    if (product.depth > maxIntegerDepth || (!hasDot && suitsWinograd(product, 1)))
       return;
     Location loc = product.op.getLoc();
     builder.setInsertionPoint(product.op);

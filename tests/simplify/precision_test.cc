@@ -127,6 +127,24 @@ TEST_CASE("the forms for dot-product instructions give the right results on any 
   requireClose(narrow.call(inputs), oracle.call(inputs), {.ofLargest = 0.015});
 }
 
+TEST_CASE("a 3x3 convolution of stride 1 is narrowed only for a dot-product instruction") {
+  std::string text = formatv(R"(
+    func.func @main(%x: tensor<1x9x9x8xf32>) -> tensor<1x7x7x16xf32> {{
+      %w = arith.constant {0} : tensor<16x3x3x8xf32>
+      %zeros = arith.constant dense<0.0> : tensor<1x7x7x16xf32>
+      %y = linalg.conv_2d_nhwc_fhwc ins(%x, %w : tensor<1x9x9x8xf32>, tensor<16x3x3x8xf32>)
+          outs(%zeros : tensor<1x7x7x16xf32>) -> tensor<1x7x7x16xf32>
+      return %y : tensor<1x7x7x16xf32>
+    })",
+                             seededConstant(int64_t{16} * 72, 2));
+  Precision precision = GENERATE(Precision::BF16, Precision::Int8);
+  auto hasWideWeights = ContainsSubstring("16x3x3x8xf32");
+  CHECK_THAT(emit(text, "simplify", {.targetCpu = "x86-64-v3", .precision = precision}),
+             hasWideWeights);
+  CHECK_THAT(emit(text, "simplify", {.targetCpu = "znver4", .precision = precision}),
+             !hasWideWeights);
+}
+
 TEST_CASE("in int8 a row of zeros gives zeros, and NaN spoils only its row") {
   Model model(denseLayer(), {.precision = Precision::Int8});
   Tensors inputs = tensors({"2x64xf32=0", "2x24xf32=0"});
