@@ -1,5 +1,6 @@
 // Tuned kernels against plain loops, on shapes around every tile size.
 #include "tests/kernels/agree.h"
+#include "tests/support/model.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -51,6 +52,23 @@ TEST_CASE("a product too deep and too tall for the cache") {
   std::string open = GENERATE("", "m");
   Program p({{'m', 263}, {'n', 70}, {'k', 2304}}, open);
   checkAgreement(p, p.contract("mn", "k", p.input("mk"), p.weight("kn")));
+}
+
+TEST_CASE("a product in a loop, which changes direction with each turn") {
+  requireSameAsPlain(R"(
+    func.func @main(%first: tensor<331xf32>) -> tensor<331xf32> {
+      %weight = arith.constant )" +
+                     seededConstant(int64_t{331} * 331, 1) + R"( : tensor<331x331xf32>
+      %zeros = arith.constant dense<0.0> : tensor<331xf32>
+      %begin = arith.constant -2 : index
+      %end = arith.constant 1 : index
+      %last = scf.for %i = %begin to %end step %end iter_args(%x = %first) -> tensor<331xf32> {
+        %y = linalg.matvec ins(%weight, %x : tensor<331x331xf32>, tensor<331xf32>)
+                           outs(%zeros : tensor<331xf32>) -> tensor<331xf32>
+        scf.yield %y : tensor<331xf32>
+      }
+      return %last : tensor<331xf32>
+    })");
 }
 
 TEST_CASE("a product of two inputs") {
@@ -189,9 +207,18 @@ TEST_CASE("a few rows are interleaved, and taken apart") {
 }
 
 TEST_CASE("grouped convolutions and those with few filters") {
-  auto [groups, inputs, outputs] = GENERATE(table<int64_t, int64_t, int64_t>({{5, 4, 4}, {1, 67, 3}, {1, 40, 1}, {19, 1, 2}, {3, 35, 1}}));
+  auto [groups, inputs, outputs] = GENERATE(table<int64_t, int64_t, int64_t>(
+      {{5, 4, 4}, {1, 67, 3}, {1, 40, 1}, {19, 1, 2}, {3, 35, 1}}));
   CAPTURE(groups, inputs, outputs);
-  Program p({{'u', 11}, {'v', 13}, {'y', 9}, {'x', 11}, {'i', 3}, {'j', 3}, {'g', groups}, {'c', inputs}, {'f', outputs}});
+  Program p({{'u', 11},
+             {'v', 13},
+             {'y', 9},
+             {'x', 11},
+             {'i', 3},
+             {'j', 3},
+             {'g', groups},
+             {'c', inputs},
+             {'f', outputs}});
   auto x = p.input("uvgc");
   checkAgreement(p, p.contract("yxgf", "ijc", {x, "y+i, x+j, g, c"}, p.weight("gfcij")));
 }

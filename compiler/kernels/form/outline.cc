@@ -4,6 +4,7 @@
 #include "compiler/kernels/form/stages.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -184,7 +185,13 @@ void Outliner::outline(const Group &group) {
                                   packing->operand)
                    : cloner.clone(op);
   }
+  auto loop = dyn_cast<scf::ForOp>(root->getParentOp());
+  bool takesTurn = loop && loop.getInductionVar().getType().isIndex() && Packing::of(ops.front());
+  if (takesTurn)
+    cloner.addArgument(loop.getInductionVar());
   finishKernel(kernel, copy->getResults());
+  if (takesTurn)
+    kernel.setArgAttr(kernel.getNumArguments() - 1, turnAttrName, b.getUnitAttr());
 
   auto outputs = llvm::map_to_vector(root->getResults(),
                                      [&](OpResult result) { return createDestination(b, result); });

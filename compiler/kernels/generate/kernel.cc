@@ -48,7 +48,8 @@ static SmallVector<std::pair<Value, unsigned>> getSpanned(linalg::GenericOp op, 
   SmallVector<std::pair<Value, unsigned>> spanned;
   for (OpOperand &operand : op->getOpOperands())
     for (auto [axis, index] : llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
-      if (index == getAffineDimExpr(loop, op.getContext())) spanned.emplace_back(operand.get(), axis);
+      if (index == getAffineDimExpr(loop, op.getContext()))
+        spanned.emplace_back(operand.get(), axis);
   return spanned;
 }
 
@@ -97,6 +98,9 @@ Kernel::Kernel(KernelBuilder &b, func::FuncOp function, TypeRange types, ValueRa
     }
     windows[formal] = {view, SmallVector<Index>(type.getRank())};
   }
+  for (BlockArgument argument : function.getArguments())
+    if (function.getArgAttr(argument.getArgNumber(), turnAttrName))
+      turn = indexOf(argument);
   for (Value tensor : dense) {
     View &view = windows[tensor].view;
     view.strides = rowMajorStrides(sizesOf(tensor), getElementBytes(view.element));
@@ -162,7 +166,8 @@ Value Kernel::scalarOf(Value value) {
 Box Kernel::loopsOf(const Stage &stage, const Box &box) {
   Box loops = box;
   linalg::GenericOp reduction = stage.reduction;
-  for (unsigned loop = box.size(); reduction && loop < reduction.getNumLoops(); ++loop) loops.push_back({0, sizeOf(getSpanned(reduction, loop).front())});
+  for (unsigned loop = box.size(); reduction && loop < reduction.getNumLoops(); ++loop)
+    loops.push_back({0, sizeOf(getSpanned(reduction, loop).front())});
   return loops;
 }
 
@@ -191,7 +196,7 @@ Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
     offset = offset + (first - origins[axis]) * view.strides[axis];
   }
   access.base = b.advance(view.base, offset);
-  
+
   if (view.hasPaddedRows && map.isProjectedPermutation())
     access.paddedLoop = map.getDimPosition(map.getNumResults() - 1);
   return nest.addAccess(access);
@@ -230,6 +235,7 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
 
 Nest Kernel::makeNest(const Stage &stage, const Box &box) {
   Nest nest = makeLoops(loopsOf(stage, box), box.size(), captures);
+  nest.turn = turn;
   auto sourceOf = [&](linalg::GenericOp op, OpOperand &operand) {
     return op.payloadUsesValueFromOperand(&operand)
                ? makeSource(nest, operand.get(), op.getMatchingIndexingMap(&operand))

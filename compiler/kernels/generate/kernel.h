@@ -21,7 +21,6 @@ using Box = llvm::SmallVector<Span>;
 struct Window {
   View view;
   llvm::SmallVector<Index> origins;
-  
 };
 
 llvm::SmallVector<Index> rowMajorStrides(llvm::ArrayRef<Index> sizes, const Index &elementBytes);
@@ -69,6 +68,7 @@ private:
   // Dimensions that a loop spans together take one value, so that their strides compare equal.
   llvm::EquivalenceClasses<Dimension> equalDimensions;
   llvm::DenseMap<Dimension, Index> givenSizes;
+  Index turn;
 };
 
 } // namespace mlc

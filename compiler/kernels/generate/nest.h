@@ -17,7 +17,6 @@ struct Access {
   llvm::SmallVector<Index> strides;
   // The loop along which whole vectors may be read and written past the end.
   std::optional<unsigned> paddedLoop;
-  
 };
 
 // Where a body's argument comes from.
@@ -74,6 +73,8 @@ struct Nest {
   llvm::SmallVector<unsigned> outputs;
 
   const Captures *captures = nullptr;
+  // How often the nest has just run on the same weights, if it is in a loop.
+  Index turn;
 };
 
 } // namespace mlc

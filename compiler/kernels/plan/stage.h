@@ -22,6 +22,9 @@ constexpr llvm::StringLiteral fusedAttrName = "mlc.fused";
 // Marks a copy that lays out the right operand of a product for the register tile.
 constexpr llvm::StringLiteral stagedAttrName = "mlc.staged";
 
+// Marks the argument that counts the turns of the loop that a kernel is launched in.
+constexpr llvm::StringLiteral turnAttrName = "mlc.turn";
+
 // One loop nest of a kernel: a pad, or a reduction, an elementwise operation, or both. Loop `i` of
 // both runs along axis `i` of the first result, and the reduction loops come last.
 struct Stage {
