@@ -104,6 +104,17 @@ void convertCast(tensor::CastOp cast) {
       ValueRange(), cast.getSource()));
 }
 
+// The analysis takes time with the square of a tensor's uses, and sizes are asked for often.
+void convertDim(tensor::DimOp dim) {
+  std::optional<int64_t> axis = dim.getConstantIndex();
+  auto empty = dim.getSource().getDefiningOp<tensor::EmptyOp>();
+  if (!empty || !axis || *axis < 0 || *axis >= empty.getType().getRank())
+    return;
+  OpBuilder builder(dim);
+  replace(dim,
+          getValueOrCreateConstantIndexOp(builder, dim.getLoc(), empty.getMixedSizes()[*axis]));
+}
+
 // CSE leaves many operations with one destination, of which all but one would get a copy.
 void separateDestinations(Operation *op) {
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(op->getUses()));
@@ -130,7 +141,8 @@ LogicalResult prepareTensors(func::FuncOp function) {
         .Case<tensor::PadOp>(convertPad)
         .Case<tensor::ConcatOp>(convertConcat)
         .Case<tensor::CollapseShapeOp>(convertCollapse)
-        .Case<tensor::CastOp>(convertCast);
+        .Case<tensor::CastOp>(convertCast)
+        .Case<tensor::DimOp>(convertDim);
   });
   SmallVector<Operation *> destinations;
   function.walk([&](linalg::FillOp fill) {

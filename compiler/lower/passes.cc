@@ -35,12 +35,10 @@ void addLoopPasses(OpPassManager &pm, const CompileOptions &options) {
 
 void addAbiPasses(OpPassManager &pm, ModelInfo &info) {
   addStep(pm, "lower-to-abi", [&](ModuleOp module) { return lowerToAbi(module, info); });
-  // Views become arithmetic on sizes and strides, and the descriptors that nothing reads go.
-  addFunctionStep(pm, "lower-views", lowerViews);
   addPassesIfAny(pm, "reshapes", isOneOf<memref::ReshapeOp>, [](OpPassManager &passes) {
     passes.addNestedPass<func::FuncOp>(memref::createExpandOpsPass());
   });
-  pm.addNestedPass<func::FuncOp>(memref::createExpandStridedMetadataPass());
+  addFunctionStep(pm, "lower-views", lowerViews);
   pm.addNestedPass<func::FuncOp>(createCSEPass());
   addStep(pm, "split-into-units", splitIntoUnits);
 }

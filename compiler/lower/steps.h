@@ -16,6 +16,7 @@ mlir::LogicalResult lowerToAbi(mlir::ModuleOp module, ModelInfo &info);
 // The status that a cf.assert returns when it fails.
 constexpr llvm::StringLiteral statusAttrName = "mlc.status";
 
+// Turns views into arithmetic on sizes and strides, and drops the descriptors that nothing reads.
 mlir::LogicalResult lowerViews(mlir::func::FuncOp function);
 
 mlir::LogicalResult splitIntoUnits(mlir::ModuleOp module);

@@ -12,6 +12,8 @@ namespace mlc {
 namespace {
 
 struct Layout {
+  // Any buffer with the same base pointer.
+  Value storage;
   Value offset;
   SmallVector<Value> sizes;
   SmallVector<Value> strides;
@@ -21,27 +23,42 @@ SmallVector<Value> getValues(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> mix
   return getValueOrCreateConstantIndexOp(b, b.getLoc(), mixed);
 }
 
+// Views are lowered in order, so a buffer that is one has already become a reinterpret_cast.
+Layout readLayout(ImplicitLocOpBuilder &b, Value buffer) {
+  for (memref::CastOp cast; (cast = buffer.getDefiningOp<memref::CastOp>()) &&
+                            isa<MemRefType>(cast.getSource().getType());)
+    buffer = cast.getSource();
+  if (auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>();
+      view && isa<MemRefType>(view.getSource().getType()))
+    return {view.getSource(), getValues(b, view.getMixedOffsets()).front(),
+            getValues(b, view.getMixedSizes()), getValues(b, view.getMixedStrides())};
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, buffer);
+  return {metadata.getBaseBuffer(), getValues(b, metadata.getConstifiedMixedOffset()).front(),
+          getValues(b, metadata.getConstifiedMixedSizes()),
+          getValues(b, metadata.getConstifiedMixedStrides())};
+}
+
 Layout getLayout(ImplicitLocOpBuilder &b, memref::ExpandShapeOp expand, const Layout &source) {
-  Layout layout{source.offset, getValues(b, expand.getMixedOutputShape())};
+  Layout layout{source.storage, source.offset, getValues(b, expand.getMixedOutputShape())};
   layout.strides.resize(layout.sizes.size(), arith::ConstantIndexOp::create(b, 1));
   for (auto [group, innermost] : llvm::zip(expand.getReassociationIndices(), source.strides)) {
     layout.strides[group.back()] = innermost;
     for (int64_t dim : llvm::reverse(llvm::drop_end(group)))
       layout.strides[dim] =
-          arith::MulIOp::create(b, layout.strides[dim + 1], layout.sizes[dim + 1]);
+          b.createOrFold<arith::MulIOp>(layout.strides[dim + 1], layout.sizes[dim + 1]);
   }
   return layout;
 }
 
 Layout getLayout(ImplicitLocOpBuilder &b, memref::CollapseShapeOp collapse, const Layout &source) {
-  Layout layout{source.offset};
+  Layout layout{source.storage, source.offset};
   for (const ReassociationIndices &group : collapse.getReassociationIndices()) {
     Value size = source.sizes[group.front()];
     Value stride = source.strides[group.front()];
     for (int64_t dim : llvm::drop_begin(group)) {
       if (collapse.getSrcType().getDimSize(dim) == 1)
         continue;
-      size = arith::MulIOp::create(b, size, source.sizes[dim]);
+      size = b.createOrFold<arith::MulIOp>(size, source.sizes[dim]);
       stride = source.strides[dim];
     }
     layout.sizes.push_back(size);
@@ -51,7 +68,7 @@ Layout getLayout(ImplicitLocOpBuilder &b, memref::CollapseShapeOp collapse, cons
 }
 
 Layout getLayout(ImplicitLocOpBuilder &b, memref::SubViewOp slice, const Layout &source) {
-  Layout layout{source.offset};
+  Layout layout{source.storage, source.offset};
   ArrayRef<int64_t> wanted = slice.getType().getShape();
   for (auto [known, offset, size, step, stride] :
        llvm::zip(slice.getStaticSizes(), getValues(b, slice.getMixedOffsets()),
@@ -71,8 +88,7 @@ Layout getLayout(ImplicitLocOpBuilder &b, memref::SubViewOp slice, const Layout 
 template <typename Op>
 void lowerView(Op view) {
   ImplicitLocOpBuilder b(view.getLoc(), view);
-  auto source = memref::ExtractStridedMetadataOp::create(b, view->getOperand(0));
-  Layout layout = getLayout(b, view, {source.getOffset(), source.getSizes(), source.getStrides()});
+  Layout layout = getLayout(b, view, readLayout(b, view->getOperand(0)));
 
   auto type = cast<MemRefType>(view.getType());
   auto merge = [&](ArrayRef<int64_t> known, ValueRange values) {
@@ -83,10 +99,31 @@ void lowerView(Op view) {
   };
   auto [strides, offset] = type.getStridesAndOffset();
   Value result = memref::ReinterpretCastOp::create(
-      b, type, source.getBaseBuffer(), merge(offset, layout.offset).front(),
+      b, type, layout.storage, merge(offset, layout.offset).front(),
       merge(type.getShape(), layout.sizes), merge(strides, layout.strides));
   view.replaceAllUsesWith(result);
   view.erase();
+}
+
+void resolveMetadata(memref::ExtractStridedMetadataOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Layout layout = readLayout(b, op.getSource());
+  SmallVector<Value> results = {layout.storage, layout.offset};
+  if (layout.storage.getType() != op.getBaseBuffer().getType())
+    results.front() = memref::ExtractStridedMetadataOp::create(b, layout.storage).getBaseBuffer();
+  llvm::append_range(results, llvm::concat<Value>(layout.sizes, layout.strides));
+  op->replaceAllUsesWith(results);
+  op.erase();
+}
+
+void resolveDim(memref::DimOp dim) {
+  std::optional<int64_t> axis = dim.getConstantIndex();
+  auto type = dyn_cast<MemRefType>(dim.getSource().getType());
+  if (!type || !axis || *axis < 0 || *axis >= type.getRank())
+    return;
+  ImplicitLocOpBuilder b(dim.getLoc(), dim);
+  dim.replaceAllUsesWith(readLayout(b, dim.getSource()).sizes[*axis]);
+  dim.erase();
 }
 
 } // namespace
@@ -95,8 +132,16 @@ LogicalResult lowerViews(func::FuncOp function) {
   function.walk([](Operation *op) {
     llvm::TypeSwitch<Operation *>(op)
         .Case<memref::ExpandShapeOp, memref::CollapseShapeOp, memref::SubViewOp>(
-            [](auto view) { lowerView(view); });
+            [](auto view) { lowerView(view); })
+        .Case<memref::ExtractStridedMetadataOp>(resolveMetadata)
+        .Case<memref::DimOp>(resolveDim);
   });
+  // Most buffers only give their address to a kernel, and now need no descriptor.
+  SmallVector<Operation *> ops;
+  function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+  for (Operation *op : llvm::reverse(ops))
+    if (isOpTriviallyDead(op))
+      op->erase();
   return success();
 }
 

@@ -131,8 +131,9 @@ LogicalResult reportMissingResult(ModuleOp module, StringRef action, StringRef n
 }
 
 LogicalResult isolateEntryFunctions(ModuleOp module) {
-  if (auto nested = module.getOps<ModuleOp>(); !nested.empty())
-    return emitError((*nested.begin()).getLoc(), "nested modules are not supported");
+  for (auto nested : module.getOps<ModuleOp>())
+    if (nested.getName() != kernelsModuleName)
+      return emitError(nested.getLoc(), "nested modules are not supported");
   SymbolTable symbols(module);
   for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (!function.isExternal() && !function.isPublic())

@@ -64,7 +64,10 @@ void addPassesIfAny(OpPassManager &pm, StringRef name, std::function<bool(Operat
 
 void addCleanup(OpPassManager &pm) {
   OpPassManager &functions = pm.nest<func::FuncOp>();
-  functions.addPass(createCanonicalizerPass());
+  // All control flow is structured, so there are no blocks to simplify.
+  functions.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
+          GreedySimplifyRegionLevel::Disabled)));
   functions.addPass(createCSEPass());
 }
 
