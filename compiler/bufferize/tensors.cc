@@ -83,8 +83,25 @@ bool viewsGrowingGlobal(Value value) {
          !getGlobalBufferType(cast<ShapedType>(value.getType())).getLayout().isIdentity();
 }
 
+// Bufferization takes 0 times a dynamic size for a static size, which no collapse may have.
+void replaceWithEmpty(tensor::CollapseShapeOp collapse) {
+  ImplicitLocOpBuilder b(collapse.getLoc(), collapse);
+  SmallVector<Value> sizes;
+  for (auto [dim, group] : llvm::enumerate(collapse.getReassociationIndices())) {
+    if (!collapse.getResultType().isDynamicDim(dim))
+      continue;
+    Value &size = sizes.emplace_back(arith::ConstantIndexOp::create(b, 1));
+    for (int64_t part : group)
+      size = b.createOrFold<arith::MulIOp>(size,
+                                           b.createOrFold<tensor::DimOp>(collapse.getSrc(), part));
+  }
+  replace(collapse, tensor::EmptyOp::create(b, collapse.getResultType(), sizes));
+}
+
 // Bufferization copies whatever it collapses across a dynamic stride, even a unit dimension.
 void convertCollapse(tensor::CollapseShapeOp collapse) {
+  if (llvm::is_contained(collapse.getSrcType().getShape(), 0))
+    return replaceWithEmpty(collapse);
   if (isRankReducedType(collapse.getSrcType(), collapse.getType()) !=
           SliceVerificationResult::Success ||
       !viewsGrowingGlobal(collapse.getSrc()))
@@ -102,6 +119,18 @@ void convertCast(tensor::CastOp cast) {
   cast.getSourceMutable().set(bufferization::AllocTensorOp::create(
       builder, cast.getLoc(), llvm::cast<RankedTensorType>(cast.getSource().getType()),
       ValueRange(), cast.getSource()));
+}
+
+// A step means nothing in a dimension of size 1, but hides from upstream which one a view drops.
+template <typename Op>
+void resetUnitSteps(Op slice) {
+  SmallVector<OpFoldResult> steps = slice.getMixedStrides();
+  for (auto [size, step] : llvm::zip(slice.getStaticSizes(), steps))
+    if (size == 1)
+      step = Builder(slice.getContext()).getIndexAttr(1);
+  auto [known, dynamic] = decomposeMixedValues(steps);
+  slice.setStaticStrides(known);
+  slice.getStridesMutable().assign(dynamic);
 }
 
 // The analysis takes time with the square of a tensor's uses, and sizes are asked for often.
@@ -142,7 +171,9 @@ LogicalResult prepareTensors(func::FuncOp function) {
         .Case<tensor::ConcatOp>(convertConcat)
         .Case<tensor::CollapseShapeOp>(convertCollapse)
         .Case<tensor::CastOp>(convertCast)
-        .Case<tensor::DimOp>(convertDim);
+        .Case<tensor::DimOp>(convertDim)
+        .Case<tensor::ExtractSliceOp, tensor::InsertSliceOp>(
+            [](auto slice) { resetUnitSteps(slice); });
   });
   SmallVector<Operation *> destinations;
   function.walk([&](linalg::FillOp fill) {

@@ -121,6 +121,7 @@ FunctionLowering::Results FunctionLowering::lower(ResizeGlobalOp resize) {
   return replacement(b.makeGlobalBuffer(resize.getType(), global));
 }
 
+// A result that is a memref of rank 0 lies at the address returned, and null is an error.
 FunctionLowering::Results FunctionLowering::lower(CallRuntimeOp call) {
   SmallVector<Value> arguments = call.getArguments();
   for (Value &argument : arguments) {

@@ -82,7 +82,7 @@ class Checker {
 public:
   Checker(Operation *op, Ranges &ranges) : op(op), b(op->getLoc(), op), ranges(ranges) {}
 
-  void checkDivision();
+  void checkArithmetic();
   void checkIndices();
   void checkSizes();
 
@@ -102,6 +102,8 @@ private:
   void requireEqual(Value lhs, Value rhs, StringRef message) {
     require(compare(Predicate::eq, lhs, rhs), message);
   }
+  void checkDivision();
+  void checkDivisors(AffineMap map);
   void checkElement(Value shaped, ValueRange indices);
   void checkSlice(Value whole, OffsetSizeAndStrideOpInterface slice);
   void checkLoops(linalg::LinalgOp linalgOp);
@@ -173,6 +175,41 @@ void Checker::checkDivision() {
     require(either(compare(Predicate::ne, divisor, constant(APInt::getAllOnes(width))),
                    compare(Predicate::ne, dividend, constant(APInt::getSignedMinValue(width)))),
             "integer division overflows");
+}
+
+void Checker::checkDivisors(AffineMap map) {
+  auto check = [&](AffineExpr expr) {
+    auto division = dyn_cast<AffineBinaryOpExpr>(expr);
+    if (!division || expr.getKind() == AffineExprKind::Add ||
+        expr.getKind() == AffineExprKind::Mul || isa<AffineConstantExpr>(division.getRHS()))
+      return;
+    Value divisor = affine::AffineApplyOp::create(
+        b, AffineMap::get(map.getNumDims(), map.getNumSymbols(), division.getRHS()),
+        op->getOperands());
+    require(compare(Predicate::ne, divisor, index(0)), "integer division by zero");
+  };
+  for (AffineExpr result : map.getResults())
+    result.walk(check);
+}
+
+void Checker::checkArithmetic() {
+  if (isDivision(op))
+    return checkDivision();
+  llvm::TypeSwitch<Operation *>(op)
+      .Case<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(
+          [&](auto affineOp) { checkDivisors(affineOp.getMap()); })
+      .Case([&](affine::AffineDelinearizeIndexOp split) {
+        for (OpFoldResult size : split.getEffectiveBasis())
+          require(compare(Predicate::ne, index(size), index(0)), "integer division by zero");
+      })
+      .Case([&](math::IPowIOp power) {
+        if (isa<TensorType>(power.getType()) || !ranges.get(power.getRhs()).smin().isNegative())
+          return;
+        Value zero = arith::ConstantOp::create(b, b.getZeroAttr(power.getType()));
+        require(either(compare(Predicate::ne, power.getLhs(), zero),
+                       compare(Predicate::sge, power.getRhs(), zero)),
+                "zero to a negative power is an integer division by zero");
+      });
 }
 
 void Checker::checkElement(Value shaped, ValueRange indices) {
@@ -365,8 +402,7 @@ void insertChecks(func::FuncOp function, Checks checks) {
   Ranges ranges;
   for (Operation *op : llvm::make_filter_range(ops, std::not_fn(isInSparseBody))) {
     Checker checker(op, ranges);
-    if (isDivision(op))
-      checker.checkDivision();
+    checker.checkArithmetic();
     if (checks.indices)
       checker.checkIndices();
     if (checks.sizes)

@@ -12,6 +12,13 @@ using namespace mlir;
 namespace mlc {
 namespace {
 
+Value skipCasts(Value value) {
+  for (tensor::CastOp cast;
+       (cast = value.getDefiningOp<tensor::CastOp>()) && cast.getSource().getType().hasRank();)
+    value = cast.getSource();
+  return value;
+}
+
 // The name of the input that `pair` gives the result `name`, if it applies to that result.
 std::optional<std::string> matchOutput(const StatePair &pair, StringRef name) {
   if (!StringRef(pair.output).contains('*'))
@@ -37,6 +44,40 @@ void castResult(OpOperand &result, RankedTensorType type, StringRef name) {
         llvm::formatv("dimension {0} of the state '{1}' must stay {2}", dim, name, size).str());
   }
   result.set(b.createOrFold<tensor::CastOp>(type, result.get()));
+}
+
+bool isAppendedTo(Value value, uint64_t dim) {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    if (auto cast = dyn_cast<tensor::CastOp>(user))
+      return isAppendedTo(cast, dim);
+    return isa<tensor::ConcatOp>(user) && cast<tensor::ConcatOp>(user).getDim() == dim;
+  });
+}
+
+// A size that starts as 0, follows no input and does not grow would make every result empty.
+void requireStartingSizes(func::FuncOp function, BlockArgument state, OpOperand &result,
+                          const ValueInfo &value) {
+  ImplicitLocOpBuilder b(UnknownLoc::get(function.getContext()), result.getOwner());
+  auto isShared = [&](StringRef name) {
+    return !name.empty() && llvm::any_of(function.getArguments(), [&](BlockArgument other) {
+      auto names = function.getArgAttrOfType<ArrayAttr>(other.getArgNumber(), dimNamesAttrName);
+      return other != state && names && llvm::is_contained(names, b.getStringAttr(name));
+    });
+  };
+  for (auto [dim, size, name] : llvm::enumerate(value.shape, value.dimNames)) {
+    if (size != MLC_DYNAMIC || isShared(name) || isAppendedTo(state, dim))
+      continue;
+    Value before = tensor::DimOp::create(b, state, int64_t(dim));
+    Value after = tensor::DimOp::create(b, result.get(), int64_t(dim));
+    Value isSet =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::ne, arith::AddIOp::create(b, before, after),
+                              arith::ConstantIndexOp::create(b, 0));
+    cf::AssertOp::create(b, isSet,
+                         llvm::formatv("nothing gives dimension {0} of the state '{1}' a size; "
+                                       "give the state a first value, as with --input={1}=VALUE",
+                                       dim, value.name)
+                             .str());
+  }
 }
 
 LogicalResult bindPair(func::FuncOp function, OpOperand &result, StringRef input, ModelInfo &info) {
@@ -71,6 +112,7 @@ LogicalResult bindPair(func::FuncOp function, OpOperand &result, StringRef input
       !tensor::CastOp::areCastCompatible(result.get().getType(), Type(type)))
     return refuse() << "their types " << result.get().getType() << " and " << declared
                     << " must agree, and be dense and ranked";
+  ArrayRef<int64_t> nextShape = cast<TensorType>(skipCasts(result.get()).getType()).getShape();
   castResult(result, type, input);
   updateFunctionType(function);
 
@@ -78,11 +120,15 @@ LogicalResult bindPair(func::FuncOp function, OpOperand &result, StringRef input
       describeValue(function.getLoc(), type, function.getArgAttrDict(index));
   if (failed(value))
     return failure();
+  requireStartingSizes(function, *argument, result, *value);
   auto global = llvm::find_if(info.globals,
                               [&](const GlobalInfo &other) { return other.value.name == input; });
   if (global == info.globals.end()) {
     global = info.globals.insert(global, {*value, value->shape});
-    llvm::replace(global->initialShape, int64_t{MLC_DYNAMIC}, int64_t{0});
+    // A size that the result fixes does not grow, so the first call needs it too.
+    for (auto [size, next] : llvm::zip(global->initialShape, nextShape))
+      if (size == MLC_DYNAMIC)
+        size = ShapedType::isStatic(next) ? next : 0;
   } else if (global->value.shape != value->shape ||
              global->value.element.code != value->element.code ||
              global->value.element.bits != value->element.bits) {
@@ -95,12 +141,6 @@ LogicalResult bindPair(func::FuncOp function, OpOperand &result, StringRef input
   function.setArgAttr(index, globalAttrName, number);
   function.setResultAttr(resultIndex, globalAttrName, number);
   return success();
-}
-
-Value skipCasts(Value value) {
-  while (auto cast = value.getDefiningOp<tensor::CastOp>())
-    value = cast.getSource();
-  return value;
 }
 
 void append(tensor::ConcatOp concat, Value old, int64_t global) {

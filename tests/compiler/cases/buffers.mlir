@@ -206,3 +206,18 @@ func.func @main(%x: tensor<?xi32>, %m: index, %n: index) -> tensor<?x1x2xi32> {
   %r = arith.addi %s, %s : tensor<?x1x2xi32>
   return %r : tensor<?x1x2xi32>
 }
+
+// CASE: no elements are collapsed with a dynamic size
+// CALL: 0x3x2xf32= -> 0x2xf32=
+func.func @main(%x: tensor<0x?x2xf32>) -> tensor<?x2xf32> {
+  %r = tensor.collapse_shape %x [[0, 1], [2]] : tensor<0x?x2xf32> into tensor<?x2xf32>
+  return %r : tensor<?x2xf32>
+}
+
+// CASE: a slice drops one of several unit dimensions, of which one has a step
+// CALL: 1x2x1x3xi32=1,2,3,4,5,6 -> 1x1x3xi32=2,4,6
+func.func @main(%x: tensor<1x2x1x3xi32>) -> tensor<1x1x3xi32> {
+  %s = tensor.extract_slice %x[0, 0, 0, 0] [1, 1, 1, 3] [1, 2, 1, 1] : tensor<1x2x1x3xi32> to tensor<1x1x3xi32>
+  %r = arith.addi %s, %s : tensor<1x1x3xi32>
+  return %r : tensor<1x1x3xi32>
+}

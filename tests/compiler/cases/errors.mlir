@@ -132,3 +132,14 @@ func.func @main(%x: f32) -> f32 {
   %z = arith.sitofp %y : i64 to f32
   return %z : f32
 }
+
+// CASE: divisions that are not spelled as one
+// FAILS: i64=7 i64=0 i64=1 -> integer division by zero
+// FAILS: i64=0 i64=1 i64=-1 -> zero to a negative power
+// CALL: i64=7 i64=2 i64=2 -> i64=9
+func.func @main(%a: index, %b: index, %e: i64) -> i64 {
+  %q = affine.apply affine_map<(d)[s] -> (d floordiv s)>(%a)[%b]
+  %base = arith.index_cast %q : index to i64
+  %r = math.ipowi %base, %e : i64
+  return %r : i64
+}

@@ -279,3 +279,19 @@ func.func @main(%x: f32) -> f32 { return %x : f32 }
 // STATE: result0=arg0
 // REFUSED: must agree
 func.func @main(%x: tensor<2xf32>, %y: tensor<3xf32>) -> tensor<3xf32> { return %y : tensor<3xf32> }
+
+// CASE: state starts with the size that its result fixes
+// STATE: result0=arg1
+// CALL: 2xf32=1,2 -> 2xf32=0,0
+// CALL: 2xf32=3,4 -> 2xf32=1,2
+func.func @main(%x: tensor<2xf32>, %s: tensor<?xf32>) -> (tensor<2xf32>, tensor<?xf32>) {
+  return %x, %s : tensor<2xf32>, tensor<?xf32>
+}
+
+// CASE: state that would stay empty asks for a first value
+// STATE: result0=arg0
+// FAILS: -> nothing gives dimension 1 of the state 'arg0' a size
+func.func @main(%s: tensor<2x?xf32>) -> (tensor<2x?xf32>, tensor<2x?xf32>) {
+  %t = math.exp %s : tensor<2x?xf32>
+  return %t, %s : tensor<2x?xf32>, tensor<2x?xf32>
+}
