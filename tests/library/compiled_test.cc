@@ -1,5 +1,4 @@
 #include "tests/library/models.h"
-#include "tests/runtime/mutate.h"
 
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers.hpp>
@@ -11,7 +10,7 @@ namespace mlc::test {
 namespace {
 
 // recurrent.mlir, compiled with -O0 for x86-64 by the first mlc that wrote version 1.
-const std::string fixture = "tests/library/data/version_1.model";
+const std::string fixture = "tests/runtime/data/version_1.model";
 
 TEST_CASE("a compiled file gives the same bits as the JIT") {
   auto [path, shape] = GENERATE(table<std::string, std::vector<int64_t>>(
@@ -44,22 +43,6 @@ TEST_CASE("a file that is replaced does not disturb, or pass for, the model load
   require(mlcCompileToFile(attention.c_str(), nullptr, file.c_str()));
   CHECK(mlcModelStateCount(load(file).get()) == 0);
   CHECK(evaluate(createSession(old.get()), wave({4})).size() == 4);
-}
-
-TEST_CASE("a damaged compiled file is refused") {
-  fs::path file = makeFolder() / "model.so";
-  std::string good = readFile(fixture);
-  auto refuses = [&](const std::string &bytes, const std::string &words) {
-    writeFile(file, bytes);
-    MlcModel *model = nullptr;
-    checkFails(mlcModelLoad(file.c_str(), nullptr, &model), MLC_INVALID_MODEL, words);
-  };
-  refuses(good.substr(0, good.size() / 2), "truncated or stripped");
-  refuses(std::string(good).replace(good.size() - 16, 1, "\2"), "has version 2");
-  refuses(std::string(good).replace(100, 4, "oops"), "its checksum does not match");
-  Mutator mutator;
-  for (int round = 0; round < 2000; ++round)
-    refuses(mutator.mutate(good), "model.so");
 }
 
 TEST_CASE("a compiled file refuses options that steer compilation") {
