@@ -286,7 +286,7 @@ void addCompile(CLI::App &app, Flags &flags) {
       command.add_option("--emit", flags.compile.stage, "Print the IR after a stage instead")
           ->type_name("STAGE")
           ->check(CLI::IsMember(listStages()));
-  command.add_flag("--timing", flags.compile.timing, "Print how long each pass takes instead")
+  command.add_flag("--timing", flags.compile.timing, "Print each pass's time on standard error")
       ->excludes(emit);
 }
 

@@ -88,6 +88,18 @@ MlcStatus write(const CompiledModel &compiled, llvm::StringRef notes, const char
   return mlcWriteCompiled(path, &parts, durable);
 }
 
+MlcStatus compileToFile(const ModelRequest &request, const char *output,
+                        llvm::raw_ostream *timing) {
+  Compilation compilation;
+  MLC_TRY(build(request, {.keepObjects = true, .timing = timing}, compilation));
+  for (const std::string &source : compilation.loaded.files)
+    if (llvm::sys::fs::equivalent(source, output))
+      return mlcFail(MLC_INVALID_ARGUMENT, "'%s' is part of the model, and would be overwritten",
+                     output);
+  request.onStage("link");
+  return write(compilation.compiled, "", output, /*durable=*/true);
+}
+
 MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
   std::optional<CacheEntry> entry;
   if (request.cache)
@@ -129,9 +141,13 @@ MlcStatus printStage(const std::string &path, const MlcOptions *options, llvm::S
   return blameModel(emitStage(*compilation.loaded.module, request.compile, stage, out));
 }
 
-MlcStatus printTiming(const std::string &path, const MlcOptions *options, llvm::raw_ostream &out) {
+MlcStatus compileWithTiming(const std::string &path, const MlcOptions *options,
+                            const std::string &output, llvm::raw_ostream &timing) {
+  ModelRequest request(path, options);
+  if (!output.empty())
+    return compileToFile(request, output.c_str(), &timing);
   Compilation compilation;
-  return build(ModelRequest(path, options), {.timing = &out}, compilation);
+  return build(request, {.timing = &timing}, compilation);
 }
 
 } // namespace mlc
@@ -149,13 +165,5 @@ MlcStatus mlcModelLoad(const char *path, const MlcOptions *options, MlcModel **m
 MlcStatus mlcCompileToFile(const char *path, const MlcOptions *options, const char *output) {
   MLC_REQUIRE(path);
   MLC_REQUIRE(output);
-  mlc::ModelRequest request(path, options);
-  mlc::Compilation compilation;
-  MLC_TRY(build(request, {.keepObjects = true}, compilation));
-  for (const std::string &source : compilation.loaded.files)
-    if (llvm::sys::fs::equivalent(source, output))
-      return mlcFail(MLC_INVALID_ARGUMENT, "'%s' is part of the model, and would be overwritten",
-                     output);
-  request.onStage("link");
-  return mlc::write(compilation.compiled, "", output, /*durable=*/true);
+  return mlc::compileToFile(mlc::ModelRequest(path, options), output, nullptr);
 }

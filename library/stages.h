@@ -19,8 +19,10 @@ std::vector<std::string> listStages();
 MlcStatus printStage(const std::string &path, const MlcOptions *options, llvm::StringRef stage,
                      llvm::raw_ostream &out);
 
-// Compiles, and prints how long each stage and pass took.
-MlcStatus printTiming(const std::string &path, const MlcOptions *options, llvm::raw_ostream &out);
+// mlcCompileToFile, and a table of how long each stage and pass took. An empty `output` is not
+// written.
+MlcStatus compileWithTiming(const std::string &path, const MlcOptions *options,
+                            const std::string &output, llvm::raw_ostream &timing);
 
 } // namespace mlc
 

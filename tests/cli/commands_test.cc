@@ -98,6 +98,16 @@ TEST_CASE_METHOD(Shell, "compile prints a stage, or writes a file that run takes
   CHECK(run("mlc run model.so --steps=3 --input=1xf32=2") == "total=3x1xf32=[2][4][6]\n");
 }
 
+TEST_CASE_METHOD(Shell, "compile --timing reports on standard error, and still writes the model") {
+  for (const char *flags : {"", " -o model.so"}) {
+    Outcome outcome = attempt(std::string("mlc compile recurrent.mlir --timing") + flags);
+    CHECK(outcome.status == 0);
+    CHECK(outcome.out.empty());
+    CHECK_THAT(outcome.err, ContainsSubstring("bufferize"));
+  }
+  CHECK(run("mlc run model.so --function=peek") == "result0=4xf32=0.5 0.5 0.5 0.5\n");
+}
+
 TEST_CASE_METHOD(Shell, "the C example runs with either library") {
   std::string answer = run("$ROOT/examples/c_api/classify digits.onnx");
   CHECK(answer.starts_with("7, with probability"));
