@@ -63,6 +63,8 @@ TEST_CASE("shapes") {
   expect(13, "y = DepthToSpace<blocksize = 2>(x) z = SpaceToDepth<blocksize = 2>(y)",
          {"x=1x4x1x2xf32=1,2,3,4,5,6,7,8"},
          {"y=1x1x2x4xf32=1,3,2,4,5,7,6,8", "z=1x4x1x2xf32=1,2,3,4,5,6,7,8"});
+  CHECK_THAT(callError(14, "y = Reshape(x, s)", {kMatrix, "s=2xi64=6,4611686018427387905"}),
+             ContainsSubstring("past the limit"));
   CHECK_THAT(callError(14, "y = Reshape(x, s)", {kMatrix, "s=2xi64=4,-1"}),
              ContainsSubstring("sizes disagree"));
 }
@@ -83,6 +85,8 @@ TEST_CASE("indexing") {
   expect(18, R"(y = ScatterND<reduction = "add">(x, i, u))",
          {kMatrix, "i=2x1xi64=1,-1", "u=2x3xf32=10"}, {"y=2x3xf32=1,2,3,24,25,26"});
   expect(14, "y = Trilu<upper = 0>(x, k)", {kMatrix, "k=i64=1"}, {"y=2x3xf32=1,2,0,4,5,6"});
+  CHECK_THAT(callError(13, "y = Pad(x, p)", {"x=3xf32=1", "p=2xi64=9223372036854775807"}),
+             ContainsSubstring("a pad is out of range"));
   for (const char *kind :
        {"Gather(x, i)", "GatherElements(x, i)", "GatherND(x, i)", "ScatterElements(x, i, u)"})
     CHECK_THAT(callError(13, std::string("y = ") + kind, {kMatrix, "i=1x1xi64=-3", "u=1x1xf32=0"}),
@@ -188,6 +192,9 @@ TEST_CASE("convolutions") {
          {"x=1x1x2xf32=1,10", "w=1x1x3xf32=1,2,3"}, {"y=1x1x5xf32=2,13,20,30,0"});
   expect(11, "y = ConvTranspose<group = 2, dilations = [2]>(x, w)",
          {"x=1x2x1xf32=1,10", "w=2x1x2xf32=1,2,3,4"}, {"y=1x2x3xf32=1,0,2,30,0,40"});
+  expect(27, "y, s = CausalConvWithState(x, w, , p)",
+         {"x=1x1x2xf32=2,3", "w=1x1x2xf32=10,1", "p=1x1x1xf32=1"},
+         {"y=1x1x2xf32=12,23", "s=1x1x1xf32=3"});
   expect(18, "y = Col2Im(x, i, k)", {"x=1x2x2xf32=1,2,30,40", "i=1xi64=3", "k=1xi64=2"},
          {"y=1x1x3xf32=1,32,40"});
 }

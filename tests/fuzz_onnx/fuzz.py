@@ -12,9 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
-
 from graph import Graph, Oracle, Rejected, onnxruntime, reference
+from onnx import numpy_helper
 from steps import STEPS
 
 
@@ -37,7 +36,10 @@ def find_fault(graph: Graph, length: int, folder: Path, command: list[str]) -> s
     arguments = [f"--input={value.name}=@{data}/input_{index}.pb" for index, value in enumerate(inputs)]
     arguments += [f"--output=@{folder}/{value.name}.npy" for value in outputs]
     done = subprocess.run(
-        ["timeout", "100", *command, str(folder / "model.onnx"), *arguments], capture_output=True, text=True, check=False
+        ["timeout", "100", *command, str(folder / "model.onnx"), *arguments],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if done.returncode:
         return f"exit status {done.returncode}: {done.stderr.strip()[:300]}"

@@ -114,8 +114,12 @@ class Graph:
     def flag(self) -> int:
         return self.random.randint(0, 1)
 
-    def add_all(self, kind: str, inputs: Sequence[Value | None], count: int, exact: bool, **options: Any) -> list[Value]:
+    def add_all(
+        self, kind: str, inputs: Sequence[Value | None], count: int, exact: bool, **options: Any
+    ) -> list[Value]:
         """`exact` says whether the operator keeps exact inputs exact."""
+        if not onnx.defs.has(kind, self.opset):
+            raise Rejected
         used = list(dict.fromkeys(value for value in inputs if value))
         results = [self.named(0, exact and all(value.exact for value in used)) for _ in range(count)]
         node = helper.make_node(kind, [v.name if v else "" for v in inputs], [v.name for v in results], **options)
@@ -125,7 +129,7 @@ class Graph:
             arrays = self.oracle(self.wrap(alone), {value.name: value.array for value in used})
         except Exception as error:
             raise Rejected from error
-        for value, array in zip(results, arrays):
+        for value, array in zip(results, arrays, strict=True):
             if array.size > MAX_ELEMENTS or array.ndim > MAX_RANK or not (abs(array.astype(float)) < 1e4).all():
                 raise Rejected
             value.array = array

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
-
 from graph import Graph, Rejected, Value
+from onnx import TensorProto, helper
 
 SOME = range(1, 7)
 STEPS: list[Callable[[Graph], object]] = []
@@ -80,7 +79,11 @@ def reshape(g: Graph) -> None:
         shape.append(g.random.choice([size for size in range(1, 33) if rest % size == 0]))
         rest //= shape[-1]
     shape.insert(g.random.randint(0, len(shape)), g.random.choice([rest, -1]))
-    g.move("Reshape", x, g.given([0 if x.shape[i : i + 1] == [size] and g.flag() else size for i, size in enumerate(shape)]))
+    g.move(
+        "Reshape",
+        x,
+        g.given([0 if x.shape[i : i + 1] == [size] and g.flag() else size for i, size in enumerate(shape)]),
+    )
 
 
 @step
@@ -121,7 +124,9 @@ def slice_(g: Graph) -> None:
     steps = [g.random.choice([1, 1, 1, 2, 3, -1, -2]) for _ in axes]
     low = [g.random.choice([0, 0, 1, 2, -3, -(2**63) + 1]) for _ in axes]
     high = [g.random.choice([-1, -2, 3, 5, 100, 2**62]) for _ in axes]
-    starts, ends = zip(*[(a, b) if stride > 0 else (b, a) for a, b, stride in zip(low, high, steps)])
+    starts, ends = zip(
+        *[(a, b) if stride > 0 else (b, a) for a, b, stride in zip(low, high, steps, strict=True)], strict=False
+    )
     g.move("Slice", x, g.given(starts), g.given(ends), g.given(axes), g.given(steps))
 
 
@@ -245,7 +250,9 @@ def matmul(g: Graph) -> None:
     x = filled(g, SOME)
     batch = [g.random.choice([size, 1]) for size in x.shape[g.random.randint(0, x.rank) : -2]]
     if g.flag():
-        g.add("MatMul", x, g.weight(*batch, x.shape[-1], g.size()) if g.random.random() < 0.9 else g.weight(x.shape[-1]))
+        g.add(
+            "MatMul", x, g.weight(*batch, x.shape[-1], g.size()) if g.random.random() < 0.9 else g.weight(x.shape[-1])
+        )
     else:
         g.add("MatMul", g.weight(*batch, g.size(), x.shape[-min(x.rank, 2)]), x)
 
@@ -260,7 +267,7 @@ def gemm(g: Graph) -> None:
 @step
 def einsum(g: Graph) -> None:
     x = filled(g, range(1, 5))
-    sizes = dict(zip("abcd", x.shape)) | {"z": g.size() or 1}
+    sizes = dict(zip("abcd", x.shape, strict=False)) | {"z": g.size() or 1}
     other, result = ("".join(g.random.sample(list(sizes), g.random.randint(1, len(sizes)))) for _ in range(2))
     g.add("Einsum", x, g.weight(*map(sizes.__getitem__, other)), equation=f"{'abcd'[: x.rank]},{other}->{result}")
 
@@ -276,10 +283,12 @@ def attention(g: Graph) -> None:
 def window(g: Graph, x: Value, dilates: bool) -> dict[str, Any]:
     kernel = [g.random.randint(1, min(size, 4)) for size in x.shape[2:]]
     options: dict[str, Any] = {"kernel_shape": kernel, "strides": [g.random.choice([1, 1, 2, 3]) for _ in kernel]}
-    if g.random.random() < 0.2 and all(stride <= size for stride, size in zip(options["strides"], kernel)):
+    if g.random.random() < 0.2 and all(stride <= size for stride, size in zip(options["strides"], kernel, strict=True)):
         return options | {"auto_pad": g.random.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])}
     if dilates:
-        options["dilations"] = [g.random.randint(1, 2 if 2 * k <= size else 1) for k, size in zip(kernel, x.shape[2:])]
+        options["dilations"] = [
+            g.random.randint(1, 2 if 2 * k <= size else 1) for k, size in zip(kernel, x.shape[2:], strict=True)
+        ]
     return options | {"pads": [g.random.randrange(size) for size in kernel * 2]}
 
 

@@ -195,6 +195,11 @@ Tensor pad(Builder &b, const Tensor &tensor, const Shape &before, const Shape &a
   Shape low;
   Shape high;
   for (int64_t i = 0; i < tensor.rank(); ++i) {
+    // Larger amounts could wrap around to a plausible size.
+    constexpr int64_t kMaxAmount = int64_t{1} << 60;
+    for (Dim amount : {before[i], after[i]})
+      b.check(both(lessEqual(-kMaxAmount, amount), lessEqual(amount, kMaxAmount)),
+              "a pad is out of range");
     Dim size = tensor.shape[i];
     shape.push_back(b.checkedSize(size + before[i] + after[i]));
     starts.push_back(clamp(-before[i], 0, size));

@@ -1,5 +1,6 @@
 // Convolutions and their transposes.
 #include "frontend/onnx/builder/layout.h"
+#include "frontend/onnx/operators/activations.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/operators/windows.h"
 
@@ -90,6 +91,25 @@ Results transposedConvolution(const Node &n) {
   return addBias(n, cropped, 2, n[0].type);
 }
 
+// A depthwise convolution over the input and what came just before it.
+Results causalConvolution(const Node &n) {
+  Builder &b = n.b;
+  expectRank(n[0], 3, "its input");
+  const Shape &shape = n[0].shape;
+  Dim past = b.checkedSize(n[1].shape[2] - 1);
+  Tensor weights = squeeze(b, b.withShape(n[1], {shape[1], 1, n[1].shape[2]}), {1});
+  Tensor padded = n.has(3) ? concat(b, {b.withShape(n[3], shape.with(2, past)), n[0]}, 2)
+                           : pad(b, n[0], {0, 0, past}, {0, 0, 0}, 0);
+  Access window{padded, {loop(b, 0), loop(b, 1), loop(b, 2) + loop(b, 3)}};
+  Tensor sums = accumulate(b, b.scalar(accumulatorOf(padded.type), 0), shape, {weights.shape[1]},
+                           {window, along(b, weights, {1, 3})}, multiplyAdd);
+  Tensor output = addBias(n, sums, 2, padded.type);
+  if (n.choice("activation", {"none", "silu", "swish"}) != "none")
+    output = elementwise(b, output.type, {output},
+                         [](const Point &p) { return findActivation("Swish")(p[0]); });
+  return {output, sliceAxis(b, padded, 2, shape[2], past)};
+}
+
 Results columnsToImage(const Node &n) {
   Builder &b = n.b;
   expectRank(n[0], 3, "its input");
@@ -126,7 +146,7 @@ Results columnsToImage(const Node &n) {
 Family convolutionOperators() {
   return {"Convolutions",
           {
-              {"CausalConvWithState", byFunctionBody},
+              {"CausalConvWithState", causalConvolution},
               {"Col2Im", columnsToImage},
               {"Conv", convolution},
               {"ConvTranspose", transposedConvolution},

@@ -24,10 +24,22 @@ Shape sizesIn(Builder &b, const Tensor &list) {
   return sizes;
 }
 
+// Sizes that come from data could have a product that wraps around to the right count.
+void checkProductFits(Builder &b, const Shape &sizes) {
+  if (llvm::all_of(sizes, [](Dim size) { return size.range().low >= -1; }))
+    return;
+  Dim room = kMaxElements;
+  for (Dim size : sizes) {
+    b.check(lessEqual(size, room), "the new shape is past the limit of 2^40 elements");
+    room = floorDiv(room, size);
+  }
+}
+
 Results reshapeTo(const Node &n) {
   Builder &b = n.b;
   const Shape &from = n[0].shape;
   Shape sizes = sizesIn(b, n[1]);
+  checkProductFits(b, sizes);
   Shape others;
   Dim inferredCount = 0;
   for (int64_t i = 0; i < sizes.size(); ++i) {
