@@ -57,7 +57,22 @@ bool isCompoundVectorOp(Operation *op) {
           (isa<vector::BroadcastOp>(op) && isa<VectorType>(op->getOperand(0).getType())));
 }
 
+// Converting a loop or a branch moves all that follows it in its block, which is quadratic in a
+// long function unless each already ends one.
+void splitAfterRegions(func::FuncOp function) {
+  if (function.isExternal())
+    return;
+  Block &body = function.front();
+  auto structured = llvm::filter_to_vector(llvm::make_pointer_range(body), isFrom<scf::SCFDialect>);
+  for (Operation *op : llvm::reverse(structured)) {
+    Block *rest = body.splitBlock(op->getNextNode());
+    auto builder = OpBuilder::atBlockEnd(&body);
+    cf::BranchOp::create(builder, op->getLoc(), rest);
+  }
+}
+
 LogicalResult convertToBranches(ModuleOp unit) {
+  llvm::for_each(unit.getOps<func::FuncOp>(), splitAfterRegions);
   RewritePatternSet patterns(unit.getContext());
   populateAffineToStdConversionPatterns(patterns);
   populateSCFToControlFlowConversionPatterns(patterns);

@@ -132,8 +132,10 @@ Tensors Model::seededInputs(uint64_t seed, int64_t dynamicSize, int32_t function
 void requireClose(const Tensors &actual, const Tensors &expected, const io::Tolerance &tolerance) {
   REQUIRE(actual.size() == expected.size());
   for (size_t index = 0; index < actual.size(); ++index) {
-    CAPTURE(index);
-    REQUIRE(io::findDifference(actual[index], expected[index], tolerance).value_or("") == "");
+    std::string difference =
+        io::findDifference(actual[index], expected[index], tolerance).value_or("");
+    CAPTURE(index, difference);
+    REQUIRE(difference.empty());
   }
 }
 
