@@ -42,7 +42,8 @@ HexResources::HexResources(const llvm::MemoryBuffer &file) : file(file) {
     rest = rest.substr(count);
   };
   keep(findMetadata(rest));
-  for (size_t start = rest.find("\"0x"); start != llvm::StringRef::npos && !rest.take_front(start).contains("#-}");
+  for (size_t start = rest.find("\"0x");
+       start != llvm::StringRef::npos && !rest.take_front(start).contains("#-}");
        start = rest.find("\"0x")) {
     keep(start + 3);
     llvm::StringRef resource = rest.take_front(rest.find('"'));

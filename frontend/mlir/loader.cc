@@ -132,7 +132,10 @@ StringRef textAt(Location location, llvm::SourceMgr &sources, bool fromColumn) {
   const llvm::MemoryBuffer *source = sources.getMemoryBuffer(sources.getMainFileID());
   if (!place || place.getFilename() != source->getBufferIdentifier() || isBytecode(*source))
     return "";
-  const char *start = sources.FindLocForLineAndColumn(sources.getMainFileID(), place.getLine(), fromColumn ? place.getColumn() : 1).getPointer();
+  const char *start = sources
+                          .FindLocForLineAndColumn(sources.getMainFileID(), place.getLine(),
+                                                   fromColumn ? place.getColumn() : 1)
+                          .getPointer();
   return start ? StringRef(start, source->getBufferEnd() - start).split('\n').first : "";
 }
 
@@ -198,7 +201,8 @@ llvm::Expected<LoadedModel> loadMlir(MLIRContext &context, const MappedFile &fil
     error = diagnostic.str().substr(0, kMaxMessageLength);
     // For an operation in generic form, only the source names the dialect.
     StringRef line = textAt(diagnostic.getLocation(), *sources, /*fromColumn=*/false);
-    error = describe(diagnostic.getLocation(), path) + ": " + error + exportAdvice(error + line.take_front(kMaxMessageLength).str());
+    error = describe(diagnostic.getLocation(), path) + ": " + error +
+            exportAdvice(error + line.take_front(kMaxMessageLength).str());
   });
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
   if (!module || failed(resolveResources(*module, hex && hex->hasStubs() ? &*hex : nullptr)))

@@ -101,7 +101,9 @@ public:
         throw;
       request.reason = error.message;
       for (auto [argument, value] : argumentsBehind(error.unknown, &function.front()))
-        request.needs.push_back({inputs[argument]->name(), value, cast<ShapedType>(function.getArgument(argument).getType()).getRank()});
+        request.needs.push_back(
+            {inputs[argument]->name(), value,
+             cast<ShapedType>(function.getArgument(argument).getType()).getRank()});
       if (request.needs.empty() || llvm::any_of(request.needs, [&](const auto &need) {
             return options.values.contains(need.name);
           }))
@@ -138,8 +140,8 @@ private:
       refuse(given + " does not have its rank of " + Twine(declared.size()));
     for (auto [dim, size] : llvm::zip(declared, *pinned)) {
       if (size == -1)
- continue;
- Dim expected = isFixed(dim) ? dim.dim_value() : size;
+        continue;
+      Dim expected = isFixed(dim) ? dim.dim_value() : size;
       if (!dimName(dim).empty())
         expected = namedSizes.try_emplace(dimName(dim), size).first->second;
       if (expected != size)

@@ -254,9 +254,10 @@ Tensor Reduction::mean(const Tensor &full) const {
 }
 
 Tensor Reduction::extreme(const Tensor &full, bool largest) const {
-  return reduce(largest ? lowest(b, full.type) : highest(b, full.type), full, {}, [&](const Point &p) {
-    return largest ? max(p.accumulator, p[0]) : min(p.accumulator, p[0]);
-  });
+  return reduce(largest ? lowest(b, full.type) : highest(b, full.type), full, {},
+                [&](const Point &p) {
+                  return largest ? max(p.accumulator, p[0]) : min(p.accumulator, p[0]);
+                });
 }
 
 // Two plain reductions vectorise, where one that carries a value and its position does not.

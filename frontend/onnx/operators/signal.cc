@@ -112,7 +112,7 @@ Results melWeights(const Node &n) {
 } // namespace
 
 Family signalOperators() {
-  
+
   return {"Signals",
           {
               {"BlackmanWindow", byFunctionBody},
