@@ -159,6 +159,19 @@ TEST_CASE("a convolution and then a pooling") {
                              "%r = arith.maximumf %s, %a : f32", "0xFF800000"));
 }
 
+TEST_CASE("a stage that needs only a part of a product's columns") {
+  Program p({{'m', 4099}, {'k', 5}, {'n', 40}, {'i', 3}, {'x', 33}});
+  auto product = p.contract("mn", "k", p.input("mk"), p.weight("kn"));
+  checkAgreement(p, p.contract("mx", "i", {product, "m, x+i+5"}, p.input("i")));
+}
+
+TEST_CASE("a border behind a window") {
+  Program p({{'h', 302}, {'y', 300}, {'u', 306}, {'i', 3}, {'c', 1030}});
+  auto powers = p.map("hc", {p.input("hc")}, "%r = math.exp %a : f32");
+  auto filtered = p.contract("yc", "i", {powers, "y+i, c"}, p.weight("ic"));
+  checkAgreement(p, p.softmax(p.map("uc", {p.pad(filtered, "uc", 3)}, "%r = math.tanh %a : f32")));
+}
+
 TEST_CASE("attention") {
   auto [queries, keys, open] = GENERATE(table<int64_t, int64_t, std::string>(
       {{1, 19, ""}, {1, 33, "bqk"}, {23, 23, ""}, {67, 101, "bqk"}, {300, 515, ""}}));

@@ -18,7 +18,8 @@ Value WeightPacker::pack(linalg::GenericOp reduction, const Packing &packing) {
   SmallVector<int64_t> strides = computeStrides(type.getShape());
   ArrayRef<char> bytes = getConstantData(operand->get()).value_or(ConstantData()).bytes;
 
-  WeightView view{bytes.data(), getElementBytes(type.getElementType()), {0}, {0}, {0}};
+  WeightView view{bytes.data(), getElementBytes(type.getElementType()), {0}, {0},
+                  {0},          [bytes] { releaseMappedPages(bytes); }};
   std::string layout = llvm::formatv("{0} as", type);
   for (unsigned loop = 0; loop < reduction.getNumLoops(); ++loop) {
     std::optional<unsigned> axis = map.getResultPosition(getAffineDimExpr(loop, map.getContext()));
@@ -53,7 +54,6 @@ Value WeightPacker::pack(linalg::GenericOp reduction, const Packing &packing) {
                                else
                                  packPanels(view, packing.panel, packing.group, out.data());
                              });
-  releaseMappedPages(bytes);
   return value;
 }
 

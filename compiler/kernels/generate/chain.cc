@@ -109,14 +109,15 @@ private:
     return boxes;
   }
 
-  static Box imageOf(AffineMap map, const Box &loops) {
+  Box imageOf(AffineMap map, const Box &loops) {
     return llvm::map_to_vector(map.getResults(), [&](AffineExpr expression) {
       LinearForm form = LinearForm::of(expression, map.getNumDims()).value_or(LinearForm());
       Span span{form.constant, 1};
       for (auto [factor, loop] : llvm::zip(form.factors, loops))
         span = {span.origin + loop.origin * factor, span.size + (loop.size - 1) * factor};
-      if (!isa<AffineDimExpr>(expression))
-        span.size = max(span.size, 0);
+      // A band that lies wholly in a border has no windows, and its origin is outside the tensor.
+ for (auto [factor, loop] : llvm::zip(form.factors, loops))
+   if (factor && !isa<AffineDimExpr>(expression)) span.size = b.select(b.less(0, loop.size), span.size, 0);
       return span;
     });
   }
@@ -163,22 +164,23 @@ private:
 
   void findOverlaps() {
     Boxes one = inferBoxes(bandOf(1), true), two = inferBoxes(bandOf(2), true);
-    // From the root backwards: behind the first window, a band no longer needs rows in step.
-    for (const Stage &stage : llvm::reverse(kernel.stages)) {
+    // From the root backwards, as far as the first window or border: behind either, one band's rows
+    // no longer follow the last one's at a fixed distance.
+    for (const Stage &stage : llvm::drop_begin(llvm::reverse(kernel.stages))) {
       Value value = stage.result();
       tensor::PadOp pad = stage.pad;
-      if (!buffers.contains(value))
-        continue;
+      bool isComputed = !pad || isIntermediate(pad.getSource()), isOutermost = true;
       for (auto [axis, span] : llvm::enumerate(one.at(value))) {
         Index scale = two.at(value)[axis].size - span.size, kept = span.size - scale;
-        if (kept.isConstant() && kept.constant() > 0 && scale.isConstant() && !scale.is(0)) {
-          if (!pad || isIntermediate(pad.getSource()))
+        if (!scale.is(0) && !(kept.isConstant() && kept.constant() <= 0)) {
+          if (isComputed && isOutermost && kept.isConstant() && scale.isConstant())
             overlaps[value] = {static_cast<unsigned>(axis), kept.constant(), scale.constant()};
           return;
         }
-        if (!span.size.is(1))
-          break;
+        isOutermost &= span.size.is(1);
       }
+      if (pad && isComputed)
+        return;
     }
   }
 

@@ -20,6 +20,17 @@ int64_t panelsBytes(const WeightView &weight, int64_t panel) {
          weight.elementBytes;
 }
 
+// In waves, so that a large weight is never resident beside all of its packed twin.
+static void forEachTask(const WeightView &weight, int64_t tasks,
+                        llvm::function_ref<void(size_t)> run) {
+  constexpr int64_t waveBytes = 32 << 20;
+  int64_t waves = std::min(llvm::divideCeilSigned(panelsBytes(weight, 1), waveBytes), tasks);
+  for (int64_t wave = 0; wave < waves; ++wave) {
+    llvm::parallelFor(tasks * wave / waves, tasks * (wave + 1) / waves, run);
+    weight.release();
+  }
+}
+
 // Works in blocks that use whole cache lines of the source, whichever way it is laid out.
 template <size_t Bytes>
 static void packPanelsOf(const WeightView &weight, int64_t panel, int64_t group, char *out) {
@@ -41,7 +52,7 @@ static void packPanelsOf(const WeightView &weight, int64_t panel, int64_t group,
     }
   };
   int64_t tasks = isDepthInner ? panels : blocks;
-  llvm::parallelFor(0, weight.batch.size() * tasks, [&](size_t task) {
+  forEachTask(weight, std::ssize(weight.batch) * tasks, [&](size_t task) {
     int64_t batch = static_cast<int64_t>(task) / tasks, own = static_cast<int64_t>(task) % tasks;
     int64_t begin = isDepthInner ? 0 : own * blockDepth;
     int64_t end = isDepthInner ? depth : std::min(begin + blockDepth, depth);
@@ -54,7 +65,8 @@ static void packPanelsOf(const WeightView &weight, int64_t panel, int64_t group,
 
 void packPanels(const WeightView &weight, int64_t panel, int64_t group, char *out) {
   // A group that is one word of the source moves as one element.
-  WeightView words{weight.data, weight.elementBytes * group};
+  WeightView words{
+      .data = weight.data, .elementBytes = weight.elementBytes * group, .release = weight.release};
   auto keepWords = [&](const std::vector<int64_t> &offsets, int64_t run,
                        std::vector<int64_t> &kept) {
     for (int64_t i = 0; i < std::ssize(offsets); ++i) {
@@ -88,7 +100,7 @@ void packWinograd(const WeightView &weight, int64_t panel, int64_t m, char *out)
     for (int64_t i = 0; i < panel; ++i)
       sum[i] = x * rows[i] + y * rows[distance + i] + z * rows[2 * distance + i];
   };
-  llvm::parallelFor(0, countPanels(weight, panel), [&](size_t task) {
+  forEachTask(weight, countPanels(weight, panel), [&](size_t task) {
     auto number = static_cast<int64_t>(task);
     int64_t width = std::min(panel, std::ssize(weight.columns) - number * panel);
     std::vector<float> taps(9 * panel), half(3 * panel);

@@ -3,6 +3,7 @@
 #define MLC_COMPILER_KERNELS_PACK_PACK_H
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace mlc {
@@ -13,6 +14,8 @@ struct WeightView {
   const char *data;
   int64_t elementBytes;
   std::vector<int64_t> batch, depth, columns;
+  // Called now and then, to let go of the pages that have been read.
+  std::function<void()> release;
 };
 
 int64_t panelsBytes(const WeightView &weight, int64_t panel);

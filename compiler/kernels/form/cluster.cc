@@ -1,0 +1,165 @@
+#include "compiler/kernels/form/cluster.h"
+
+using namespace mlir;
+
+namespace mlc {
+
+ArrayRef<int64_t> shapeOf(Value value) { return cast<ShapedType>(value.getType()).getShape(); }
+
+bool isStaged(const Stage &stage) { return stage.last()->hasAttr(stagedAttrName); }
+
+std::optional<Product> getProduct(const Stage &stage) {
+  if (!stage.reduction)
+    return std::nullopt;
+  linalg::GenericOp op = stage.reduction;
+  std::optional<Packing> packing = Packing::of(op);
+  return Product::match(op, packing && !packing->columns.empty() ? packing->columns.back()
+                                                                 : op.getNumParallelLoops() - 1);
+}
+
+int64_t weightBytes(const Stage &stage) {
+  std::optional<Product> product = getProduct(stage);
+  if (!product)
+    return 0;
+  auto isShared = [&](unsigned loop) {
+    return usesLoop(product->left, loop) && usesLoop(product->right, loop);
+  };
+  bool isBatched = llvm::any_of(llvm::seq<unsigned>(shapeOf(stage.result()).size()), isShared);
+  return isBatched && !Packing::of(stage.reduction) ? 0 : nominalBytes(product->right->get());
+}
+
+Cluster::Cluster(const Stage &root) : stages({root}), shape(shapeOf(root.result())) {
+  Need &need = needs[root.result()];
+  need.plainAxes.resize(shape.size(), true);
+  for (unsigned axis = 0; axis < shape.size(); ++axis) {
+    axes.push_back(axis);
+    need.reaches.push_back({axis});
+  }
+}
+
+// The stage that reads `use` through a map that never runs backwards.
+const Stage *Cluster::findUser(OpOperand &use) const {
+  for (const Stage &stage : stages) {
+    // A pad's source is computed straight into it.
+    if (stage.pad == use.getOwner())
+      return use.get().hasOneUse() && !use.get().getDefiningOp<tensor::PadOp>() ? &stage : nullptr;
+    for (linalg::GenericOp op : stage.generics()) {
+      if (op != use.getOwner())
+        continue;
+      AffineMap map = op.getMatchingIndexingMap(&use);
+      bool isForward = llvm::all_of(map.getResults(), [&](AffineExpr expression) {
+        std::optional<LinearForm> form = LinearForm::of(expression, map.getNumDims());
+        return form && llvm::all_of(form->factors, [](int64_t factor) { return factor >= 0; });
+      });
+      return op.isDpsInput(&use) && isForward ? &stage : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+llvm::SmallBitVector Cluster::findPlainAxes(const Stage &user, OpOperand &use) const {
+  const llvm::SmallBitVector &inUser = needs.at(user.result()).plainAxes;
+  if (tensor::PadOp pad = user.pad)
+    return inUser & ~pad.getPaddedDims();
+  llvm::SmallBitVector plain;
+  for (AffineExpr index :
+       cast<linalg::GenericOp>(use.getOwner()).getMatchingIndexingMap(&use).getResults()) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    plain.push_back(loop && (loop.getPosition() >= inUser.size() || inUser[loop.getPosition()]));
+  }
+  return plain;
+}
+
+// Carries `reach`, of a stage's result, over to one of its operands.
+static std::optional<Reach> follow(const Stage &user, OpOperand &use, Reach reach) {
+  if (user.pad || !reach.axis)
+    return reach;
+  auto op = cast<linalg::GenericOp>(use.getOwner());
+  unsigned loop = *reach.axis;
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  Reach carried;
+  for (auto [axis, expression] : llvm::enumerate(op.getMatchingIndexingMap(&use).getResults())) {
+    LinearForm form = LinearForm::of(expression, sizes.size()).value_or(LinearForm());
+    int64_t factor = form.factors[loop];
+    if (!factor)
+      continue;
+    if (carried.axis)
+      return std::nullopt;
+    carried = {axis, reach.scale * factor, (reach.span - 1) * factor + 1, reach.windows};
+    for (auto [other, weight] : llvm::enumerate(form.factors)) {
+      if (!weight || other == loop)
+        continue;
+      if (ShapedType::isDynamic(sizes[other]) || other < op.getNumParallelLoops())
+        return std::nullopt;
+      carried.span += weight * (sizes[other] - 1);
+      ++carried.windows;
+    }
+  }
+  return carried;
+}
+
+std::optional<Cluster> Cluster::with(const Stage &producer) const {
+  Value value = producer.result();
+  if (producer.last()->getNumResults() != 1)
+    return std::nullopt;
+  Cluster grown = *this;
+  Need &need = grown.needs[value];
+  need.reaches.resize(shape.size());
+  for (auto [number, use] : llvm::enumerate(value.getUses())) {
+    const Stage *user = findUser(use);
+    if (!user)
+      return std::nullopt;
+    need.plainAxes = findPlainAxes(*user, use);
+    // Two users could need different parts.
+    if (!value.hasOneUse() && !need.plainAxes.all())
+      return std::nullopt;
+    for (unsigned axis : axes) {
+      std::optional<Reach> reach = follow(*user, use, reachOf(*user, axis));
+      // To give up an axis for a producer that does not move along it would spoil the bands.
+      if (reach && !reach->axis && !isCopy(producer) && !isColumn(axis) && !isSmall())
+        return std::nullopt;
+      if (!reach || (number && *reach != need.reaches[axis]) ||
+          (!isCopy(producer) && (!reach->axis || reach->windows > 1)))
+        llvm::erase(grown.axes, axis);
+      else
+        need.reaches[axis] = *reach;
+    }
+  }
+  // Panels cannot be entered halfway.
+  if (std::optional<Packing> packing = Packing::of(producer.reduction))
+    if (!llvm::all_of(packing->columns, [&](unsigned loop) { return need.plainAxes[loop]; }))
+      return std::nullopt;
+  grown.stages.push_back(producer);
+  return grown;
+}
+
+static bool isLastAxisReduced(linalg::GenericOp op) {
+  if (!op.getNumDpsInputs() || !op.getRank(op.getDpsInputOperand(0)))
+    return false;
+  AffineExpr last = op.getIndexingMapsArray()[0].getResults().back();
+  return last == getAffineDimExpr(op.getNumLoops() - 1, op.getContext());
+}
+
+bool Cluster::isColumn(unsigned axis) const {
+  size_t rank = 0;
+  for (const Stage &stage : stages)
+    rank = std::max(rank, shapeOf(stage.result()).size());
+  return has([&](const Stage &stage) {
+    std::optional<unsigned> loop = reachOf(stage, axis).axis;
+    std::optional<Packing> packing = Packing::of(stage.reduction);
+    if (packing || !loop)
+      return loop && llvm::is_contained(packing->columns, *loop);
+    linalg::GenericOp reduction = stage.reduction;
+    bool isFold = reduction && !getProduct(stage) && isLastAxisReduced(reduction);
+    return !isFold && *loop + 1 == rank && shapeOf(stage.result()).size() == rank;
+  });
+}
+
+bool Cluster::isSmall() const {
+  return ShapedType::isStaticShape(shape) && !has([](const Stage &stage) {
+           return nominalCount(stage.pad ? SmallVector<int64_t>(shapeOf(stage.result()))
+                                         : stage.generics().front().getStaticLoopRanges()) > 8192;
+         });
+}
+
+} // namespace mlc
