@@ -47,7 +47,7 @@ public:
   std::string finish(const Tensor &result) const;
 
   // The shape and the element type of each.
- std::vector<std::pair<std::vector<int64_t>, std::string>> inputs;
+  std::vector<std::pair<std::vector<int64_t>, std::string>> inputs;
 
 private:
   std::string typeOf(const Tensor &tensor) const;

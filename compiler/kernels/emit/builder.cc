@@ -25,7 +25,8 @@ static Index opaque(KernelBuilder &b, const Index &index) {
   return {b, b.shared<LLVM::FreezeOp>(b.getI64Type(), b.i64(index))};
 }
 
-template <typename Op> static Index nonlinear(KernelBuilder &b, const Index &lhs, const Index &rhs) {
+template <typename Op>
+static Index nonlinear(KernelBuilder &b, const Index &lhs, const Index &rhs) {
   return opaque(b, binary<Op>(b, lhs, rhs));
 }
 

@@ -24,7 +24,8 @@ void concatenateInPlace(tensor::ConcatOp concat) {
         return getSoleProducer(input, concat);
       }))
     return;
-  struct Part { size_t number;
+  struct Part {
+    size_t number;
     Value input;
     LaunchOp producer;
     SmallVector<OpFoldResult> offsets, sizes;
@@ -37,7 +38,8 @@ void concatenateInPlace(tensor::ConcatOp concat) {
   for (Value input : concat.getInputs()) {
     LaunchOp producer = getSoleProducer(input, concat);
     Value shaped = producer ? producer.getOutputs()[0] : input;
-    parts.push_back({parts.size(), input, producer, offsets, tensor::getMixedSizes(b, b.getLoc(), shaped)});
+    parts.push_back(
+        {parts.size(), input, producer, offsets, tensor::getMixedSizes(b, b.getLoc(), shaped)});
     offsets[axis] = affine::makeComposedFoldedAffineApply(
         b, b.getLoc(), b.getAffineSymbolExpr(0) + b.getAffineSymbolExpr(1),
         {offsets[axis], parts.back().sizes[axis]});

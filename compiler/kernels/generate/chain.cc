@@ -116,8 +116,9 @@ private:
       for (auto [factor, loop] : llvm::zip(form.factors, loops))
         span = {span.origin + loop.origin * factor, span.size + (loop.size - 1) * factor};
       // A band that lies wholly in a border has no windows, and its origin is outside the tensor.
- for (auto [factor, loop] : llvm::zip(form.factors, loops))
-   if (factor && !isa<AffineDimExpr>(expression)) span.size = b.select(b.less(0, loop.size), span.size, 0);
+      for (auto [factor, loop] : llvm::zip(form.factors, loops))
+        if (factor && !isa<AffineDimExpr>(expression))
+          span.size = b.select(b.less(0, loop.size), span.size, 0);
       return span;
     });
   }

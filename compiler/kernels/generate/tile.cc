@@ -48,7 +48,7 @@ public:
       accumulators = b.choose(
           b.less(tile.depthBlock, 1), ValueRange(accumulators), [&] { return accumulators; },
           [&] { return reload(tile.partials, accumulators.front().getType(), cells.size()); });
-    
+
     accumulators = reduce(cells, accumulators);
     b.when(
         b.less(tile.depthBlock, plan.depthBlocks - 1), [&] { spill(tile.partials, accumulators); },

@@ -196,7 +196,7 @@ private:
         nest.addAccess(
                 {b.advance(scratch, productsAt), f32, {productPointBytes, rowBytes, floatBytes, 0}})
             .access};
-    
+
     productPlan = emitNest(b, nest);
   }
 
@@ -227,7 +227,7 @@ private:
   }
 
   void transformOutput(const Index &tile, const Index &slot, const Index &panel) {
-    
+
     int64_t rowBytes = packing.panel * floatBytes;
     b.loop({0, packing.panel / b.machine.lanes}, [&](const Index &vector) {
       Address from = b.advance(scratch, productsAt + slot * rowBytes + vector * vectorBytes());

@@ -38,7 +38,7 @@ WinogradMatrices::WinogradMatrices(int64_t m) : output(m, std::vector<double>(m 
 
 int64_t chooseWinogradTile(const Machine &machine, const ConvolutionSize &size) {
   // What one core gets of the memory's bandwidth while the others stream too. CPUs with wider
- // vectors tend to have faster memory.
+  // vectors tend to have faster memory.
   const double bytesPerCycle = machine.lanes < 16 ? 3 : 5;
   auto cycles = [&](int64_t points, int64_t rows) {
     int vectors = chooseTileVectors(machine, rows, size.outputs);
@@ -62,8 +62,7 @@ int64_t chooseWinogradTile(const Machine &machine, const ConvolutionSize &size) 
 int64_t maxWinogradBlock(const Machine &machine, int64_t m, int64_t inputs, int64_t outputs) {
   int64_t tileBytes = (m + 2) * (m + 2) * inputs * 4;
   // Each block reads all the weights, which matters once they have left the cache.
-  int64_t least = tileBytes * outputs > 4 * machine.l2 ? 54
-                  : 24;
+  int64_t least = tileBytes * outputs > 4 * machine.l2 ? 54 : 24;
   return std::clamp<int64_t>(machine.l2 / 3 / tileBytes / 6 * 6, least, 96);
 }
 
