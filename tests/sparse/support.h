@@ -47,9 +47,9 @@ inline io::Tensor randomTensor(std::mt19937 &random, llvm::ArrayRef<int64_t> sha
 inline void requireEqual(const fuzz::Outcome &actual, const fuzz::Outcome &expected) {
   REQUIRE(actual.results.size() == expected.results.size());
   for (size_t i = 0; i < actual.results.size(); ++i) {
-    CAPTURE(i);
-    CHECK(io::findDifference(actual.results[i], expected.results[i], {.relative = 1e-5})
-              .value_or("") == "");
+    if (auto difference =
+            io::findDifference(actual.results[i], expected.results[i], {.relative = 1e-5}))
+      FAIL("result " << i << ": " << *difference);
   }
 }
 
