@@ -20,6 +20,9 @@ namespace {
 
 // Below these, converting the activation costs more than the narrow product saves.
 constexpr int64_t minDepth = 32, minColumns = 16;
+// A product this wide scores a vocabulary. A few huge activations leave its others no steps, and it
+// is bound by the bytes of its weights anyway, so only those are narrowed.
+constexpr int64_t minVocabulary = 1 << 14;
 // Beyond this, a sum of bytes could overflow.
 constexpr int64_t maxIntegerDepth = 1 << 16;
 
@@ -134,6 +137,8 @@ public:
       return;
     Location loc = product.op.getLoc();
     builder.setInsertionPoint(product.op);
+    if (product.columns >= minVocabulary)
+      return useInt8Weights(product);
     Value activation = product.getUnpadded();
     // Signed activations are stored 128 higher. The others can use all 255 steps.
     int64_t zeroPoint = isNonNegative(activation) ? 0 : 128;
@@ -167,6 +172,16 @@ public:
   }
 
 private:
+  void useInt8Weights(WeightedProduct &product) {
+    Location loc = product.op.getLoc();
+    auto [weights, scales, sums] = quantizeWeights(product);
+    Type f32 = builder.getF32Type();
+    product.replaceOperands(sizes, product.getUnpadded(), createF32(builder, loc, 0), weights, f32);
+    appendElementwise(product.op, sizes, f32, {scales}, [&](OpBuilder &b, ValueRange x) {
+      return arith::MulFOp::create(b, loc, x[0], x[1]);
+    });
+  }
+
   struct QuantizedBytes {
     ArrayRef<char> steps, scales, offsets;
   };

@@ -19,6 +19,8 @@ Value extend(OpBuilder &builder, Value element, Type type, bool isUnsigned) {
   Location loc = element.getLoc();
   if (element.getType() == type)
     return element;
+  if (isa<FloatType>(type) && element.getType().isInteger())
+    return arith::SIToFPOp::create(builder, loc, type, element);
   if (isa<FloatType>(type))
     return arith::ExtFOp::create(builder, loc, type, element);
   if (isUnsigned)

@@ -199,6 +199,18 @@ TEST_CASE("sums over any axes") {
   checkAgreement(p, p.reduce(kept, reduced, {p.input("xyz")}, sum));
 }
 
+TEST_CASE("a reduction of many inputs") {
+  Program p({{'m', 9}, {'k', 11}});
+  std::vector<Program::Operand> inputs = {p.input("mk")};
+  std::string body = "%r0 = arith.addf %s, %a : f32\n";
+  for (char name = 'b'; name < 'j'; ++name) {
+    inputs.emplace_back(p.weight("mk"));
+    body += "%r" + std::to_string(name - 'a') + " = arith.addf %r" + std::to_string(name - 'b') +
+            ", %" + name + " : f32\n";
+  }
+  checkAgreement(p, p.reduce("m", "k", inputs, body + "%r = arith.negf %r8 : f32"));
+}
+
 TEST_CASE("transposes") {
   int64_t rows = GENERATE(3, 16, 17, 67), columns = pick({5, 15, 32, 41});
   std::string open = pick({0, 1}) ? "mn" : "";
@@ -263,6 +275,20 @@ TEST_CASE("products of narrow numbers") {
                              %p = arith.muli %x, %y : i32
                              %r = arith.addi %s, %p : i32)",
                              "0", "i32"));
+}
+
+TEST_CASE("in int8, a vocabulary's scores survive one huge activation") {
+  Program p({{'k', 32}, {'n', 16384}});
+  auto weight = p.map("nk", {p.weight("nk")}, R"(%k = linalg.index 1 : index
+    %isFirst = arith.cmpi eq, %k, %zero : index
+    %none = arith.constant 0.0 : f32
+    %r = arith.select %isFirst, %none, %a : f32)");
+  std::string text = p.finish(p.contract("n", "k", p.input("k"), weight));
+  Tensor input = seeded(mlc::io::f32Type, {32}, 1);
+  input.setNumber(0, 500);
+  Model narrow(text, {.precision = mlc::Precision::Int8});
+  CHECK(mlcModelWeightBytes(narrow.get()) < 1'000'000);
+  requireClose(narrow.call({input}), Model(text, plain).call({input}), {.ofLargest = 0.02});
 }
 
 TEST_CASE("a product of bf16") {

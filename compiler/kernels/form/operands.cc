@@ -256,9 +256,9 @@ void planOperands(SmallVectorImpl<Stage> &stages, const Machine &machine) {
     if (!op || !op.getNumParallelLoops())
       continue;
     std::optional<Packing> packing;
-    for (OpOperand *input : llvm::reverse(op.getDpsInputOperands()))
+    for (OpOperand &input : llvm::reverse(op.getInputsMutable()))
       if (!packing)
-        packing = choosePacking(op, input, machine);
+        packing = choosePacking(op, &input, machine);
     if (packing)
       packing->attach(op);
     else if (OpOperand *right = findOperandToStage(op, machine))
