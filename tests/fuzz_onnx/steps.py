@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from graph import Graph, Rejected, Value
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 SOME = range(1, 7)
 STEPS: list[Callable[[Graph], object]] = []
@@ -377,10 +377,13 @@ def quantized(g: Graph) -> None:
 
 @step
 def loop(g: Graph) -> None:
-    """Carries a tensor that may grow, and stacks its sums."""
+    """Carries a tensor that may grow, and stacks its maxima."""
     x = filled(g, SOME)
     grown = helper.make_node("Concat", ["a", "a"], ["b"], axis=0) if g.flag() else helper.make_node("Neg", ["a"], ["b"])
-    nodes = [grown, helper.make_node("Identity", ["go"], ["on"]), helper.make_node("ReduceMax", ["b"], ["top"])]
+    nodes = [grown, helper.make_node("Identity", ["go"], ["on"]), helper.make_node("ReduceMax", ["b"], ["max"])]
+    # The reference evaluator stacks only vectors as the specification says.
+    nodes.append(helper.make_node("Constant", [], ["flat"], value=numpy_helper.from_array(np.array([-1]))))
+    nodes.append(helper.make_node("Reshape", ["max", "flat"], ["top"]))
     kinds = {"i": TensorProto.INT64, "go": TensorProto.BOOL, "on": TensorProto.BOOL}
     ends = [
         [helper.make_tensor_value_info(n, kinds.get(n, TensorProto.FLOAT), [] if n in kinds else None) for n in names]
