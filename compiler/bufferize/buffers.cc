@@ -44,7 +44,8 @@ memref::AllocOp findWholeAllocation(Value buffer) {
 
 void placeIn(memref::AllocOp alloc, Value storage) {
   OpBuilder builder(alloc);
-  if (storage.getType() != alloc.getType()) {
+  // Two dynamic sizes can differ behind equal types.
+  if (storage.getType() != alloc.getType() || alloc.getType().getNumDynamicDims() > 1) {
     SmallVector<OpFoldResult> sizes = alloc.getMixedSizes();
     storage = memref::ReinterpretCastOp::create(
         builder, alloc.getLoc(), alloc.getType(), storage, builder.getIndexAttr(0), sizes,

@@ -221,3 +221,16 @@ func.func @main(%x: tensor<1x2x1x3xi32>) -> tensor<1x1x3xi32> {
   %r = arith.addi %s, %s : tensor<1x1x3xi32>
   return %r : tensor<1x1x3xi32>
 }
+
+// CASE: a result is reshaped to other sizes of the same type
+// CALL: 2x3xf32=1,2,3,4,5,6 -> 3x2xf32=-1,-2,-3,-4,-5,-6
+func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %m = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %n = tensor.dim %x, %c1 : tensor<?x?xf32>
+  %y = arith.negf %x : tensor<?x?xf32>
+  %flat = tensor.collapse_shape %y [[0, 1]] : tensor<?x?xf32> into tensor<?xf32>
+  %z = tensor.expand_shape %flat [[0, 1]] output_shape [%n, %m] : tensor<?xf32> into tensor<?x?xf32>
+  return %z : tensor<?x?xf32>
+}
