@@ -236,7 +236,9 @@ private:
 
   // A divisor of `steps` that spreads the loop's own instructions over about 48 multiplications.
   int chooseUnroll(int64_t steps) const {
-    if (steps % 4 == 0 && steps >= 64 && plan.tileRows * plan.tileVectors <= 12)
+    // Casts need temporaries, which four steps would push out of the registers.
+    bool isPlain = estimateCost(*nest.reduction) <= 2;
+    if (isPlain && steps % 4 == 0 && steps >= 64 && plan.tileRows * plan.tileVectors <= 12)
       return 4;
     return steps % 2 == 0 ? 2 : steps % 3 == 0 ? 3 : 1;
   }
