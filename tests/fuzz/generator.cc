@@ -136,8 +136,7 @@ private:
             " : f32  " + binary("divf", half, "%d"),
         "%c = arith.cmpf ogt, %a, " + zero + " : f32  %s = arith.mulf %a, " + half +
             " : f32  %r = arith.select %c, %a, %s : f32",
-        "%w = arith.extf %a : f32 to f64  %s = math.absf %w : f64  %r = arith.truncf %s : f64 to "
-        "f32",
+        "%w = arith.extf %a: f32 to f64 %s = math.absf %w: f64 %r = arith.truncf %s: f64 to f32",
         "%r = math.sin %a : f32",
         x.rank() == 0
             ? copy
