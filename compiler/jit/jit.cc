@@ -145,8 +145,9 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
   // Without optimisation LLVM selects instructions and registers in linear time.
   std::unique_ptr<llvm::TargetMachine> machine = target.createMachine(
       kind == UnitKind::Calls ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default);
+  llvm::TargetMachine &tuning = *machine;
   SmallVector<std::string> exports;
-  auto transform = [&, &tuning = *machine](llvm::Module *module) {
+  auto transform = [&](llvm::Module *module) {
     chooseExports(*module);
     if (kind != UnitKind::Kernels)
       defineDescriptor(*module, info, request.identity, target.getRequiredFeatures());
@@ -183,6 +184,8 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
     else
       code->addresses.find(name)->second = *static_cast<const void **>(*address);
   }
+  // An engine compiles a stub of its own as it is destroyed.
+  tuning.setOptLevel(llvm::CodeGenOptLevel::None);
   return request.keepObjects ? takeObject(*unit.engine).moveInto(unit.object)
                              : llvm::Error::success();
 }
