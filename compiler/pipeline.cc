@@ -1,6 +1,7 @@
 // The whole compiler, from top to bottom.
 #include "compiler/bufferize/passes.h"
 #include "compiler/compiler.h"
+#include "compiler/constants/constants.h"
 #include "compiler/jit/jit.h"
 #include "compiler/kernels/passes.h"
 #include "compiler/lower/passes.h"
@@ -77,6 +78,12 @@ public:
       timing.setOutput(
           createOutputStrategy(DefaultTimingManager::OutputFormat::Text, *request.timing));
     clock = timing.getRootScope();
+  }
+
+  // However it ends, nothing goes on reading the model's file behind the caller's back.
+  ~Compilation() {
+    TimingScope scope = clock.nest("wait for packed weights");
+    finishPackedWeights(module.getContext());
   }
 
   llvm::Error runThrough(StringRef last) {

@@ -32,6 +32,10 @@ bool isMappedFile(uintptr_t begin, uintptr_t end) {
   return false;
 }
 
+WeightArena &getArena(MLIRContext *context) {
+  return context->getOrLoadDialect<MlcDialect>()->weights;
+}
+
 } // namespace
 
 int64_t getElementBytes(Type elementType) {
@@ -94,16 +98,18 @@ Value createConstant(OpBuilder &builder, Location loc, RankedTensorType type,
 }
 
 MutableArrayRef<char> allocateWeightBytes(MLIRContext *context, size_t size) {
-  return context->getOrLoadDialect<MlcDialect>()->weights.allocate(size);
+  return getArena(context).allocate(size);
 }
 
 Value createPackedWeight(OpBuilder &builder, Location loc, PackedType type, size_t size,
-                         function_ref<void(MutableArrayRef<char>)> fill) {
+                         std::function<void(MutableArrayRef<char>)> fill) {
   MutableArrayRef<char> bytes = allocateWeightBytes(builder.getContext(), size);
-  fill(bytes);
+  getArena(builder.getContext()).fillLater([fill = std::move(fill), bytes] { fill(bytes); });
   auto storage = RankedTensorType::get({static_cast<int64_t>(size)}, builder.getI8Type());
   return WeightOp::create(builder, loc, type, cast<ElementsAttr>(getConstantAttr(storage, bytes)));
 }
+
+void finishPackedWeights(MLIRContext *context) { getArena(context).finishFilling(); }
 
 void releaseMappedPages(ArrayRef<char> bytes) {
   constexpr size_t worthReleasing = size_t{128} << 10;

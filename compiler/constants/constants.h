@@ -6,6 +6,7 @@
 
 #include "mlir/IR/Builders.h"
 
+#include <functional>
 #include <optional>
 
 namespace mlc {
@@ -33,11 +34,12 @@ mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location loc,
 // and can be read 4 kB past their end.
 llvm::MutableArrayRef<char> allocateWeightBytes(mlir::MLIRContext *context, size_t size);
 
-// A packed weight of `size` bytes from allocateWeightBytes. `fill` writes them, or keeps the
-// range and writes it at any time before the compilation ends.
+// A packed weight of `size` bytes from allocateWeightBytes. `fill` writes them on another thread
+// while the later stages run, so it must own what it uses, and no pass may read the bytes.
 mlir::Value createPackedWeight(mlir::OpBuilder &builder, mlir::Location loc, PackedType type,
-                               size_t size,
-                               llvm::function_ref<void(llvm::MutableArrayRef<char>)> fill);
+                               size_t size, std::function<void(llvm::MutableArrayRef<char>)> fill);
+// Waits until every packed weight has been written.
+void finishPackedWeights(mlir::MLIRContext *context);
 
 // Takes `bytes` out of resident memory if they are mapped from a file. They stay readable.
 void releaseMappedPages(llvm::ArrayRef<char> bytes);

@@ -2,6 +2,7 @@
 
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/ThreadPool.h"
 
 #include <sys/mman.h>
 
@@ -12,7 +13,10 @@ constexpr size_t readableTail = 4096;
 constexpr size_t hugePage = size_t{2} << 20;
 constexpr size_t smallestMapping = size_t{64} << 20;
 
+WeightArena::WeightArena() = default;
+
 WeightArena::~WeightArena() {
+  finishFilling();
   for (llvm::MutableArrayRef<char> mapping : mappings)
     munmap(mapping.data(), mapping.size());
 }
@@ -32,6 +36,21 @@ llvm::MutableArrayRef<char> WeightArena::allocate(size_t size) {
   llvm::MutableArrayRef<char> bytes = unused.take_front(size);
   unused = unused.drop_front(padded);
   return bytes;
+}
+
+void WeightArena::fillLater(std::function<void()> fill) {
+  std::scoped_lock lock(mutex);
+  if (!filler)
+    filler = std::make_unique<llvm::DefaultThreadPool>(llvm::hardware_concurrency(1));
+  filler->async(std::move(fill));
+}
+
+void WeightArena::finishFilling() {
+  std::unique_lock lock(mutex);
+  std::unique_ptr<llvm::ThreadPoolInterface> finishing = std::move(filler);
+  lock.unlock();
+  if (finishing)
+    finishing->wait();
 }
 
 } // namespace mlc

@@ -3,15 +3,21 @@
 
 #include "llvm/ADT/ArrayRef.h"
 
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <vector>
+
+namespace llvm {
+class ThreadPoolInterface;
+} // namespace llvm
 
 namespace mlc {
 
 // Memory for weights, in huge pages and in the order of allocation. Any thread may call it.
 class WeightArena {
 public:
-  WeightArena() = default;
+  WeightArena();
   WeightArena(const WeightArena &) = delete;
   WeightArena &operator=(const WeightArena &) = delete;
   ~WeightArena();
@@ -19,8 +25,15 @@ public:
   // Zeroed bytes on a 64-byte boundary. The 4 kB that follow them can be read, for prefetches.
   llvm::MutableArrayRef<char> allocate(size_t size);
 
+  // Runs `fill` on another thread, after those that were given before it. One at a time keeps the
+  // sources of only one weight in memory.
+  void fillLater(std::function<void()> fill);
+  // Waits for all of them.
+  void finishFilling();
+
 private:
   std::mutex mutex;
+  std::unique_ptr<llvm::ThreadPoolInterface> filler;
   std::vector<llvm::MutableArrayRef<char>> mappings;
   llvm::MutableArrayRef<char> unused;
 };

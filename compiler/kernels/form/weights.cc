@@ -48,7 +48,7 @@ Value WeightPacker::pack(linalg::GenericOp reduction, const Packing &packing) {
   int64_t size = packing.winograd ? winogradBytes(view, packing.panel, packing.winograd)
                                   : panelsBytes(view, packing.panel);
   value = createPackedWeight(b, operand->get().getLoc(), b.getType<PackedType>(layout), size,
-                             [&](MutableArrayRef<char> out) {
+                             [view = std::move(view), packing](MutableArrayRef<char> out) {
                                if (packing.winograd)
                                  packWinograd(view, packing.panel, packing.winograd, out.data());
                                else

@@ -253,9 +253,10 @@ void launchPruned(KernelTable &table, PrunedCandidate &candidate) {
   Location loc = candidate.op.getLoc();
   std::vector<char> bytes = std::move(candidate.weight->bytes);
   auto pack = [&](OpBuilder &builder) {
-    return createPackedWeight(builder, loc, PackedType::get(loc.getContext(), spec.format),
-                              bytes.size(),
-                              [&](MutableArrayRef<char> to) { llvm::copy(bytes, to.begin()); });
+    size_t size = bytes.size();
+    return createPackedWeight(
+        builder, loc, PackedType::get(loc.getContext(), spec.format), size,
+        [from = std::move(bytes)](MutableArrayRef<char> to) { llvm::copy(from, to.begin()); });
   };
   LaunchOp launch = Epilogue(*product).launch(
       table, spec, pack, product->factors[candidate.activation], plan.leastRows);
