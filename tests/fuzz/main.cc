@@ -48,12 +48,15 @@ Setup setupFor(uint32_t seed) {
           .threads = std::array{2, 1, 3, 2, 7}[seed % 5],
           .cpu = seed % 2 == 0 ? "" : cpus[1 + seed / 2 % (cpus.size() - 1)],
           .guarded = seed % 7 != 0,
+          .separateTemporaries = seed % 3 == 0,
           .calls = 2};
 }
 
 std::string findDifference(const Case &test, const Setup &setup, Report::Phase &phase) {
+  // The oracle does without the arena's plan, so that a fault in it cannot be on both sides.
   llvm::Expected<Outcome> expected =
-      run(test.model, test.inputs, {.optimize = false, .threads = 1, .calls = setup.calls});
+      run(test.model, test.inputs,
+          {.optimize = false, .threads = 1, .separateTemporaries = true, .calls = setup.calls});
   if (!expected)
     return llvm::toString(expected.takeError());
   phase = Report::Tuned;

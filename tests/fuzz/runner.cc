@@ -29,12 +29,35 @@ llvm::Expected<Owner<MlcModel>> load(const std::string &text, const Setup &setup
   MlcModel *model = nullptr;
   if (mlcOptionsSetCache(options, false) != MLC_OK ||
       mlcOptionsSetOptimize(options, setup.optimize) != MLC_OK ||
+      mlcOptionsSetSeparateTemporaries(options, setup.separateTemporaries) != MLC_OK ||
       mlcOptionsSetPrecision(options, setup.precision) != MLC_OK ||
       mlcOptionsSetThreads(options, setup.threads) != MLC_OK ||
       (!setup.cpu.empty() && mlcOptionsSetTargetCpu(options, setup.cpu.c_str()) != MLC_OK) ||
       mlcModelLoad(path.c_str(), options, &model) != MLC_OK)
     return lastError();
   return Owner<MlcModel>(model, mlcModelFree);
+}
+
+io::Tensor negate(const io::Tensor &tensor) {
+  io::Tensor negated = llvm::cantFail(io::Tensor::copyOf(tensor.view()));
+  for (float &element : negated.elements<float>())
+    element = 0 - element;
+  return negated;
+}
+
+llvm::Error call(const MlcModel *model, MlcSession *session, std::vector<io::Tensor> arguments) {
+  std::vector<DLTensor> views;
+  for (io::Tensor &argument : arguments) {
+    const MlcTensorInfo *info = mlcModelInput(model, 0, static_cast<int32_t>(views.size()));
+    if (info && info->sparse)
+      if (llvm::Error error = io::toSparse(argument, info->sparse).moveInto(argument))
+        return error;
+    views.push_back(argument.view());
+  }
+  if (mlcSessionCall(session, 0, views.data(), static_cast<int32_t>(views.size()), nullptr, 0) !=
+      MLC_OK)
+    return lastError();
+  return llvm::Error::success();
 }
 
 llvm::Error collectResults(const MlcModel *model, const MlcSession *session, Outcome &outcome) {
@@ -56,16 +79,6 @@ llvm::Expected<Outcome> run(const std::string &text, const std::vector<io::Tenso
   llvm::Expected<Owner<MlcModel>> model = load(text, setup);
   if (!model)
     return model.takeError();
-  std::vector<io::Tensor> arguments = inputs;
-  std::vector<DLTensor> views;
-  for (io::Tensor &argument : arguments) {
-    const MlcTensorInfo *info = mlcModelInput(model->get(), 0, static_cast<int32_t>(views.size()));
-    if (info && info->sparse)
-      if (llvm::Error error = io::toSparse(argument, info->sparse).moveInto(argument))
-        return error;
-    views.push_back(argument.view());
-  }
-
   MlcSession *session = nullptr;
   if (mlcSessionCreate(model->get(), &session) != MLC_OK)
     return lastError();
@@ -74,10 +87,12 @@ llvm::Expected<Outcome> run(const std::string &text, const std::vector<io::Tenso
     return lastError();
   mlcSessionSetProfiling(session, true);
   Outcome outcome;
-  for (int call = 0; call < setup.calls; ++call) {
-    if (mlcSessionCall(session, 0, views.data(), static_cast<int32_t>(views.size()), nullptr, 0) !=
-        MLC_OK)
-      return lastError();
+  std::vector<io::Tensor> arguments = inputs;
+  for (int number = 0; number < setup.calls; ++number) {
+    if (number > 0)
+      llvm::transform(arguments, arguments.begin(), negate);
+    if (llvm::Error error = call(model->get(), session, arguments))
+      return error;
     if (llvm::Error error = collectResults(model->get(), session, outcome))
       return error;
   }

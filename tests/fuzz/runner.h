@@ -17,6 +17,9 @@ struct Setup {
   std::string cpu;
   // Puts guard pages around every buffer, and NaNs in new ones.
   bool guarded = true;
+  // False shares one block among the temporaries of static size, which only its ends then guard.
+  bool separateTemporaries = false;
+  // Every second call negates the inputs, which must then be f32.
   int calls = 1;
 };
 
