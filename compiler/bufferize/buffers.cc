@@ -1,5 +1,7 @@
 #include "compiler/bufferize/buffers.h"
 
+#include "compiler/support/speculation.h"
+
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
@@ -75,7 +77,7 @@ bool hoistBefore(Value value, Operation *point) {
   Operation *op = value.getDefiningOp();
   if (!op || op->getBlock() != point->getBlock() || op->isBeforeInBlock(point))
     return true;
-  if (op == point || !isPure(op) || op->getNumRegions() != 0 ||
+  if (op == point || !canSpeculate(op) || op->getNumRegions() != 0 ||
       !llvm::all_of(op->getOperands(), [&](Value operand) { return hoistBefore(operand, point); }))
     return false;
   op->moveBefore(point);

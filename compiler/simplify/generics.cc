@@ -1,5 +1,7 @@
 #include "compiler/simplify/generics.h"
 
+#include "compiler/support/speculation.h"
+
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -118,12 +120,7 @@ bool isExpensive(Operation *op) {
              arith::RemUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp>(op);
 }
 
-bool canRunEarly(Operation *op) {
-  // Upstream calls these pure, though they trap on a divisor of 0 or -1.
-  if (isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
-    return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;
-  return isScalarOp(op) && isPure(op);
-}
+bool canRunEarly(Operation *op) { return isScalarOp(op) && canSpeculate(op); }
 
 Shape getLoopSizes(GenericOp op, Sizes &sizes) {
   SmallVector<std::optional<Size>> loops(op.getNumLoops());
