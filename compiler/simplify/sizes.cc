@@ -55,7 +55,7 @@ Sizes::Sizes(func::FuncOp function, bool afterPrologue) : entry(&function.front(
   llvm::StringMap<Size> named;
   for (BlockArgument argument : function.getArguments()) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
-    auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(), "mlc.dim_names");
+    auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(), dimNamesAttrName);
     if (!type || !names || static_cast<int64_t>(names.size()) != type.getRank())
       continue;
     for (auto [dim, attribute] : llvm::enumerate(names)) {
