@@ -1,4 +1,5 @@
 // Turns what would be undefined behaviour into located errors, on the tuned path as on the plain.
+#include "compiler/prepare/integer_ranges.h"
 #include "compiler/prepare/passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -29,58 +30,16 @@ bool isDivision(Operation *op) {
                                      index::DivUOp, index::RemUOp, index::CeilDivUOp>(op);
 }
 
-// Bounds on integers, from the operations that compute them.
-class Ranges {
-public:
-  ConstantIntRanges get(Value value, int depth = 0) {
-    if (auto found = known.find(value); found != known.end())
-      return found->second;
-    return known.try_emplace(value, infer(value, depth)).first->second;
-  }
-
-private:
-  static ConstantIntRanges upTo(int64_t last) {
-    return ConstantIntRanges::fromSigned(APInt(64, 0), APInt(64, std::max<int64_t>(last, 0)));
-  }
-
-  ConstantIntRanges infer(Value value, int depth) {
-    constexpr int deepest = 32;
-    constexpr int64_t longest = int64_t{1} << 56;
-    auto any = ConstantIntRanges::maxRange(
-        ConstantIntRanges::getStorageBitwidth(getElementTypeOrSelf(value)));
-    if (depth > deepest)
-      return any;
-    if (scf::ForOp loop = scf::getForInductionVarOwner(value); loop && !loop.getUnsignedCmp()) {
-      APInt first = get(loop.getLowerBound(), depth + 1).smin();
-      APInt end = get(loop.getUpperBound(), depth + 1).smax();
-      return first.slt(end) ? ConstantIntRanges::fromSigned(first, end - 1) : any;
-    }
-    if (auto index = value.getDefiningOp<linalg::IndexOp>()) {
-      int64_t size =
-          cast<linalg::LinalgOp>(index->getParentOp()).getStaticLoopRanges()[index.getDim()];
-      return upTo(ShapedType::isDynamic(size) ? longest : size - 1);
-    }
-    if (isa_and_present<tensor::DimOp, memref::DimOp>(value.getDefiningOp()))
-      return upTo(longest);
-    auto op = value.getDefiningOp<InferIntRangeInterface>();
-    if (!op || !llvm::all_of(op->getOperandTypes(), [](Type type) { return type.isIntOrIndex(); }))
-      return any;
-    op.inferResultRanges(
-        llvm::map_to_vector(op->getOperands(),
-                            [&](Value operand) { return get(operand, depth + 1); }),
-        [&](Value result, const ConstantIntRanges &range) {
-          if (result == value)
-            any = range;
-        });
-    return any;
-  }
-
-  DenseMap<Value, ConstantIntRanges> known;
-};
+// The body of a named linalg operation has no location of its own.
+Location locate(Operation *op) {
+  while (isa<UnknownLoc>(op->getLoc()) && op->getParentOp())
+    op = op->getParentOp();
+  return op->getLoc();
+}
 
 class Checker {
 public:
-  Checker(Operation *op, Ranges &ranges) : op(op), b(op->getLoc(), op), ranges(ranges) {}
+  Checker(Operation *op, IntegerRanges &ranges) : op(op), b(locate(op), op), ranges(ranges) {}
 
   void checkArithmetic();
   void checkIndices();
@@ -112,7 +71,7 @@ private:
 
   Operation *op;
   ImplicitLocOpBuilder b;
-  Ranges &ranges;
+  IntegerRanges &ranges;
 };
 
 Value Checker::getSize(Value shaped, int64_t dim) {
@@ -399,7 +358,7 @@ void insertChecks(func::FuncOp function, Checks checks) {
 
   SmallVector<Operation *> ops;
   function.walk([&](Operation *op) { ops.push_back(op); });
-  Ranges ranges;
+  IntegerRanges ranges;
   for (Operation *op : llvm::make_filter_range(ops, std::not_fn(isInSparseBody))) {
     Checker checker(op, ranges);
     checker.checkArithmetic();

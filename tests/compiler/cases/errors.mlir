@@ -19,7 +19,7 @@ func.func @main(%x: tensor<?xi32>) -> tensor<?xi32> {
 }
 
 // CASE: integer division
-// FAILS: 3xi32=1 3xi32=1,1,0 -> integer division by zero
+// FAILS: 3xi32=1 3xi32=1,1,0 -> test.mlir:5:8: integer division by zero
 // FAILS: 3xi32=-2147483648 3xi32=-1 -> integer division overflows
 // CALL: 3xi32=7 3xi32=1,-2,3 -> 3xi32=7,-3,2
 func.func @main(%a: tensor<3xi32>, %b: tensor<3xi32>) -> tensor<3xi32> {
@@ -43,7 +43,7 @@ func.func @main(%c: i1) -> tensor<2xi32> {
 }
 
 // CASE: indices
-// FAILS: 3xf32=1,2,3 2xi64=0,3 -> index out of range
+// FAILS: 3xf32=1,2,3 2xi64=0,3 -> test.mlir:8:10: index out of range
 // FAILS: 3xf32=1,2,3 2xi64=-1,0 -> index out of range
 // CALL: 3xf32=1,2,3 2xi64=2,0 -> 2xf32=3,1
 func.func @main(%x: tensor<?xf32>, %at: tensor<2xindex>) -> tensor<2xf32> {
@@ -95,7 +95,7 @@ func.func @named(%a: tensor<?xf32> {mlc.dim_names = ["n"]}, %b: tensor<?xf32> {m
 
 // CASE: impossible allocations
 // FAILS: i64=-1 i64=1 -> a size is negative
-// FAILS: i64=100000000 i64=100000000 -> cannot allocate
+// FAILS: i64=100000000 i64=100000000 -> test.mlir:9:8: cannot allocate
 // FAILS: i64=4294967296 i64=4294967296 -> cannot allocate
 // CALL: i64=2 i64=3 -> f32=1
 func.func @main(%m: index, %n: index) -> f32 {
@@ -142,4 +142,67 @@ func.func @main(%a: index, %b: index, %e: i64) -> i64 {
   %base = arith.index_cast %q : index to i64
   %r = math.ipowi %base, %e : i64
   return %r : i64
+}
+
+// CASE: a slice is checked before its producer is cut down to it
+// CALL: @0 4xi32=1,2,3,4 i64=1000000000000 -> 1xi32=0
+// CALL: @0 4xi32=1,2,3,4 i64=2 -> 1xi32=9
+// FAILS: @1 4xi32=1,2,3,4 i64=1000000000000 i1=1 -> slice out of range
+// CALL: @1 4xi32=1,2,3,4 i64=3 i1=1 -> 1xi32=16
+func.func @guarded(%x: tensor<4xi32>, %at: index) -> tensor<1xi32> {
+  %c4 = arith.constant 4 : index
+  %zero = arith.constant dense<0> : tensor<1xi32>
+  %squares = arith.muli %x, %x : tensor<4xi32>
+  %inside = arith.cmpi ult, %at, %c4 : index
+  %r = scf.if %inside -> tensor<1xi32> {
+    %one = tensor.extract_slice %squares[%at] [1] [1] : tensor<4xi32> to tensor<1xi32>
+    scf.yield %one : tensor<1xi32>
+  } else {
+    scf.yield %zero : tensor<1xi32>
+  }
+  return %r : tensor<1xi32>
+}
+func.func @nested(%x: tensor<4xi32>, %at: index, %wanted: i1) -> tensor<1xi32> {
+  %zero = arith.constant dense<0> : tensor<1xi32>
+  %r = scf.if %wanted -> tensor<1xi32> {
+    %squares = arith.muli %x, %x : tensor<4xi32>
+    %one = tensor.extract_slice %squares[%at] [1] [1] : tensor<4xi32> to tensor<1xi32>
+    scf.yield %one : tensor<1xi32>
+  } else {
+    scf.yield %zero : tensor<1xi32>
+  }
+  return %r : tensor<1xi32>
+}
+
+// CASE: no kind of division moves ahead of its check
+// FAILS: @0 i64=7 i64=0 i1=1 -> integer division by zero
+// CALL: @0 i64=7 i64=0 i1=0 -> i64=7
+// FAILS: @1 2xi64=1,2 i64=0 i64=-1 -> zero to a negative power
+// CALL: @1 2xi64=1,2 i64=2 i64=3 -> 2xi64=9,10
+// FAILS: @2 4xi64=1,2,3,4 i64=0 -> integer division by zero
+// CALL: @2 4xi64=1,2,3,4 i64=4 -> 2x2xi64=1,4,9,16
+func.func @affine(%a: index, %b: index, %wanted: i1) -> index {
+  %r = scf.if %wanted -> index {
+    %q = affine.apply affine_map<(d)[s] -> (d floordiv s)>(%a)[%b]
+    %sum = arith.addi %q, %a : index
+    scf.yield %sum : index
+  } else {
+    scf.yield %a : index
+  }
+  return %r : index
+}
+func.func @power(%x: tensor<2xi64>, %base: i64, %exponent: i64) -> tensor<2xi64> {
+  %r = linalg.map ins(%x : tensor<2xi64>) outs(%x : tensor<2xi64>) (%v: i64, %unused: i64) {
+    %p = math.ipowi %base, %exponent : i64
+    %s = arith.addi %v, %p : i64
+    linalg.yield %s : i64
+  }
+  return %r : tensor<2xi64>
+}
+func.func @size(%x: tensor<?xi64>, %b: index) -> tensor<?x?xi64> {
+  %c6 = arith.constant 6 : index
+  %squares = arith.muli %x, %x : tensor<?xi64>
+  %n = arith.remui %c6, %b : index
+  %r = tensor.expand_shape %squares [[0, 1]] output_shape [%n, %n] : tensor<?xi64> into tensor<?x?xi64>
+  return %r : tensor<?x?xi64>
 }
