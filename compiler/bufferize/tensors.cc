@@ -161,6 +161,49 @@ void separateDestinations(Operation *op) {
     op->erase();
 }
 
+// Whether `tensor` will be a row-major buffer that is written only through its own users.
+bool hasOwnBuffer(Value tensor) {
+  if (auto launch = tensor.getDefiningOp<LaunchOp>()) {
+    Value output = launch.getTiedOpOperand(cast<OpResult>(tensor))->get();
+    return output.getDefiningOp<tensor::EmptyOp>() && output.hasOneUse();
+  }
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  auto function = dyn_cast<func::FuncOp>(tensor.getParentBlock()->getParentOp());
+  return argument && function && function.isPublic() &&
+         !function.getArgAttr(argument.getArgNumber(), globalAttrName);
+}
+
+// The analysis takes time with the square of a tensor's uses, so it is not shown the kernels of
+// every layer that read one mask or one weight.
+void hideReads(Value tensor) {
+  constexpr unsigned manyUses = 3;
+  auto isRead = [](OpOperand &use) {
+    auto launch = dyn_cast<LaunchOp>(use.getOwner());
+    return launch && !launch.isDpsInit(&use);
+  };
+  if (!tensor.hasNUsesOrMore(manyUses))
+    return;
+  SmallVector<OpOperand *> reads(
+      llvm::make_pointer_range(llvm::make_filter_range(tensor.getUses(), isRead)));
+  if (auto weight = tensor.getDefiningOp<WeightOp>()) {
+    for (OpOperand *read : reads)
+      read->set(OpBuilder(read->getOwner()).clone(*weight)->getResult(0));
+    return;
+  }
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  // An input is never written. Another user of anything else could overwrite it.
+  if (!type || reads.size() < manyUses || !hasOwnBuffer(tensor) ||
+      (!isa<BlockArgument>(tensor) && !tensor.hasNUses(reads.size())))
+    return;
+  OpBuilder builder(tensor.getContext());
+  builder.setInsertionPointAfterValue(tensor);
+  Value buffer = bufferization::ToBufferOp::create(
+      builder, tensor.getLoc(), MemRefType::get(type.getShape(), type.getElementType()), tensor,
+      /*read_only=*/true);
+  for (OpOperand *read : reads)
+    read->set(buffer);
+}
+
 } // namespace
 
 LogicalResult prepareTensors(func::FuncOp function) {
@@ -182,6 +225,10 @@ LogicalResult prepareTensors(func::FuncOp function) {
   });
   function.walk([&](tensor::EmptyOp empty) { destinations.push_back(empty); });
   llvm::for_each(destinations, separateDestinations);
+
+  SetVector<Value> inputs;
+  function.walk([&](LaunchOp launch) { inputs.insert_range(launch.getInputs()); });
+  llvm::for_each(inputs, hideReads);
   return success();
 }
 

@@ -2,6 +2,7 @@
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
 
@@ -47,6 +48,17 @@ void hideOuterTerms(llvm::Loop &loop, const llvm::DataLayout &layout) {
   }
 }
 
+// The sizes of a launch come with freezes, for which the model's own functions have no use. LLVM
+// would search all the checks before each of them.
+void removeFreezes(llvm::Function &function) {
+  for (llvm::Instruction &instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (!llvm::isa<llvm::FreezeInst>(instruction))
+      continue;
+    instruction.replaceAllUsesWith(instruction.getOperand(0));
+    instruction.eraseFromParent();
+  }
+}
+
 struct HideOuterTerms : llvm::PassInfoMixin<HideOuterTerms> {
   static llvm::PreservedAnalyses run(llvm::Function &function,
                                      llvm::FunctionAnalysisManager &analyses) {
@@ -60,6 +72,8 @@ struct HideOuterTerms : llvm::PassInfoMixin<HideOuterTerms> {
 } // namespace
 
 llvm::Error optimize(llvm::Module &unit, UnitKind kind, llvm::TargetMachine &machine) {
+  if (kind != UnitKind::Kernels)
+    llvm::for_each(unit, removeFreezes);
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
