@@ -85,7 +85,8 @@ Value cut(OpBuilder &builder, Location loc, Sizes &sizes, Value tensor,
     return tensor;
   Shape shape = llvm::map_to_vector(ranges, [](const SliceRange &range) { return range.extent; });
   Type type = getElementTypeOrSelf(tensor);
-  if (tensor.getDefiningOp<tensor::EmptyOp>())
+  // MLIR allows no slice of a dimension of size 0.
+  if (tensor.getDefiningOp<tensor::EmptyOp>() || llvm::is_contained(shape, Size{0}))
     return createEmpty(builder, loc, sizes, shape, type);
   if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
     return createFill(builder, loc, sizes, shape, fill.value(), type);

@@ -1,6 +1,7 @@
 #include "compiler/constants/constants.h"
 #include "compiler/simplify/generics.h"
 #include "compiler/simplify/reshapes.h"
+#include "compiler/simplify/slices.h"
 #include "compiler/simplify/steps.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -18,26 +19,21 @@ namespace {
 // that may be larger.
 void trimInput(GenericOp op, OpOperand &input, AffineMap &map, ArrayRef<Size> loops, Sizes &sizes) {
   OpBuilder builder(op);
-  Location loc = op.getLoc();
-  Shape shape = sizes.shapeOf(input.get()), read = shape;
-  SmallVector<OpFoldResult> offsets(shape.size(), builder.getIndexAttr(0));
+  SliceRanges whole = getWholeRanges(sizes.shapeOf(input.get())), read = whole;
   SmallVector<AffineExpr> exprs(map.getResults());
   for (auto [dim, old] : llvm::enumerate(op.getMatchingIndexingMap(&input).getResults())) {
     if (isa<AffineDimExpr>(old))
       continue;
     if (auto loop = dyn_cast<AffineDimExpr>(exprs[dim])) {
-      read[dim] = loops[loop.getPosition()];
+      read[dim].extent = loops[loop.getPosition()];
     } else if (auto constant = dyn_cast<AffineConstantExpr>(exprs[dim])) {
-      read[dim] = {1};
-      offsets[dim] = builder.getIndexAttr(constant.getValue());
+      read[dim] = {.offset = {constant.getValue()}, .extent = {1}};
       exprs[dim] = builder.getAffineConstantExpr(0);
     }
   }
-  if (read == shape)
+  if (read == whole)
     return;
-  SmallVector<OpFoldResult> strides(shape.size(), builder.getIndexAttr(1));
-  input.set(tensor::ExtractSliceOp::create(builder, loc, input.get(), offsets,
-                                           sizes.build(builder, loc, read), strides));
+  input.set(cut(builder, op.getLoc(), sizes, input.get(), read));
   map = AffineMap::get(map.getNumDims(), 0, exprs, op.getContext());
 }
 
@@ -77,14 +73,9 @@ bool isFiniteConstant(Value tensor) {
 
 void keepRange(OpOperand &operand, unsigned dim, int64_t offset, int64_t extent, Sizes &sizes) {
   OpBuilder builder(operand.getOwner());
-  Location loc = operand.getOwner()->getLoc();
-  Shape shape = sizes.shapeOf(operand.get());
-  shape[dim] = {extent};
-  SmallVector<OpFoldResult> offsets(shape.size(), builder.getIndexAttr(0));
-  SmallVector<OpFoldResult> strides(shape.size(), builder.getIndexAttr(1));
-  offsets[dim] = builder.getIndexAttr(offset);
-  operand.set(builder.createOrFold<tensor::ExtractSliceOp>(
-      loc, operand.get(), offsets, sizes.build(builder, loc, shape), strides));
+  SliceRanges ranges = getWholeRanges(sizes.shapeOf(operand.get()));
+  ranges[dim] = {{offset}, {extent}};
+  operand.set(cut(builder, operand.getOwner()->getLoc(), sizes, operand.get(), ranges));
 }
 
 // Where a convolution has one output along an axis, some taps may see nothing but padding.

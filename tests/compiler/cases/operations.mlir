@@ -286,3 +286,39 @@ func.func @expf(%x: f32) -> f32 {
   %r = math.exp %x : f32
   return %r : f32
 }
+
+// CASE: slices that the compiler makes of tensors without elements
+// CALL: @0 3x0xf32= 0x2xf32= -> 1x2xf32=0
+// CALL: @1 0x3x3x2xf32= 1x1x2x2xf32=1 -> 0x2x2x2xf32=
+// CALL: @2 2x0xf32= -> 4x0xf32= 4x0xf32=
+// CALL: @3 0x1x1x1xf32= -> 0x1x1x1xf32=
+func.func @product(%a: tensor<3x0xf32>, %b: tensor<0x2xf32>) -> tensor<1x2xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<3x2xf32>
+  %all = linalg.matmul ins(%a, %b : tensor<3x0xf32>, tensor<0x2xf32>) outs(%zeros : tensor<3x2xf32>) -> tensor<3x2xf32>
+  %r = tensor.extract_slice %all[1, 0] [1, 2] [1, 1] : tensor<3x2xf32> to tensor<1x2xf32>
+  return %r : tensor<1x2xf32>
+}
+func.func @window(%x: tensor<0x3x3x2xf32>, %w: tensor<1x1x2x2xf32>) -> tensor<0x2x2x2xf32> {
+  %e = tensor.empty() : tensor<0x2x2x2xf32>
+  %r = linalg.conv_2d_nhwc_hwcf ins(%x, %w : tensor<0x3x3x2xf32>, tensor<1x1x2x2xf32>) outs(%e : tensor<0x2x2x2xf32>) -> tensor<0x2x2x2xf32>
+  return %r : tensor<0x2x2x2xf32>
+}
+func.func @boxes(%x: tensor<2x0xf32>) -> (tensor<4x0xf32>, tensor<4x0xf32>) {
+  %one = arith.constant 1.0 : f32
+  %padded = tensor.pad %x low[1, 0] high[1, 0] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %one : f32
+  } : tensor<2x0xf32> to tensor<4x0xf32>
+  %joined = tensor.concat dim(0) %x, %x : (tensor<2x0xf32>, tensor<2x0xf32>) -> tensor<4x0xf32>
+  return %padded, %joined : tensor<4x0xf32>, tensor<4x0xf32>
+}
+func.func @taps(%x: tensor<0x1x1x1xf32>) -> tensor<0x1x1x1xf32> {
+  %zero = arith.constant 0.0 : f32
+  %w = arith.constant dense<[[[[1.0]], [[2.0]], [[3.0]]]]> : tensor<1x3x1x1xf32>
+  %padded = tensor.pad %x low[0, 0, 1, 0] high[0, 0, 1, 0] {
+  ^bb0(%n: index, %i: index, %j: index, %c: index):
+    tensor.yield %zero : f32
+  } : tensor<0x1x1x1xf32> to tensor<0x1x3x1xf32>
+  %r = linalg.conv_2d_nhwc_hwcf ins(%padded, %w : tensor<0x1x3x1xf32>, tensor<1x3x1x1xf32>) outs(%x : tensor<0x1x1x1xf32>) -> tensor<0x1x1x1xf32>
+  return %r : tensor<0x1x1x1xf32>
+}
