@@ -105,6 +105,13 @@ Index product(ArrayRef<Index> sizes) {
   return result;
 }
 
+SmallVector<Index> rowMajorStrides(ArrayRef<Index> sizes, const Index &elementBytes) {
+  SmallVector<Index> strides(sizes.size(), elementBytes);
+  for (size_t axis = sizes.size(); axis-- > 1;)
+    strides[axis - 1] = sizes[axis] * strides[axis];
+  return strides;
+}
+
 // Builds at the start of a block, and forgets the block's values afterwards.
 class KernelBuilder::Scope {
 public:

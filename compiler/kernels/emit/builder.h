@@ -43,6 +43,7 @@ private:
   int64_t offset = 0;
 };
 
+// Declared again, so that they are found for two plain numbers too.
 Index operator+(const Index &a, const Index &b);
 Index operator*(const Index &a, const Index &b);
 Index operator/(const Index &a, const Index &b);
@@ -141,6 +142,7 @@ inline Range share(const Index &total, const Index &piece, const Index &pieces) 
 // The coordinates of a row-major position.
 llvm::SmallVector<Index> delinearize(Index position, llvm::ArrayRef<Index> sizes);
 Index product(llvm::ArrayRef<Index> sizes);
+llvm::SmallVector<Index> rowMajorStrides(llvm::ArrayRef<Index> sizes, const Index &elementBytes);
 
 } // namespace mlc
 

@@ -45,9 +45,11 @@ private:
     return cluster.has([&](const Stage &stage) { return cluster.reachOf(stage, axis).span > 1; });
   }
 
-  // A leading size that is left open is a batch, and most often 1.
+  // A leading size that is left open is a batch, and most often 1, unless it counts the queries
+  // that share attention's keys.
   bool isOpenBatch(unsigned axis) const {
     return axis == 0 && ShapedType::isDynamic(shape[0]) &&
+           (isBatch(0) || !cluster.has(isBatchedProduct)) &&
            cluster.has([](const Stage &stage) { return shapeOf(stage.result()).size() > 2; });
   }
   int64_t likelySize(unsigned axis) const {

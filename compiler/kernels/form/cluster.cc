@@ -6,8 +6,6 @@ namespace mlc {
 
 ArrayRef<int64_t> shapeOf(Value value) { return cast<ShapedType>(value.getType()).getShape(); }
 
-bool isStaged(const Stage &stage) { return stage.last()->hasAttr(stagedAttrName); }
-
 std::optional<Product> getProduct(const Stage &stage) {
   if (!stage.reduction)
     return std::nullopt;

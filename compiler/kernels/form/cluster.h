@@ -58,7 +58,6 @@ private:
 };
 
 llvm::ArrayRef<int64_t> shapeOf(mlir::Value value);
-bool isStaged(const Stage &stage);
 // Cheap enough to repeat.
 inline bool isCopy(const Stage &stage) { return stage.pad || isStaged(stage); }
 std::optional<Product> getProduct(const Stage &stage);

@@ -154,7 +154,9 @@ static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *wei
       packing.winograd = chooseWinogradTile(machine, *size);
       rows = packing.winograd ? size->tiles(packing.winograd) : rows;
     }
-    packing.panel = static_cast<int64_t>(machine.lanes) * chooseTileVectors(machine, rows, columns);
+    // A single row's tile spans several narrow panels; see NestPlan::streams.
+    int vectors = chooseTileVectors(machine, rows, columns);
+    packing.panel = int64_t{machine.lanes} * (rows == 1 && !packing.winograd ? std::min(vectors, 2) : vectors);
     return packing;
   }
   if (isFold && !hasOwnChannels(op, weight))

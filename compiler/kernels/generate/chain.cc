@@ -19,6 +19,8 @@ public:
       : kernel(kernel), b(kernel.b), root(kernel.stages.back().result()),
         band(Band::of(kernel.stages.back().last())), sizes(kernel.sizesOf(root)) {
     layOutScratch();
+    if (band.axis)
+      findReuse();
   }
 
   std::string emit(const Index &piece, const Index &pieces, Address scratch) {
@@ -159,12 +161,19 @@ private:
       scratchBytes =
           scratchBytes + roundUp(product(extents) * getElementBytes(view.element), 128) + 64;
     }
-    if (band.axis && !band.isAligned)
-      findOverlaps();
   }
 
-  void findOverlaps() {
+  // Compares what bands of one and of two rows need.
+  void findReuse() {
     Boxes one = inferBoxes(bandOf(1), true), two = inferBoxes(bandOf(2), true);
+    for (const auto &[value, box] : one)
+      if (llvm::equal(box, two.at(value), [](Span x, Span y) { return x.size == y.size; }))
+        sharedByBands.insert(value);
+    if (!band.isAligned)
+      findOverlaps(one, two);
+  }
+
+  void findOverlaps(const Boxes &one, const Boxes &two) {
     // From the root backwards, as far as the first window or border: behind either, one band's rows
     // no longer follow the last one's at a fixed distance.
     for (const Stage &stage : llvm::drop_begin(llvm::reverse(kernel.stages))) {
@@ -208,20 +217,11 @@ private:
       auto emitStage = [&] { plans.push_back(emitNest(b, kernel.makeNest(stage, own))); };
       if (stage.pad)
         emitPad(stage.pad, own);
-      else if (isSharedByBands(stage))
+      else if (isStaged(stage) && sharedByBands.contains(stage.result()))
         b.when(b.less(number, 1), emitStage);
       else
         emitStage();
     }
-  }
-
-  // A staged operand that is the same for every band is copied for the first alone.
-  bool isSharedByBands(const Stage &stage) {
-    if (!band.axis || !stage.last()->hasAttr(stagedAttrName))
-      return false;
-    Box one = inferBoxes(bandOf(1), true).at(stage.result()),
-        two = inferBoxes(bandOf(2), true).at(stage.result());
-    return llvm::equal(one, two, [](const Span &x, const Span &y) { return x.size == y.size; });
   }
 
   // Moves the rows that the band before computed to the front, and takes them out of `needed`.
@@ -237,7 +237,7 @@ private:
 
   void emitPad(tensor::PadOp pad, const Box &box) {
     Box interior = interiorOf(pad, box), border = box;
-    if (!isIntermediate(pad.getSource()) || !getHostPad(pad.getSource()))
+    if (!isIntermediate(pad.getSource()))
       emitNest(b, kernel.makeCopy(pad.getSource(), pad, interior, lowPadOf(pad)));
     for (llvm::SmallBitVector padded = pad.getPaddedDims(); unsigned axis : padded.set_bits()) {
       Index end = interior[axis].origin + interior[axis].size;
@@ -258,6 +258,7 @@ private:
   SmallVector<Index> sizes;
   DenseMap<Value, Buffer> buffers;
   DenseMap<Value, Overlap> overlaps;
+  DenseSet<Value> sharedByBands;
   SmallVector<std::string> plans;
 };
 

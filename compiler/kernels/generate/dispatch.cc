@@ -1,6 +1,7 @@
 #include "compiler/kernels/generate/dispatch.h"
 
 #include "compiler/constants/constants.h"
+#include "compiler/kernels/emit/arguments.h"
 #include "compiler/kernels/generate/chain.h"
 #include "compiler/kernels/generate/traversal.h"
 #include "compiler/kernels/generate/winograd.h"
@@ -99,15 +100,6 @@ DispatchOp createDispatch(KernelBuilder &b, const Variant &variant, ValueRange a
   func::FuncOp generated = variant.generated;
   return DispatchOp::create(b, getKernelRef(generated.getSymNameAttr()), arguments, values[0],
                             values[1], values[2], values[3], "");
-}
-
-// Offsets are passed at run time, so that they do not multiply the variants.
-Type eraseOffset(Type type) {
-  auto memref = dyn_cast<MemRefType>(type);
-  if (!memref || memref.getLayout().isIdentity())
-    return type;
-  return MemRefType::Builder(memref).setLayout(StridedLayoutAttr::get(
-      type.getContext(), ShapedType::kDynamic, memref.getStridesAndOffset().first));
 }
 
 func::FuncOp declare(func::FuncOp source, ValueRange arguments) {

@@ -1,40 +1,11 @@
 #include "compiler/kernels/generate/kernel.h"
 
 #include "compiler/constants/constants.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "compiler/kernels/emit/arguments.h"
 
 using namespace mlir;
 
 namespace mlc {
-
-SmallVector<Index> rowMajorStrides(ArrayRef<Index> sizes, const Index &elementBytes) {
-  SmallVector<Index> strides(sizes.size(), elementBytes);
-  for (size_t axis = sizes.size(); axis-- > 1;)
-    strides[axis - 1] = sizes[axis] * strides[axis];
-  return strides;
-}
-
-SmallVector<Value> flattenOperands(ImplicitLocOpBuilder &b, ValueRange operands) {
-  SmallVector<Value> values;
-  for (Value operand : operands) {
-    values.push_back(operand);
-    auto type = dyn_cast<MemRefType>(operand.getType());
-    if (!type)
-      continue;
-    for (int64_t axis = 0; axis < type.getRank(); ++axis)
-      if (type.isDynamicDim(axis))
-        values.push_back(b.createOrFold<memref::DimOp>(operand, axis));
-    if (type.getLayout().isIdentity())
-      continue;
-    auto metadata = memref::ExtractStridedMetadataOp::create(b, operand);
-    values.push_back(metadata.getOffset());
-    for (auto [known, stride] : llvm::zip(type.getStridesAndOffset().first, metadata.getStrides()))
-      if (ShapedType::isDynamic(known))
-        values.push_back(stride);
-  }
-  return values;
-}
 
 // The argument, tensor.empty or pad that gives a tensor its shape.
 static Value shapeSource(Value tensor) {
@@ -68,39 +39,25 @@ Kernel::Kernel(KernelBuilder &b, func::FuncOp function, TypeRange types, ValueRa
 
   SmallVector<Value> formals(function.getArguments());
   llvm::append_range(formals, function.front().getTerminator()->getOperands());
-  auto next = values.begin();
   SmallVector<Value> dense;
   for (auto [formal, given] : llvm::zip_equal(formals, types)) {
-    Value value = *next++;
-    auto type = dyn_cast<MemRefType>(given);
-    if (!type) {
-      if (isa<PackedBufferType>(given))
-        packedWeights[formal] = {value};
-      else
-        captures.scalars[formal] = value;
-      continue;
-    }
-    auto take = [&](int64_t known) {
-      return ShapedType::isDynamic(known) ? b.toIndex(*next++) : known;
-    };
-    View view{{value}, type.getElementType()};
-    for (auto [axis, size] : llvm::enumerate(type.getShape()))
-      givenSizes[{shapeSource(formal), axis}] = take(size);
-    if (type.getLayout().isIdentity()) {
-      dense.push_back(formal);
+    if (auto type = dyn_cast<MemRefType>(given)) {
+      auto [view, sizes] = takeBuffer(b, type, values);
+      for (auto [axis, size] : llvm::enumerate(sizes))
+        givenSizes[{shapeSource(formal), axis}] = size;
+      if (type.getLayout().isIdentity())
+        dense.push_back(formal);
+      windows[formal] = {view, SmallVector<Index>(type.getRank())};
+    } else if (isa<PackedBufferType>(given)) {
+      packedWeights[formal] = {takeValue(values)};
     } else {
-      int64_t elementBytes = getElementBytes(view.element);
-      Index offset = take(ShapedType::kDynamic) * elementBytes;
-      if (!isa<MemRefType>(value.getType()))
-        view.base = b.advance(view.base, offset);
-      for (int64_t stride : type.getStridesAndOffset().first)
-        view.strides.push_back(take(stride) * elementBytes);
+      captures.scalars[formal] = takeValue(values);
     }
-    windows[formal] = {view, SmallVector<Index>(type.getRank())};
   }
   for (BlockArgument argument : function.getArguments())
     if (function.getArgAttr(argument.getArgNumber(), turnAttrName))
       turn = indexOf(argument);
+  // Made from the sizes that stand for all equal ones, strides show which loops can merge.
   for (Value tensor : dense) {
     View &view = windows[tensor].view;
     view.strides = rowMajorStrides(sizesOf(tensor), getElementBytes(view.element));

@@ -23,12 +23,6 @@ struct Window {
   llvm::SmallVector<Index> origins;
 };
 
-llvm::SmallVector<Index> rowMajorStrides(llvm::ArrayRef<Index> sizes, const Index &elementBytes);
-
-// The launch's operands as a dispatch passes them: each one, then what its type leaves open.
-llvm::SmallVector<mlir::Value> flattenOperands(mlir::ImplicitLocOpBuilder &b,
-                                               mlir::ValueRange operands);
-
 // Serves both where the kernel is generated and where it is launched, which needs only sizes.
 class Kernel {
 public:

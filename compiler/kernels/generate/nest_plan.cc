@@ -187,6 +187,13 @@ private:
            nest.initials.size() == 1 && estimateCost(*nest.reduction) <= 8;
   }
 
+  // Eight accumulators keep the multipliers busy. One stream fewer may let threads share evenly.
+  static int chooseStreams(int panelVectors, int64_t panels) {
+    int most = std::max(8 / panelVectors, 1);
+    auto isEven = [&](int64_t streams) { return panels % (2 * streams) == 0; };
+    return most > 2 && !isEven(most) && isEven(most - 1) ? most - 1 : most;
+  }
+
   void planProduct() {
     plan.kind = NestPlan::Product;
     SmallVector<unsigned> inputs = nest.reductionAccesses();
@@ -207,8 +214,9 @@ private:
     plan.tileVectors = chooseTileVectors(machine, estimate(plan.rows), estimate(plan.columns));
     if (nest.panels) {
       auto panel = static_cast<int>(nest.panels->width / plan.lanes);
-      // A single row takes several panels at once.
-      plan.tileVectors = plan.rows.empty() ? std::max(8 / panel, 1) * panel : panel;
+      if (plan.rows.empty())
+        plan.streams = chooseStreams(panel, estimate(plan.columns) / nest.panels->width);
+      plan.tileVectors = plan.streams * panel;
     }
     plan.tileRows = maxTileRows(machine, plan.tileVectors);
 

@@ -29,6 +29,9 @@ struct NestPlan {
   int lanes = 1;
   int tileRows = 1;
   int tileVectors = 1;
+  // A single row takes several panels at once, as far apart as can be: the CPU's prefetchers draw
+  // more from memory with a few long streams than with one, or with short ones.
+  int streams = 1;
   Axis batch, rows, columns;
   // The reduction loops around a tile's steps, outermost first.
   llvm::SmallVector<Axis> depth;

@@ -67,6 +67,7 @@ private:
       for (int64_t vector = 0; vector < vectors; ++vector) {
         Cell cell{row ? rowAt(row) : tile.row, column + vector * plan.lanes,
                   Lanes::all(plan.lanes)};
+        cell.column = cell.column + tile.panelGap * (vector * plan.streams / plan.tileVectors);
         if (isPartial && vector == vectors - 1) {
           Index columns = nest.size(plan.columns);
           Index rest = columns % (static_cast<int64_t>(plan.tileVectors) * plan.lanes);

@@ -12,6 +12,8 @@ struct Tile {
   Index batch, row, column;
   int rows = 1;
   int vectors = 1;
+  // The columns that lie between two of the tile's panels, and belong to other tiles.
+  Index panelGap;
   // Rows past the end repeat the last row; columns past the end are masked.
   bool rowsArePartial = false;
   bool columnsArePartial = false;

@@ -76,8 +76,10 @@ private:
   }
 
   void forEachColumnTile(Tile tile, const Range &range, function_ref<void(Tile &)> body) {
-    forEachTile(columns, range, [&](const TileRun &run, const Index &, const Index &position) {
-      tile.column = position;
+    forEachTile(columns, range, [&](const TileRun &run, const Index &number, const Index &position) {
+      bool isSpread = plan.streams > 1 && run.size == plan.tileVectors * plan.lanes && !run.isPartial;
+      tile.column = isSpread ? number * nest.panels->width : position;
+      tile.panelGap = isSpread ? (run.count - 1) * nest.panels->width : 0;
       tile.vectors = run.size / plan.lanes;
       tile.columnsArePartial = run.isPartial;
       body(tile);

@@ -39,6 +39,8 @@ struct Stage {
   mlir::tensor::PadOp pad;
 };
 
+inline bool isStaged(const Stage &stage) { return stage.last()->hasAttr(stagedAttrName); }
+
 // A reduction of two operands, of which only `right` varies along the `column` loop.
 struct Product {
   static std::optional<Product> match(mlir::linalg::GenericOp reduction, unsigned column);
