@@ -4,6 +4,7 @@
 #include "compiler/kernels/form/operands.h"
 #include "compiler/kernels/form/outline.h"
 #include "compiler/kernels/form/stages.h"
+#include "compiler/kernels/form/tables.h"
 #include "compiler/kernels/generate/dispatch.h"
 #include "compiler/support/steps.h"
 #include "compiler/target/target.h"
@@ -40,6 +41,8 @@ static void formKernels(func::FuncOp function, Outliner &outliner, const Machine
   for (Block *block : getBlocks(function)) {
     SmallVector<Stage> stages = formStages(*block);
     planOperands(stages, machine);
+    for (const Stage &stage : stages)
+      lookUpInPackedWeight(stage.reduction, outliner.packer);
     for (const Group &group : formGroups(stages, machine))
       outliner.outline(group);
     for (auto concat : llvm::to_vector(block->getOps<tensor::ConcatOp>()))

@@ -52,6 +52,7 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   add("choose-layouts", chooseLayouts);
   add("hoist-invariants", hoistInvariants);
   add("fuse", fuseVariables);
+  add("join-gates", joinGates);
 
   // Constants are folded once, when they are fewest. That makes new splats, and plain weights.
   pm.addPass(createFoldConstantsPass());
@@ -67,6 +68,7 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   add("order-loops", orderLoops);
   add("resolve-sizes", resolveSizes);
   mergeEqualOps();
+  add("index-gates", indexGates);
 }
 
 } // namespace mlc

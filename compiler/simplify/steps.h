@@ -27,6 +27,11 @@ void simplifyWindows(mlir::func::FuncOp function);
 // Reads a slice of a slice, of a pad or of one part of a concatenation from what came before.
 void foldSlices(mlir::func::FuncOp function);
 
+// Gives a recurrent cell's gates an axis of their own, and makes one operation of their readers.
+void joinGates(mlir::func::FuncOp function);
+// That operation then reads them at constant indices, which other steps would make slices again.
+void indexGates(mlir::func::FuncOp function);
+
 // Gives a large reduction to very few results a first stage that threads can share.
 void splitReductions(mlir::func::FuncOp function);
 

@@ -44,7 +44,8 @@ BufferArgument takeBuffer(KernelBuilder &b, MemRefType type, ValueRange &values)
     return ShapedType::isDynamic(known) ? b.toIndex(takeValue(values)) : known;
   };
   Value base = takeValue(values);
-  BufferArgument buffer{{{base}, type.getElementType()}, llvm::map_to_vector(type.getShape(), take)};
+  BufferArgument buffer{{{base}, type.getElementType()},
+                        llvm::map_to_vector(type.getShape(), take)};
   int64_t elementBytes = getElementBytes(type.getElementType());
   if (type.getLayout().isIdentity()) {
     buffer.view.strides = rowMajorStrides(buffer.sizes, elementBytes);

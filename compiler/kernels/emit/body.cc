@@ -52,7 +52,8 @@ bool canVectorize(Block &body) {
 int64_t estimateCost(Block &body) {
   int64_t cost = 0;
   for (Operation &op : body.without_terminator())
-    cost += isLibraryCall(&op) ? 200 : hasFastForm(&op) ? 18 : isa<arith::DivFOp>(op) ? 4 : 1;
+    if (!isa<arith::BitcastOp>(op))
+      cost += isLibraryCall(&op) ? 200 : hasFastForm(&op) ? 18 : isa<arith::DivFOp>(op) ? 4 : 1;
   return cost;
 }
 

@@ -154,6 +154,28 @@ void store(KernelBuilder &b, Value value, Address address, const Lanes &lanes,
 void prefetch(KernelBuilder &b, Address address) {
   LLVM::Prefetch::create(b, b.pointer(address), /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
+
+static void touchRows(KernelBuilder &b, Address start, ArrayRef<Index> sizes,
+                      ArrayRef<Index> strides, const Index &rowBytes) {
+  if (sizes.empty())
+    return b.loop({0, ceilDiv(rowBytes, cacheLine)}, [&](const Index &line) {
+      LLVM::LoadOp::create(b, b.getI8Type(), b.pointer(b.advance(start, line * cacheLine)),
+                           /*alignment=*/1, /*isVolatile=*/true);
+    });
+  b.loop({0, sizes.front()}, [&](const Index &i) {
+    touchRows(b, b.advance(start, i * strides.front()), sizes.drop_front(), strides.drop_front(),
+              rowBytes);
+  });
+}
+
+void touch(KernelBuilder &b, const View &view, ArrayRef<Index> sizes) {
+  Index rowBytes = getElementBytes(view.element);
+  for (; !sizes.empty() && view.strides[sizes.size() - 1] == rowBytes; sizes = sizes.drop_back())
+    rowBytes = sizes.back() * rowBytes;
+  if (rowBytes.estimate() >= cacheLine)
+    touchRows(b, view.base, sizes, view.strides, rowBytes);
+}
+
 Value interleave(KernelBuilder &b, ValueRange rows) {
   int64_t lanes = cast<VectorType>(rows[0].getType()).getNumElements(), count = std::ssize(rows);
   auto join = [&](size_t first) -> Value {

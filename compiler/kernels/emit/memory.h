@@ -32,6 +32,9 @@ void store(KernelBuilder &b, mlir::Value value, Address address, const Lanes &la
 
 // Asks for a line in the second-level cache. Any address is safe.
 void prefetch(KernelBuilder &b, Address address);
+// Brings in a part of a tensor, if its rows fill lines. It loads from each, since a CPU drops
+// prefetches that come this fast.
+void touch(KernelBuilder &b, const View &view, llvm::ArrayRef<Index> sizes);
 
 // The elements from lane to lane if they are 2, 3 or 4, which shuffles can bridge. Else 0.
 int64_t getSmallGap(const Index &stride, mlir::Type element);

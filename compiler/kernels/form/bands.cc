@@ -76,8 +76,20 @@ private:
     return bytes;
   }
 
-  // One panel at a time: of a product's staged operand, or of channels that an expanding
-  // convolution hands to a depthwise one, where its weights are too many for bands of rows.
+  // Whether the root combines, column by column, the gates of a product that each fill panels.
+  bool hasGatesInPanels(const Stage &source) const {
+    std::optional<Packing> packing = Packing::of(source.reduction);
+    std::optional<unsigned> gates = findGateAxis(source.result());
+    return gates && packing && !packing->winograd && !stages[0].reduction &&
+           packing->columns == SmallVector<unsigned>{*gates, *gates + 1} &&
+           cluster.reachOf(source, shape.size() - 1) == Reach{*gates + 1} &&
+           shapeOf(source.result()).back() % packing->panel == 0 &&
+           shape.back() == shapeOf(source.result()).back();
+  }
+
+  // One panel at a time: of a product's staged operand, of each of its gates, or of channels that
+  // an expanding convolution hands to a depthwise one, where its weights are too many for bands of
+  // rows.
   std::optional<Band> chooseColumnBand() const {
     unsigned last = shape.size() - 1;
     if (stages.size() < 2 || !llvm::is_contained(axes, last))
@@ -88,6 +100,10 @@ private:
       band.limit = chooseUnpackedPanel(stages[0].reduction, machine);
       band.outer =
           llvm::filter_to_vector(axes, [&](unsigned i) { return i != last && isBatch(i); });
+      return band;
+    }
+    if (stages.size() == 2 && hasGatesInPanels(source)) {
+      band.limit = Packing::of(source.reduction).value_or(Packing()).panel;
       return band;
     }
     if (weightBytes(stages[0]) || weightBytes(source) <= machine.l2 / 4 || !stages[0].reduction ||

@@ -103,13 +103,17 @@ std::optional<Cluster> Cluster::with(const Stage &producer) const {
   Cluster grown = *this;
   Need &need = grown.needs[value];
   need.reaches.resize(shape.size());
+  std::optional<unsigned> gates = findGateAxis(value);
+  auto isPlainOrGates = [&](llvm::SmallBitVector plain) {
+    return (gates ? plain.set(*gates) : plain).all();
+  };
   for (auto [number, use] : llvm::enumerate(value.getUses())) {
     const Stage *user = findUser(use);
     if (!user)
       return std::nullopt;
     need.plainAxes = findPlainAxes(*user, use);
     // Two users could need different parts.
-    if (!value.hasOneUse() && !need.plainAxes.all())
+    if (!value.hasOneUse() && !isPlainOrGates(need.plainAxes))
       return std::nullopt;
     for (unsigned axis : axes) {
       std::optional<Reach> reach = follow(*user, use, reachOf(*user, axis));
@@ -125,7 +129,8 @@ std::optional<Cluster> Cluster::with(const Stage &producer) const {
   }
   // Panels cannot be entered halfway.
   if (std::optional<Packing> packing = Packing::of(producer.reduction))
-    if (!llvm::all_of(packing->columns, [&](unsigned loop) { return need.plainAxes[loop]; }))
+    if (!llvm::all_of(packing->columns,
+                      [&](unsigned loop) { return need.plainAxes[loop] || loop == gates; }))
       return std::nullopt;
   grown.stages.push_back(producer);
   return grown;

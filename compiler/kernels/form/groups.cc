@@ -34,7 +34,7 @@ static bool pays(const Cluster &cluster, const Stage &producer, const Machine &m
     return stages.size() == 1 && isWinogradPad(producer.pad, root);
   if (isWinograd(producer) || root.pad || stages.size() >= maxStages)
     return false;
-  if (isStaged(producer))
+  if (isStaged(producer) || (stages.size() == 1 && findGateAxis(producer.result())))
     return true;
 
   // A product with a weight splits more finely and prefetches better alone, so it joins others

@@ -1,6 +1,7 @@
 #include "compiler/kernels/form/operands.h"
 
 #include "compiler/constants/constants.h"
+#include "compiler/kernels/pack/pack.h"
 #include "compiler/kernels/plan/tile_shape.h"
 #include "compiler/kernels/plan/winograd.h"
 
@@ -49,6 +50,17 @@ static std::optional<std::array<Operation *, 2>> matchMultiplyAdd(linalg::Generi
   return casts;
 }
 
+// Whether each two steps of a sum of bytes fit in 16 bits, whatever the activations are.
+static bool cannotSaturate(linalg::GenericOp op, unsigned weight) {
+  OpOperand *operand = op.getDpsInputOperand(weight);
+  ArrayRef<int64_t> shape = op.getShape(operand);
+  std::optional<unsigned> axis = op.getMatchingIndexingMap(operand).getResultPosition(
+      getAffineDimExpr(op.getNumLoops() - 1, op.getContext()));
+  return axis && shape[*axis] % 2 == 0 &&
+         hasSmallPairs(getConstantData(operand->get()).value_or(ConstantData()).bytes,
+                       nominalCount(shape.drop_front(*axis + 1)));
+}
+
 // How many steps of the reduction one dot instruction can take.
 static int64_t chooseGroup(linalg::GenericOp op, unsigned weight, const Machine &machine) {
   Type left = getElementTypeOrSelf(op.getInputs()[weight ? 0 : op.getNumDpsInputs() - 1]);
@@ -62,7 +74,8 @@ static int64_t chooseGroup(linalg::GenericOp op, unsigned weight, const Machine 
       casts && sum.isInteger(32) && right.isInteger(8) && isa<arith::ExtSIOp>((*casts)[weight])) {
     if (left.isInteger(16) && isa<arith::ExtSIOp>((*casts)[1 - weight]))
       group = 2;
-    if (left.isInteger(8) && isa<arith::ExtUIOp>((*casts)[1 - weight]) && machine.hasByteDot)
+    if (left.isInteger(8) && isa<arith::ExtUIOp>((*casts)[1 - weight]) &&
+        (machine.hasByteDot || (machine.hasBytePairs && cannotSaturate(op, weight))))
       group = 4;
   }
   return op.getStaticLoopRanges().back() % group == 0 ? group : 1;
@@ -156,7 +169,8 @@ static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *wei
     }
     // A single row's tile spans several narrow panels; see NestPlan::streams.
     int vectors = chooseTileVectors(machine, rows, columns);
-    packing.panel = int64_t{machine.lanes} * (rows == 1 && !packing.winograd ? std::min(vectors, 2) : vectors);
+    packing.panel =
+        int64_t{machine.lanes} * (rows == 1 && !packing.winograd ? std::min(vectors, 2) : vectors);
     return packing;
   }
   if (isFold && !hasOwnChannels(op, weight))

@@ -15,6 +15,8 @@ class Outliner {
 public:
   explicit Outliner(mlir::ModuleOp module) : module(module) {}
 
+  WeightPacker packer;
+
   // Leaves a group of a few elements alone: plain loops run it sooner than a dispatch would.
   void outline(const Group &group);
 
@@ -27,7 +29,6 @@ private:
   mlir::ModuleOp module;
   std::optional<mlir::SymbolTable> symbols;
   llvm::StringMap<mlir::SymbolRefAttr> byText;
-  WeightPacker packer;
 };
 
 } // namespace mlc

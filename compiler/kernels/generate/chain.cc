@@ -41,7 +41,11 @@ public:
             bands = ceilDiv(own.size(), step);
           }
           b.loop({0, bands}, [&](const Index &i) {
-            Index origin = own.begin * unit + i * step;
+            // Every other turn runs backwards, and so begins with the weights that are still
+            // cached.
+            Index place =
+                band.isAligned ? b.select(b.less(0, kernel.turn % 2), bands - 1 - i, i) : i;
+            Index origin = own.begin * unit + place * step;
             bool isExact = band.limit == 1 || (band.isAligned && (length % unit).is(0));
             if (band.axis)
               box[*band.axis] = {
@@ -106,13 +110,14 @@ private:
       for (linalg::GenericOp op : stage.generics())
         for (OpOperand &operand : op->getOpOperands())
           if (isIntermediate(operand.get()))
-            boxes[operand.get()] = imageOf(op.getMatchingIndexingMap(&operand), loops);
+            boxes[operand.get()] = imageOf(operand, loops);
     }
     return boxes;
   }
 
-  Box imageOf(AffineMap map, const Box &loops) {
-    return llvm::map_to_vector(map.getResults(), [&](AffineExpr expression) {
+  Box imageOf(OpOperand &operand, const Box &loops) {
+    AffineMap map = cast<linalg::GenericOp>(operand.getOwner()).getMatchingIndexingMap(&operand);
+    Box image = llvm::map_to_vector(map.getResults(), [&](AffineExpr expression) {
       LinearForm form = LinearForm::of(expression, map.getNumDims()).value_or(LinearForm());
       Span span{form.constant, 1};
       for (auto [factor, loop] : llvm::zip(form.factors, loops))
@@ -123,6 +128,9 @@ private:
           span.size = b.select(b.less(0, loop.size), span.size, 0);
       return span;
     });
+    if (std::optional<unsigned> gates = findGateAxis(operand.get()))
+      image[*gates] = kernel.wholeOf(operand.get())[*gates];
+    return image;
   }
 
   Box bandOf(const Index &size) {
@@ -211,6 +219,8 @@ private:
       if (auto found = overlaps.find(value); found != overlaps.end())
         slide(view, found->second, needed, number, step);
     });
+    if (!band.outer.empty() && !band.isAligned)
+      b.when(b.less(number, 1), [&] { touchRightOperands(boxes); });
     plans.clear();
     for (const Stage &stage : kernel.stages) {
       const Box &own = boxes.at(stage.result());
@@ -221,6 +231,26 @@ private:
         b.when(b.less(number, 1), emitStage);
       else
         emitStage();
+    }
+  }
+
+  // Attention reads its keys and values across their rows, which hides their order from the CPU's
+  // prefetchers. A decoder finds them in no cache.
+  void touchRightOperands(const Boxes &boxes) {
+    for (const Stage &stage : kernel.stages) {
+      linalg::GenericOp op = isStaged(stage) ? stage.elementwise : stage.reduction;
+      std::optional<Product> product =
+          op ? Product::match(op, op.getNumParallelLoops() - 1) : std::nullopt;
+      OpOperand *right = isStaged(stage) ? op.getDpsInputOperand(0)
+                         : product       ? product->right
+                                         : nullptr;
+      if (!right || isIntermediate(right->get()) || !kernel.windows.contains(right->get()))
+        continue;
+      View view = kernel.windows.at(right->get()).view;
+      Box box = imageOf(*right, kernel.loopsOf(stage, boxes.at(stage.result())));
+      for (auto [span, stride] : llvm::zip_equal(box, view.strides))
+        view.base = b.advance(view.base, span.origin * stride);
+      touch(b, view, llvm::map_to_vector(box, [](const Span &span) { return span.size; }));
     }
   }
 

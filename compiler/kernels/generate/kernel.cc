@@ -184,9 +184,14 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   }
   access.base = b.advance(packedWeights.at(unpack.getPacked()), offset);
   Source source = nest.addAccess(access);
-  if (!packing.columns.empty())
-    nest.panels = {source.access, Axis(ArrayRef(packing.columns)), packing.panel, packing.group,
-                   panelBytes};
+  if (packing.columns.empty())
+    return source;
+  // A band of gates takes one panel of each.
+  if (unsigned last = packing.columns.back();
+      packing.columns.size() > 1 && nest.sizes[last].is(packing.panel))
+    panelBytes *= sizes[last] / packing.panel;
+  nest.panels = {source.access, Axis(ArrayRef(packing.columns)), packing.panel, packing.group,
+                 panelBytes};
   return source;
 }
 

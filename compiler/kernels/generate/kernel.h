@@ -51,6 +51,8 @@ public:
   llvm::DenseMap<mlir::Value, Window> windows;
   llvm::DenseMap<mlir::Value, Address> packedWeights;
   Captures captures;
+  // See Nest::turn.
+  Index turn;
 
 private:
   using Dimension = std::pair<mlir::Value, unsigned>;
@@ -62,7 +64,6 @@ private:
   // Dimensions that a loop spans together take one value, so that their strides compare equal.
   llvm::EquivalenceClasses<Dimension> equalDimensions;
   llvm::DenseMap<Dimension, Index> givenSizes;
-  Index turn;
 };
 
 } // namespace mlc

@@ -218,7 +218,9 @@ private:
         plan.streams = chooseStreams(panel, estimate(plan.columns) / nest.panels->width);
       plan.tileVectors = plan.streams * panel;
     }
-    plan.tileRows = maxTileRows(machine, plan.tileVectors);
+    // Without a dot instruction, pairs of bytes are summed by a product with ones.
+    bool needsOnes = nest.panels && nest.panels->group == 4 && !machine.hasByteDot;
+    plan.tileRows = maxTileRows(machine, plan.tileVectors, needsOnes ? 2 : 0);
 
     int64_t rowBytes = depthSize * elementBytes(left);
     plan.blockRows = rightStaysCached ? std::max<int64_t>(machine.l2 / 8 / rowBytes, 24)

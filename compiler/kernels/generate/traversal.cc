@@ -76,14 +76,16 @@ private:
   }
 
   void forEachColumnTile(Tile tile, const Range &range, function_ref<void(Tile &)> body) {
-    forEachTile(columns, range, [&](const TileRun &run, const Index &number, const Index &position) {
-      bool isSpread = plan.streams > 1 && run.size == plan.tileVectors * plan.lanes && !run.isPartial;
-      tile.column = isSpread ? number * nest.panels->width : position;
-      tile.panelGap = isSpread ? (run.count - 1) * nest.panels->width : 0;
-      tile.vectors = run.size / plan.lanes;
-      tile.columnsArePartial = run.isPartial;
-      body(tile);
-    });
+    forEachTile(columns, range,
+                [&](const TileRun &run, const Index &number, const Index &position) {
+                  bool isSpread = plan.streams > 1 && run.size == plan.tileVectors * plan.lanes &&
+                                  !run.isPartial;
+                  tile.column = isSpread ? number * nest.panels->width : position;
+                  tile.panelGap = isSpread ? (run.count - 1) * nest.panels->width : 0;
+                  tile.vectors = run.size / plan.lanes;
+                  tile.columnsArePartial = run.isPartial;
+                  body(tile);
+                });
   }
 
   // In the order of memory.
@@ -195,9 +197,10 @@ private:
 std::string emitNest(KernelBuilder &b, const Nest &nest, const Index &piece, const Index &pieces) {
   NestPlan plan = planNest(nest, b.machine);
   auto walk = [&] { Traversal(b, nest, plan, pieces).run(piece); };
-  bool mayBeOneRow =
-      plan.kind == NestPlan::Product && nest.panels && !pieces.is(1) && !plan.rows.empty() &&
-      llvm::none_of(plan.rows, [&](unsigned i) { return nest.sizes[i].isConstant(); });
+  bool mayBeOneRow = plan.kind == NestPlan::Product && nest.panels && !plan.rows.empty() &&
+                     llvm::all_of(plan.rows, [&](unsigned i) {
+                       return !nest.sizes[i].isConstant() && nest.origins[i].is(0);
+                     });
   if (!mayBeOneRow) {
     walk();
     return plan.describe();

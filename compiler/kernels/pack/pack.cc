@@ -86,6 +86,20 @@ void packPanels(const WeightView &weight, int64_t panel, int64_t group, char *ou
   byLog2Bytes[llvm::Log2_64(weight.elementBytes)](weight, panel, group, out);
 }
 
+bool hasSmallPairs(std::span<const char> bytes, int64_t distance) {
+  const auto *steps = reinterpret_cast<const int8_t *>(bytes.data());
+  auto findLargest = [&](auto gap) {
+    int16_t largest = 0;
+    for (int64_t run = 0; run < std::ssize(bytes); run += 2 * gap)
+      for (int64_t i = run; i < run + gap; ++i)
+        largest = std::max(largest, static_cast<int16_t>(std::abs(steps[i] + steps[i + gap])));
+    return largest;
+  };
+  // With a constant gap, neighbours are vectorised too.
+  return (distance == 1 ? findLargest(std::integral_constant<int64_t, 1>())
+                        : findLargest(distance)) <= 128;
+}
+
 int64_t winogradBytes(const WeightView &weight, int64_t panel, int64_t m) {
   return panelsBytes(weight, panel) / 9 * (m + 2) * (m + 2);
 }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
 namespace mlc {
@@ -21,6 +22,10 @@ struct WeightView {
 int64_t panelsBytes(const WeightView &weight, int64_t panel);
 // `out` is zeroed. The depth is a multiple of `group`.
 void packPanels(const WeightView &weight, int64_t panel, int64_t group, char *out);
+
+// Whether no pair of signed bytes sums to more than 128 or less than -128. The bytes are runs of
+// `distance` that are in turn the first and the second of their pairs.
+bool hasSmallPairs(std::span<const char> bytes, int64_t distance);
 
 // The weight is f32, with the nine filter taps as its batch and the input channels as its depth.
 int64_t winogradBytes(const WeightView &weight, int64_t panel, int64_t m);

@@ -7,6 +7,7 @@ namespace mlc {
 Machine Machine::describe(const Target &target) {
   Machine machine;
   machine.hasFma = target.hasFeature("fma");
+  machine.hasBytePairs = target.hasFeature("avx2");
   if (target.hasFeature("avx512bw") && target.hasFeature("avx512vl")) {
     machine.lanes = 16;
     machine.registers = 32;

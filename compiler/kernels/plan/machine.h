@@ -18,6 +18,8 @@ struct Machine {
   // Dot products into 32-bit lanes: of four bytes, and of two bf16.
   bool hasByteDot = false;
   bool hasBf16Dot = false;
+  // Products of two bytes, summed into 16 bits with saturation.
+  bool hasBytePairs = false;
   // A core's own data caches, in bytes.
   int64_t l1 = 32 << 10;
   int64_t l2 = 256 << 10;

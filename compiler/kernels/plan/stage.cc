@@ -54,6 +54,17 @@ SmallVector<linalg::GenericOp, 2> Stage::generics() const {
   return all;
 }
 
+std::optional<unsigned> findGateAxis(Value tensor) {
+  int64_t axis = cast<ShapedType>(tensor.getType()).getRank() - 2;
+  auto isConstantThere = [&](OpOperand &use) {
+    auto user = dyn_cast<linalg::GenericOp>(use.getOwner());
+    return user && isa<AffineConstantExpr>(user.getMatchingIndexingMap(&use).getResult(axis));
+  };
+  if (axis < 0 || !tensor.hasNUsesOrMore(2) || !llvm::all_of(tensor.getUses(), isConstantThere))
+    return std::nullopt;
+  return axis;
+}
+
 bool usesLoop(OpOperand *operand, unsigned loop) {
   auto op = cast<linalg::GenericOp>(operand->getOwner());
   return op.getMatchingIndexingMap(operand).isFunctionOfDim(loop);

@@ -86,6 +86,10 @@ inline int64_t sizeOrNominal(int64_t size) {
 int64_t nominalCount(llvm::ArrayRef<int64_t> sizes);
 int64_t nominalBytes(mlir::Value tensor);
 
+// The axis that several uses each read at a constant index, as a recurrent cell reads its gates.
+// Any part of their result needs the whole of that axis.
+std::optional<unsigned> findGateAxis(mlir::Value tensor);
+
 bool usesLoop(mlir::OpOperand *operand, unsigned loop);
 
 } // namespace mlc

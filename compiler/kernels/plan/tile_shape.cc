@@ -4,10 +4,10 @@
 
 namespace mlc {
 
-int maxTileRows(const Machine &machine, int vectors) {
+int maxTileRows(const Machine &machine, int vectors, int reserved) {
   // Each row may need a general register for its address.
   constexpr int addressableRows = 8;
-  int temporaries = machine.hasFma ? 1 : 2;
+  int temporaries = (machine.hasFma ? 1 : 2) + reserved;
   return std::clamp((machine.registers - vectors - temporaries) / vectors, 1, addressableRows);
 }
 

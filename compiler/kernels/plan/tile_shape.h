@@ -6,8 +6,9 @@
 
 namespace mlc {
 
-// The most rows whose accumulators fit the registers beside `vectors` vectors of the right operand.
-int maxTileRows(const Machine &machine, int vectors);
+// The most rows whose accumulators fit the registers beside `vectors` vectors of the right operand,
+// and `reserved` others.
+int maxTileRows(const Machine &machine, int vectors, int reserved = 0);
 
 // The cycles that one step of the reduction takes over all of a `rows` x `columns` result.
 double productStepCycles(const Machine &machine, int64_t rows, int64_t columns, int vectors);
