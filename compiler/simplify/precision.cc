@@ -1,5 +1,7 @@
 // Runs f32 products with constant weights in bf16 or int8.
 #include "compiler/constants/constants.h"
+#include "compiler/constants/lookups.h"
+#include "compiler/simplify/activations.h"
 #include "compiler/simplify/elements.h"
 #include "compiler/simplify/products.h"
 #include "compiler/simplify/reshapes.h"
@@ -8,9 +10,6 @@
 #include "compiler/target/target.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Matchers.h"
-
-#include <cmath>
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -61,39 +60,21 @@ bool suitsWinograd(WeightedProduct &product, int64_t minPixels) {
   return windows == 2 && pixels >= minPixels;
 }
 
-// Whether no element is below zero. NaN may be among them.
-bool isNonNegative(GenericOp op, Value value);
-
-bool isNonNegative(Value tensor) {
-  if (auto concat = tensor.getDefiningOp<tensor::ConcatOp>())
-    return llvm::all_of(concat.getInputs(), [](Value part) { return isNonNegative(part); });
-  GenericOp producer = getProducer(tensor);
-  return isElementwise(producer) && isNonNegative(producer, getYielded(producer));
+// Such a product would only pay for widening its weights again.
+bool isBoundByArithmetic(WeightedProduct &product) {
+  constexpr int64_t manyRows = 96;
+  auto type = cast<ShapedType>(product.op.getResult(0).getType());
+  return type.hasStaticShape() && type.getNumElements() / product.columns >= manyRows;
 }
 
-bool isNonNegative(GenericOp op, Value value) {
-  APFloat constant(0.0);
-  if (matchPattern(value, m_ConstantFloat(&constant)))
-    return !constant.isNegative();
-  Operation *definition = value.getDefiningOp();
-  auto holds = [&](Value operand) { return isNonNegative(op, operand); };
-  if (isa_and_present<arith::MaximumFOp>(definition))
-    return llvm::any_of(definition->getOperands(), holds);
-  if (isa_and_present<arith::MinimumFOp, arith::MinNumFOp>(definition))
-    return llvm::all_of(definition->getOperands(), holds);
-  auto select = dyn_cast_if_present<arith::SelectOp>(definition);
-  auto compare = select ? select.getCondition().getDefiningOp<arith::CmpFOp>() : nullptr;
-  if (!compare)
-    return false;
-  // A maximum spelled as a comparison keeps its left side only where that is the greater.
-  using enum arith::CmpFPredicate;
-  auto holdsWhen = [&](Value chosen, ArrayRef<arith::CmpFPredicate> predicates) {
-    bool isBounded =
-        chosen == compare.getLhs() && llvm::is_contained(predicates, compare.getPredicate());
-    return (isBounded && holds(compare.getRhs())) || holds(chosen);
-  };
-  return holdsWhen(select.getTrueValue(), {OGT, OGE, UGT, UGE}) &&
-         holdsWhen(select.getFalseValue(), {OLT, OLE, ULT, ULE});
+// Makes a tied embedding's lookups read the narrow weights too, so that the wide ones are not kept.
+void redirectLookups(WeightedProduct &product,
+                     function_ref<Value(ImplicitLocOpBuilder &, ValueRange indices)> read) {
+  for (tensor::ExtractOp lookup : getOnlyOtherLookups(*product.weights)) {
+    ImplicitLocOpBuilder b(lookup.getLoc(), lookup);
+    lookup.replaceAllUsesWith(read(b, lookup.getIndices()));
+    lookup.erase();
+  }
 }
 
 class Narrower {
@@ -103,7 +84,7 @@ public:
 
   void useBf16(WeightedProduct &product) {
     bool hasDot = target.hasFeature("avx512bf16");
-    if (suitsWinograd(product, hasDot ? 28 * 28 : 1))
+    if (suitsWinograd(product, hasDot ? 28 * 28 : 1) || (!hasDot && isBoundByArithmetic(product)))
       return;
     Location loc = product.op.getLoc();
     builder.setInsertionPoint(product.op);
@@ -126,9 +107,12 @@ public:
           });
     Value zero = arith::ConstantOp::create(builder, loc,
                                            builder.getZeroAttr(getElementTypeOrSelf(activation)));
-    product.replaceOperands(sizes, activation, zero,
-                            createConstant(builder, loc, type.clone(bf16), rounded),
-                            builder.getF32Type());
+    Value weights = createWeights(product, type.getShape(), bf16, rounded);
+    redirectLookups(product, [&](ImplicitLocOpBuilder &b, ValueRange indices) {
+      Value narrow = tensor::ExtractOp::create(b, weights, indices);
+      return arith::ExtFOp::create(b, b.getF32Type(), narrow);
+    });
+    product.replaceOperands(sizes, activation, zero, weights, builder.getF32Type());
   }
 
   void useInt8(WeightedProduct &product) {
@@ -139,33 +123,18 @@ public:
     builder.setInsertionPoint(product.op);
     if (product.columns >= minVocabulary)
       return useInt8Weights(product);
-    Value activation = product.getUnpadded();
-    // Signed activations are stored 128 higher. The others can use all 255 steps.
-    int64_t zeroPoint = isNonNegative(activation) ? 0 : 128;
-
-    // Each row has a scale; all that one sum may mix is one row.
-    AffineMap read = product.mapOf(product.activation);
-    SmallVector<unsigned> rowDims;
-    for (auto [dim, index] : llvm::enumerate(read.getResults()))
-      if (!product.isSummed(index) &&
-          sizes.of(activation, dim) == sizes.of(product.activation->get(), dim))
-        rowDims.push_back(dim);
-    AffineMap toRow = AffineMap::getMultiDimMapWithTargets(read.getNumResults(), rowDims, context);
-    Value step = findStep(loc, activation, rowDims, zeroPoint ? 127 : 255);
-    Value steps = quantize(loc, activation, {step, toRow}, zeroPoint);
-
-    auto [weights, scales, sums] = quantizeWeights(product);
-    Type f32 = builder.getF32Type(), i32 = builder.getI32Type();
-    Value padding = arith::ConstantIntOp::create(
-        builder, loc, getElementTypeOrSelf(steps),
-        getElementTypeOrSelf(steps).isInteger(8) ? -zeroPoint : zeroPoint);
-    product.replaceOperands(sizes, steps, padding, weights, i32);
+    // AVX2 multiplies bytes too, but exactly only if each pair of products fits in 16 bits.
+    bool needsSmallPairs = !hasDot && target.hasFeature("avx2");
+    QuantizedActivation activation(builder, sizes, product,
+                                   builder.getIntegerType(hasDot || needsSmallPairs ? 8 : 16));
+    auto [weights, scales, sums] = quantizeWeights(product, needsSmallPairs);
+    Type f32 = builder.getF32Type();
+    product.replaceOperands(sizes, activation.steps, activation.padding, weights,
+                            builder.getI32Type());
     appendElementwise(
-        product.op, sizes, f32, {{step, product.overResult(toRow.compose(read))}, scales, sums},
-        [&](OpBuilder &b, ValueRange x) {
-          Value sum = x[0];
-          if (zeroPoint != 0)
-            sum = arith::SubIOp::create(b, loc, sum, x[3]);
+        product.op, sizes, f32, {activation.scales, scales, sums}, [&](OpBuilder &b, ValueRange x) {
+          Value offset = b.createOrFold<arith::MulIOp>(loc, x[3], activation.getZeroPoint(b, x[1]));
+          Value sum = b.createOrFold<arith::SubIOp>(loc, x[0], offset);
           Value real = arith::SIToFPOp::create(b, loc, f32, sum);
           return arith::MulFOp::create(b, loc, arith::MulFOp::create(b, loc, real, x[2]), x[1]);
         });
@@ -174,16 +143,17 @@ public:
 private:
   void useInt8Weights(WeightedProduct &product) {
     Location loc = product.op.getLoc();
-    auto [weights, scales, sums] = quantizeWeights(product);
+    auto [weights, scales, sums] = quantizeWeights(product, /*needsSmallPairs=*/false);
     Type f32 = builder.getF32Type();
-    product.replaceOperands(sizes, product.getUnpadded(), createF32(builder, loc, 0), weights, f32);
+    Value zero = arith::ConstantOp::create(builder, loc, builder.getZeroAttr(f32));
+    product.replaceOperands(sizes, product.getUnpadded(), zero, weights, f32);
     appendElementwise(product.op, sizes, f32, {scales}, [&](OpBuilder &b, ValueRange x) {
       return arith::MulFOp::create(b, loc, x[0], x[1]);
     });
   }
 
   struct QuantizedBytes {
-    ArrayRef<char> steps, scales, offsets;
+    ArrayRef<char> steps, scales, sums;
   };
 
   static ArrayRef<char> getBytes(WeightedProduct &product) {
@@ -197,86 +167,53 @@ private:
     return bytes;
   }
 
-  // The weights' steps, and for each channel their worth and 128 times their sum.
-  std::tuple<Value, Input, Input> quantizeWeights(WeightedProduct &product) {
+  // The weights' steps, and for each channel their worth and their sum.
+  std::tuple<Value, Input, Input> quantizeWeights(WeightedProduct &product, bool needsSmallPairs) {
     auto type = cast<RankedTensorType>(product.weights->get().getType());
     AffineMap map = product.mapOf(product.weights);
     std::vector<WeightDim> dims;
     SmallVector<int64_t> channelShape;
     SmallVector<unsigned> channelDims;
+    std::optional<unsigned> pairedDim;
+    if (needsSmallPairs)
+      pairedDim = map.getResultPosition(product.mapOf(product.activation).getResults().back());
     for (auto [dim, size] : llvm::enumerate(type.getShape())) {
-      dims.push_back({size, !product.isSummed(map.getResult(dim))});
+      dims.push_back({size, !product.isSummed(map.getResult(dim)), dim == pairedDim});
       if (dims.back().isChannel) {
         channelShape.push_back(size);
         channelDims.push_back(dim);
       }
     }
     ArrayRef<char> source = getBytes(product);
-    QuantizedBytes &bytes =
-        quantizedWeights[{source.data(), SmallVector<int64_t>(type.getShape()), channelDims}];
+    QuantizedBytes &bytes = quantizedWeights[{source.data(), SmallVector<int64_t>(type.getShape()),
+                                              channelDims, pairedDim}];
     if (bytes.steps.empty()) {
       MutableArrayRef<char> steps = allocateWeightBytes(context, type.getNumElements());
       ChannelScales channels =
           quantizeChannels(source.data(), dims, reinterpret_cast<int8_t *>(steps.data()));
       releaseMappedPages(source);
-      for (int32_t &sum : channels.sums)
-        sum *= 128;
       bytes = {steps, keep(channels.scales), keep(channels.sums)};
     }
-    auto constant = [&](ArrayRef<int64_t> shape, Type element, ArrayRef<char> data) {
-      return createConstant(builder, product.op.getLoc(), RankedTensorType::get(shape, element),
-                            data);
-    };
+    Value steps = createWeights(product, type.getShape(), builder.getI8Type(), bytes.steps);
+    Value scales = createWeights(product, channelShape, builder.getF32Type(), bytes.scales);
+    redirectLookups(product, [&](ImplicitLocOpBuilder &b, ValueRange indices) {
+      auto channel = llvm::map_to_vector(channelDims, [&](unsigned dim) { return indices[dim]; });
+      Value step =
+          arith::SIToFPOp::create(b, b.getF32Type(), tensor::ExtractOp::create(b, steps, indices));
+      return arith::MulFOp::create(b, step, tensor::ExtractOp::create(b, scales, channel));
+    });
     AffineMap toChannel = product.overResult(map.getSubMap(channelDims));
-    return {constant(type.getShape(), builder.getI8Type(), bytes.steps),
-            {constant(channelShape, builder.getF32Type(), bytes.scales), toChannel},
-            {constant(channelShape, builder.getI32Type(), bytes.offsets), toChannel}};
+    return {steps,
+            {scales, toChannel},
+            {createWeights(product, channelShape, builder.getI32Type(), bytes.sums), toChannel}};
   }
 
-  Value createF32(OpBuilder &b, Location loc, float value) {
-    return arith::ConstantOp::create(b, loc, builder.getF32FloatAttr(value));
-  }
-
-  // The bits of the largest magnitude along the dimensions that are not `kept`. As integers they
-  // order like the magnitudes, with NaN last, and take one instruction to compare.
-  Value findLargest(Location loc, Value tensor, ArrayRef<unsigned> kept) {
-    Shape shape = sizes.shapeOf(tensor);
-    Type i32 = builder.getI32Type();
-    Input input{tensor, builder.getMultiDimIdentityMap(shape.size())};
-    return createReduction(builder, loc, sizes, shape, input.map.getSubMap(kept), i32, input,
-                           [&](OpBuilder &b, ValueRange x) {
-                             Value bits = arith::AndIOp::create(
-                                 b, loc, arith::BitcastOp::create(b, loc, i32, x[0]),
-                                 arith::ConstantIntOp::create(b, loc, i32, INT32_MAX));
-                             return arith::MaxSIOp::create(b, loc, bits, x[1]);
-                           });
-  }
-
-  // For each row, what one of `count` steps up to its largest magnitude is worth.
-  Value findStep(Location loc, Value tensor, ArrayRef<unsigned> rowDims, float count) {
-    Value largest = findLargest(loc, tensor, rowDims);
-    Type f32 = builder.getF32Type();
-    return mapElements(builder, loc, sizes, largest, f32, {}, [&](OpBuilder &b, ValueRange x) {
-      Value top = arith::BitcastOp::create(b, loc, f32, x[0]);
-      top = arith::MaximumFOp::create(b, loc, top, createF32(b, loc, 0x1p-100F));
-      return arith::MulFOp::create(b, loc, top, createF32(b, loc, 1 / count));
-    });
-  }
-
-  Value quantize(Location loc, Value tensor, Input step, int64_t zeroPoint) {
-    Type f32 = builder.getF32Type(), type = getActivationType(context, target);
-    step.tensor =
-        mapElements(builder, loc, sizes, step.tensor, f32, {}, [&](OpBuilder &b, ValueRange x) {
-          return arith::DivFOp::create(b, loc, createF32(b, loc, 1), x[0]);
-        });
-    // Adding 1.5 * 2^23 leaves the nearest integer in the low bits, and is defined for NaN too.
-    return mapElements(builder, loc, sizes, tensor, type, step, [&](OpBuilder &b, ValueRange x) {
-      Value shifted =
-          arith::AddFOp::create(b, loc, arith::MulFOp::create(b, loc, x[0], x[1]),
-                                createF32(b, loc, 0x1.8p23F + static_cast<float>(zeroPoint)));
-      return arith::TruncIOp::create(b, loc, type,
-                                     arith::BitcastOp::create(b, loc, b.getI32Type(), shifted));
-    });
+  // A constant that every user of the product's weights can see.
+  Value createWeights(WeightedProduct &product, ArrayRef<int64_t> shape, Type element,
+                      ArrayRef<char> bytes) {
+    OpBuilder b(context);
+    b.setInsertionPointAfterValue(product.weights->get());
+    return createConstant(b, product.op.getLoc(), RankedTensorType::get(shape, element), bytes);
   }
 
   MLIRContext *context;
@@ -285,7 +222,9 @@ private:
   OpBuilder builder;
   // Layers may share their weights.
   std::map<std::pair<const char *, size_t>, ArrayRef<char>> roundedWeights;
-  std::map<std::tuple<const char *, SmallVector<int64_t>, SmallVector<unsigned>>, QuantizedBytes>
+  std::map<std::tuple<const char *, SmallVector<int64_t>, SmallVector<unsigned>,
+                      std::optional<unsigned>>,
+           QuantizedBytes>
       quantizedWeights;
 };
 

@@ -48,6 +48,38 @@ TEST_CASE("a product with a packed weight") {
                           pick({0, 1}) ? biasAndRelu : biasAndGelu));
 }
 
+TEST_CASE("a single row reads several panels at once") {
+  int64_t n = GENERATE(96, 192, 250, 576, 1031);
+  std::string open = pick({0, 1}) ? "m" : "";
+  CAPTURE(n, open);
+  Program p({{'m', 1}, {'n', n}, {'k', 19}}, open);
+  auto product = p.contract("mn", "k", p.input("mk"), p.weight("kn"));
+  checkAgreement(p, p.map("mn", {product, p.weight("n")}, biasAndRelu));
+}
+
+TEST_CASE("a weight that is also a table is stored once") {
+  constexpr int64_t words = 1003, width = 64;
+  std::string open = GENERATE("", "m"), layout = GENERATE("nk", "kn");
+  CAPTURE(open, layout);
+  Program p({{'m', 5}, {'n', words}, {'k', width}}, open);
+  auto table = p.weight(layout);
+  auto rows = p.map(
+      "mk", {p.input("m", "i64"), p.input("k")},
+      "%step = arith.constant 143 : i64\n%word = arith.muli %a, %step : i64\n"
+      "%n = arith.index_cast %word : i64 to index\n%k = linalg.index 1 : index\n"
+      "%r = tensor.extract " +
+          table.name +
+          (layout == "nk" ? "[%n, %k] : tensor<1003x64xf32>" : "[%k, %n] : tensor<64x1003xf32>"));
+  std::string text = p.finish(p.contract("mn", "k", rows, table));
+  using enum mlc::Precision;
+  for (auto [precision, bytes, error] :
+       {std::tuple(F32, 4, 1e-5), {BF16, 2, 0.01}, {Int8, 1, 0.02}}) {
+    requireSameAsPlain(text, {.precision = precision}, {1, 5}, {.ofLargest = error});
+    CHECK(mlcModelWeightBytes(Model(text, {.precision = precision}).get()) <
+          words * width * bytes * 5 / 4);
+  }
+}
+
 TEST_CASE("a product too deep and too tall for the cache") {
   std::string open = GENERATE("", "m");
   Program p({{'m', 263}, {'n', 70}, {'k', 2304}}, open);
@@ -182,6 +214,13 @@ TEST_CASE("attention") {
   checkAgreement(p, p.contract("bqhgd", "k", p.softmax(scores), v));
 }
 
+TEST_CASE("queries that share their keys") {
+  int64_t queries = GENERATE(1, 41);
+  Program p({{'h', 3}, {'g', 3}, {'q', queries}, {'k', 45}, {'d', 32}}, "qk");
+  auto q = p.input("qhgd"), k = p.input("hkd"), v = p.input("hkd");
+  checkAgreement(p, p.contract("qhgd", "k", p.softmax(p.contract("hgqk", "d", q, k)), v));
+}
+
 TEST_CASE("softmax") {
   int64_t rows = pick({1, 3, 4, 5, 131}), columns = GENERATE(1, 7, 8, 9, 31, 33, 257);
   std::string open = pick({0, 1}) ? "mn" : "";
@@ -275,6 +314,29 @@ TEST_CASE("products of narrow numbers") {
                              %p = arith.muli %x, %y : i32
                              %r = arith.addi %s, %p : i32)",
                              "0", "i32"));
+}
+
+TEST_CASE("the largest bytes are multiplied exactly, whether or not their pairs fit 16 bits") {
+  int64_t second = GENERATE(0, 1, 2, 127), sign = GENERATE(1, -1), rows = pick({1, 11});
+  CAPTURE(second, sign, rows);
+  Program p({{'m', rows}, {'n', 35}, {'k', 8}});
+  auto weight = p.map("nk", {p.weight("nk", "i8")},
+                      R"(%k = linalg.index 1 : index
+    %isOdd = arith.index_cast %k : index to i1
+    %first = arith.constant )" +
+                          std::to_string(127 * sign) + R"( : i8
+    %second = arith.constant )" +
+                          std::to_string(second * sign) + R"( : i8
+    %r = arith.select %isOdd, %second, %first : i8)",
+                      "i8");
+  std::string text = p.finish(p.reduce("mn", "k", {p.input("mk", "i8"), weight}, R"(
+    %x = arith.extui %a : i8 to i32
+    %y = arith.extsi %b : i8 to i32
+    %p = arith.muli %x, %y : i32
+    %r = arith.addi %s, %p : i32)",
+                                       "0", "i32"));
+  Tensor result = Model(text).call(tensors({std::to_string(rows) + "x8xi8=-1"}))[0];
+  CHECK(result.number(rows * 35 - 1) == static_cast<double>(sign * 255 * 4 * (127 + second)));
 }
 
 TEST_CASE("in int8, a vocabulary's scores survive one huge activation") {

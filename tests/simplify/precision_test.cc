@@ -110,8 +110,7 @@ TEST_CASE("products with constant weights run in the precision that is asked for
     return emit(text, "simplify", {.targetCpu = cpu, .precision = precision});
   };
   CHECK_THAT(emitFor("znver4", Precision::Int8), ContainsSubstring("arith.extui %in : i8 to i32"));
-  CHECK_THAT(emitFor("x86-64-v3", Precision::Int8),
-             ContainsSubstring("arith.extsi %in : i16 to i32"));
+  CHECK_THAT(emitFor("x86-64", Precision::Int8), ContainsSubstring("arith.extsi %in : i16 to i32"));
   CHECK_THAT(emitFor("znver4", Precision::BF16), ContainsSubstring("f32 to bf16"));
   CHECK_THAT(emitFor("x86-64-v3", Precision::BF16),
              ContainsSubstring("bf16 to f32") && !ContainsSubstring("f32 to bf16"));
@@ -154,6 +153,18 @@ TEST_CASE("in int8 a row of zeros gives zeros, and NaN spoils only its row") {
     CHECK(result.number(column) == 0);
     CHECK(std::isnan(result.number(24 + column)));
   }
+}
+
+TEST_CASE("in int8 a row's steps span its own range, however lopsided or extreme") {
+  auto [low, high] = GENERATE(table<double, double>(
+      {{-0.1, 9}, {-9, 0.1}, {2, 3}, {-3, -2}, {-0.0, 1}, {-1e36, 1e36}, {-1e-25, 3e-25}}));
+  std::string cpu = GENERATE("", "x86-64");
+  CAPTURE(low, high, cpu);
+  Tensors inputs = tensors({"1x64xf32=0", "1x24xf32=0"});
+  for (int64_t i = 0; i < 64; ++i)
+    inputs[0].setNumber(i, i == 0 ? low : low + (high - low) * static_cast<double>(i) / 63);
+  requireClose(Model(denseLayer(), {.targetCpu = cpu, .precision = Precision::Int8}).call(inputs),
+               Model(denseLayer(), plain).call(inputs), {.relative = 0, .ofLargest = 0.01});
 }
 
 TEST_CASE("a convolution of dequantised tensors runs on their integers") {
@@ -202,6 +213,19 @@ TEST_CASE("each channel of a weight has its own scale, wherever its dimensions l
   CHECK(steps == std::vector<int8_t>{127, -127, 10, 10, 0, 1, 0, -127});
   CHECK(channels.sums == std::vector<int32_t>{137, -117, 0, -126});
   CHECK(channels.scales[1] == 2);
+}
+
+TEST_CASE("paired weights take the scale of their largest sum") {
+  std::vector<float> weights{127, 127, 127, -127, 0, 127, 127, 0};
+  auto scalesOf = [&](const std::vector<WeightDim> &dims) {
+    std::vector<int8_t> steps(weights.size());
+    return quantizeChannels(reinterpret_cast<const char *>(weights.data()), dims, steps.data())
+        .scales;
+  };
+  CHECK(scalesOf({{2, true}, {4, false, true}}) == std::vector<float>{2, 1});
+  CHECK(scalesOf({{4, false, true}, {2, true}}) == std::vector<float>{2, 1});
+  CHECK(scalesOf({{2, false, true}, {4, true}}) == std::vector<float>{1, 2, 2, 1});
+  CHECK(scalesOf({{2, true}, {2, false, true}, {2, false}}) == std::vector<float>{2, 1});
 }
 
 } // namespace

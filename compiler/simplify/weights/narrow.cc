@@ -47,6 +47,43 @@ struct Runs {
   std::vector<int64_t> firstChannels{0};
 };
 
+// For each channel, the magnitude that 127 steps must reach: of a weight, or of a pair's sum, to
+// which rounding adds one step at most.
+std::vector<int32_t> findLargest(const char *in, std::span<const WeightDim> dims,
+                                 const Runs &runs) {
+  int64_t distance = 0;
+  for (const WeightDim &dim : dims)
+    distance = dim.isPaired ? 1 : distance * dim.size;
+  auto isFirstOfPair = [&](int64_t index) { return distance && index / distance % 2 == 0; };
+  std::vector<int32_t> masks;
+  for (int64_t i = 0; i < runs.length; ++i)
+    masks.push_back(isFirstOfPair(i) ? INT32_MAX : 0);
+
+  std::vector<int32_t> largest(runs.channels);
+  auto include = [&](int64_t channel, int64_t count, auto magnitude) {
+    int32_t *__restrict top = &largest[channel];
+    if (runs.spansChannels) {
+      for (int64_t i = 0; i < count; ++i)
+        top[i] = std::max(top[i], magnitude(i));
+      return;
+    }
+    int32_t most = *top;
+    for (int64_t i = 0; i < count; ++i)
+      most = std::max(most, magnitude(i));
+    *top = most;
+  };
+  int64_t start = 0, pairs = distance < runs.length ? runs.length - distance : runs.length;
+  for (int64_t channel : runs.firstChannels) {
+    const char *run = in + start * sizeof(float);
+    include(channel, runs.length, [=](int64_t i) { return loadMagnitude(run, i); });
+    include(channel, isFirstOfPair(start) ? pairs : 0, [=, mask = masks.data()](int64_t i) {
+      return std::bit_cast<int32_t>(load<float>(run, i) + load<float>(run, i + distance)) & mask[i];
+    });
+    start += runs.length;
+  }
+  return largest;
+}
+
 } // namespace
 
 void roundToBf16(const char *in, std::span<uint16_t> out) {
@@ -60,22 +97,7 @@ void roundToBf16(const char *in, std::span<uint16_t> out) {
 ChannelScales quantizeChannels(const char *in, std::span<const WeightDim> dims, int8_t *out) {
   Runs runs(dims);
   const int64_t length = runs.length;
-  std::vector<int32_t> largest(runs.channels);
-  const char *run = in;
-  for (int64_t channel : runs.firstChannels) {
-    int32_t *__restrict top = &largest[channel];
-    if (runs.spansChannels) {
-      for (int64_t i = 0; i < length; ++i)
-        top[i] = std::max(top[i], loadMagnitude(run, i));
-    } else {
-      int32_t most = *top;
-      for (int64_t i = 0; i < length; ++i)
-        most = std::max(most, loadMagnitude(run, i));
-      *top = most;
-    }
-    run += length * sizeof(float);
-  }
-
+  std::vector<int32_t> largest = findLargest(in, dims, runs);
   ChannelScales result{{}, std::vector<int32_t>(runs.channels)};
   std::vector<float> inverses;
   for (int32_t bits : largest) {

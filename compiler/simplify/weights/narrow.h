@@ -15,6 +15,9 @@ struct WeightDim {
   int64_t size;
   // Whether its index, with those of the others so marked, chooses the output channel.
   bool isChannel;
+  // Whether the steps at its indices 0 and 1, 2 and 3, and so on, must sum to at most 128 either
+  // way. That holds for one dimension at most, which is even and no channel.
+  bool isPaired = false;
 };
 
 // For each channel, in row-major order.
