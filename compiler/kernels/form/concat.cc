@@ -24,6 +24,10 @@ void concatenateInPlace(tensor::ConcatOp concat) {
         return getSoleProducer(input, concat);
       }))
     return;
+  // MLIR allows no slice that starts at the end of a dimension, even an empty one.
+  for (Value input : concat.getInputs())
+    if (llvm::is_contained(cast<ShapedType>(input.getType()).getShape(), 0))
+      return;
   struct Part {
     size_t number;
     Value input;

@@ -292,6 +292,7 @@ func.func @expf(%x: f32) -> f32 {
 // CALL: @1 0x3x3x2xf32= 1x1x2x2xf32=1 -> 0x2x2x2xf32=
 // CALL: @2 2x0xf32= -> 4x0xf32= 4x0xf32=
 // CALL: @3 0x1x1x1xf32= -> 0x1x1x1xf32=
+// CALL: @4 0x3x2xf32= -> 0x3x4xf32=
 func.func @product(%a: tensor<3x0xf32>, %b: tensor<0x2xf32>) -> tensor<1x2xf32> {
   %zeros = arith.constant dense<0.0> : tensor<3x2xf32>
   %all = linalg.matmul ins(%a, %b : tensor<3x0xf32>, tensor<0x2xf32>) outs(%zeros : tensor<3x2xf32>) -> tensor<3x2xf32>
@@ -321,4 +322,9 @@ func.func @taps(%x: tensor<0x1x1x1xf32>) -> tensor<0x1x1x1xf32> {
   } : tensor<0x1x1x1xf32> to tensor<0x1x3x1xf32>
   %r = linalg.conv_2d_nhwc_hwcf ins(%padded, %w : tensor<0x1x3x1xf32>, tensor<1x3x1x1xf32>) outs(%x : tensor<0x1x1x1xf32>) -> tensor<0x1x1x1xf32>
   return %r : tensor<0x1x1x1xf32>
+}
+func.func @joined(%x: tensor<0x?x2xf32>) -> tensor<0x?x4xf32> {
+  %y = math.exp %x : tensor<0x?x2xf32>
+  %r = tensor.concat dim(2) %x, %y : (tensor<0x?x2xf32>, tensor<0x?x2xf32>) -> tensor<0x?x4xf32>
+  return %r : tensor<0x?x4xf32>
 }
