@@ -43,8 +43,6 @@ bool hasSparseOperandOrResult(Operation *op) {
 
 SmallVector<func::FuncOp> getSparseFunctions(ModuleOp module) {
   SmallVector<func::FuncOp> functions;
-  if (!module.getContext()->getLoadedDialect<SparseTensorDialect>())
-    return functions;
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
     WalkResult found = function.walk([](Operation *op) {
       return hasSparseOperandOrResult(op) || isa_and_present<SparseTensorDialect>(op->getDialect())

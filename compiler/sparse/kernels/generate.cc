@@ -1,5 +1,6 @@
 // Turns each sparse launch into a dispatch of a kernel that is generated for its buffers' layouts.
 #include "compiler/constants/constants.h"
+#include "compiler/kernels/emit/arguments.h"
 #include "compiler/kernels/emit/body.h"
 #include "compiler/sparse/kernels/kernel.h"
 #include "compiler/sparse/kernels/kernels.h"
@@ -60,52 +61,11 @@ namespace {
 // Below this many multiply-adds, another thread costs more than it saves.
 constexpr int64_t workPerPiece = 1 << 15;
 
-// A memref's offset, sizes and strides, each a number or dynamic.
-SmallVector<int64_t> getLayout(MemRefType type) {
-  auto [strides, offset] = type.getStridesAndOffset();
-  SmallVector<int64_t> layout = {offset};
-  llvm::append_range(layout, type.getShape());
-  llvm::append_range(layout, strides);
-  return layout;
-}
-
-// Each buffer is followed by what is dynamic in its layout.
-Values getArguments(StorageBuilder &b, LaunchOp launch) {
-  Values arguments;
-  for (Value buffer : launch.getOperands()) {
-    arguments.push_back(buffer);
-    auto type = dyn_cast<MemRefType>(buffer.getType());
-    if (!type || ShapedType::isStaticShape(getLayout(type)))
-      continue;
-    auto metadata = memref::ExtractStridedMetadataOp::create(b, buffer);
-    for (auto [known, value] : llvm::zip(getLayout(type), metadata.getResults().drop_front()))
-      if (ShapedType::isDynamic(known))
-        arguments.push_back(value);
-  }
-  return arguments;
-}
-
-struct Buffer {
-  View view;
-  SmallVector<Index> sizes;
-};
-
-// Takes a buffer from the front of `arguments`.
-Buffer takeBuffer(KernelBuilder &b, Type type, ValueRange &arguments) {
-  auto take = [&] { return std::exchange(arguments, arguments.drop_front()).front(); };
-  View view{{take()}};
-  auto memref = dyn_cast<MemRefType>(type);
-  if (!memref)
-    return {view};
-  view.element = memref.getElementType();
-  int64_t bytes = getElementBytes(view.element);
-  auto layout = llvm::map_to_vector(getLayout(memref), [&](int64_t known) {
-    return ShapedType::isDynamic(known) ? b.toIndex(take()) : Index(known);
-  });
-  view.base = b.advance(view.base, layout[0] * bytes);
-  for (const Index &stride : ArrayRef(layout).take_back(memref.getRank()))
-    view.strides.push_back(stride * bytes);
-  return {view, llvm::to_vector(ArrayRef(layout).slice(1, memref.getRank()))};
+// A packed weight is only an address.
+BufferArgument takeOperand(KernelBuilder &b, Type type, ValueRange &arguments) {
+  if (auto buffer = dyn_cast<MemRefType>(type))
+    return takeBuffer(b, buffer, arguments);
+  return {View{{takeValue(arguments)}}};
 }
 
 // Restates a view by loop, and notes the loops' sizes.
@@ -122,7 +82,6 @@ void applyMap(View &view, ArrayRef<Index> dimSizes, AffineMap map, MutableArrayR
     if (!sizes[loop].isConstant() || sizes[loop].constant() < 0)
       sizes[loop] = size;
   }
-
   view.strides = strides;
 }
 
@@ -140,7 +99,7 @@ func::FuncOp buildKernel(LaunchOp launch, func::FuncOp specFunction, TypeRange a
   KernelSpec spec = KernelSpec::read(specFunction);
   ValueRange arguments = function.getArguments();
   auto buffers = llvm::map_to_vector(launch.getOperandTypes(),
-                                     [&](Type type) { return takeBuffer(b, type, arguments); });
+                                     [&](Type type) { return takeOperand(b, type, arguments); });
   Kernel kernel{b, spec, specFunction.front(), buffers.front().view.base};
   kernel.sizes.assign(spec.maps.front().getNumDims(), -1);
   if (spec.kind == KernelSpec::Pruned)
@@ -149,7 +108,7 @@ func::FuncOp buildKernel(LaunchOp launch, func::FuncOp specFunction, TypeRange a
   for (auto [buffer, map] : llvm::zip(llvm::drop_begin(buffers), spec.maps))
     applyMap(buffer.view, buffer.sizes, map, kernel.sizes);
   auto views = llvm::map_to_vector(llvm::drop_begin(buffers),
-                                   [](const Buffer &buffer) { return buffer.view; });
+                                   [](const BufferArgument &buffer) { return buffer.view; });
   kernel.output = views.pop_back_val();
   auto *factorsEnd = views.begin() + (spec.kind == KernelSpec::Sddmm ? 2 : 1);
   kernel.factors.assign(views.begin(), factorsEnd);
@@ -231,10 +190,9 @@ void generateKernels(ModuleOp module, const CompileOptions &options) {
   SymbolTable symbols(kernelsModule);
   DenseMap<std::pair<Operation *, Type>, func::FuncOp> kernels;
   for (LaunchOp launch : launches) {
-
     auto specFunction = symbols.lookup<func::FuncOp>(launch.getKernel().getLeafReference());
     StorageBuilder b(launch);
-    Values arguments = getArguments(b, launch);
+    Values arguments = flattenOperands(b, launch.getOperands());
     func::FuncOp &kernel = kernels[{specFunction, b.getTupleType(launch.getOperandTypes())}];
     if (!kernel)
       kernel = buildKernel(
