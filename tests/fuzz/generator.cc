@@ -17,7 +17,8 @@ Case Generator::run(Recipe &recipe) {
        &Generator::attention,     &Generator::reshape,     &Generator::reshape,
        &Generator::slice,         &Generator::concat,      &Generator::gather,
        &Generator::loop,          &Generator::branch,      &Generator::global,
-       &Generator::sparseProduct, &Generator::typedMatmul});
+       &Generator::sparseProduct, &Generator::typedMatmul, &Generator::recurrence,
+       &Generator::tiedEmbedding});
   for (std::vector<uint32_t> &step : recipe) {
     choices = std::exchange(step, {});
     made = &step;

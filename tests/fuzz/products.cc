@@ -124,6 +124,61 @@ Value Generator::attention() {
   return withEpilogue(linear(collapsed(transposed(mixed, "acbd"), 2), x.shape[2]));
 }
 
+Value Generator::tiedEmbedding() {
+  Dim words = size(259), depth = size(129);
+  bool isTransposed = chance(3);
+  Value table =
+      p.weight(isTransposed ? Shape{depth, words} : Shape{words, depth}, scaleFor(depth.size));
+  Value ids = p.input({Dim(size(17), chance(2) ? "?" : "")}, 1000);
+  Value rows = p.generic({{ids, "a"}}, {p.empty({ids.shape[0], depth}), "ab"},
+                         "%m = math.absf %a : f32  %n = arith.fptosi %m : f32 to i64  "
+                         "%i = arith.index_cast %n : i64 to index  %j = linalg.index 1 : index  "
+                         "%w = arith.remui %i, " +
+                             p.index(words) + " : index  %r = tensor.extract " + table.name +
+                             (isTransposed ? "[%j, %w] : " : "[%w, %j] : ") + table.type());
+  Value hidden =
+      p.generic({{rows, "ab"}}, "ab", binary("divf", "%a", p.number(scaleFor(depth.size))));
+  return withEpilogue(p.generic({{withEpilogue(hidden), "ak"}, {table, isTransposed ? "kn" : "nk"}},
+                                "an", multiplyAdd));
+}
+
+Value Generator::cell(const Value &state) {
+  int64_t gates = oneOf({4, 3, 2}), width = state.shape[1].size;
+  Value sums = linear(state, gates * width);
+  if (chance(2))
+    sums = p.generic({{sums, "ab"}, {p.weight({gates * width}), "b"}}, "ab", binary("addf"));
+  auto gate = [&](int64_t number) -> Indexed {
+    return {{p.emit("$ = tensor.extract_slice " + sums.name + "[0, " +
+                    std::to_string(number * width) + "] [" + joinDims(state.shape) +
+                    "] [1, 1] : " + sums.type() + " to " + state.type()),
+             state.shape},
+            "ab"};
+  };
+  const std::string mix = "%t = math.tanh %a : f32  %p = arith.mulf %t, %b : f32  "
+                          "%s = arith.addf %p, %c : f32  %r = math.tanh %s : f32";
+  Value kept = p.generic({gate(1), {state, "ab"}, gate(0)}, "ab", mix);
+  if (gates == 2)
+    return kept;
+  Value shown = p.generic({gate(2), {kept, "ab"}, gate(gates - 1)}, "ab", mix);
+  // An LSTM passes on both.
+  return chance(2)
+             ? p.named("add", {linear(kept, width), linear(shown, width)}, p.empty(state.shape))
+             : shown;
+}
+
+Value Generator::recurrence() {
+  Value state =
+      p.input({Dim(oneOf({1, 1, 2, 5}), chance(4) ? "?" : ""), oneOf({16, 32, 5, 24, 64, 48})});
+  if (chance(2))
+    return cell(state);
+  Value carried{p.newName(), state.shape};
+  std::string result = p.emit("$ = scf.for " + p.newName() + " = " + p.index(0) + " to " +
+                              p.index(oneOf({2, 3})) + " step " + p.index(1) + " iter_args(" +
+                              carried.name + " = " + state.name + ") -> (" + state.type() + ") {");
+  p.emit("scf.yield " + cell(carried).name + " : " + state.type() + "\n  }");
+  return {result, state.shape};
+}
+
 Value Generator::window(Value x, Window kind, int64_t height, int64_t width, int64_t stride,
                         int64_t channels) {
   int64_t dilation = chance(6) ? 2 : 1, h = channelsFirst ? 2 : 1, c = channelsFirst ? 1 : 3;

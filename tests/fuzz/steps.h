@@ -65,6 +65,11 @@ private:
   Value contraction();
   Value sparseProduct();
   Value attention();
+  // One weight is both a table that is looked up in and the factor of a product.
+  Value tiedEmbedding();
+  // Cuts a product into gates, and combines them with the state that it was made from.
+  Value cell(const Value &state);
+  Value recurrence();
   enum class Window : uint8_t { Convolution, Depthwise, Max, Sum };
   Value window(Value x, Window kind, int64_t height, int64_t width, int64_t stride,
                int64_t channels);
