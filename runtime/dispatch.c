@@ -45,7 +45,10 @@ static MlcErrorSite runGuarded(MlcSession *session, const MlcJob *job, int64_t s
 
 static MlcErrorSite run(MlcSession *session, MlcKernel kernel, const void *arguments,
                         int64_t maxPieces, int64_t scratchBytes) {
-  int64_t pieces = maxPieces < session->team.threads ? maxPieces : session->team.threads;
+  // A guarded session splits as a machine with all of its threads would.
+  bool mayShare = maxPieces > 1 && !session->heap.guarded;
+  int32_t threads = mayShare ? mlcTeamSize(&session->team) : session->team.threads;
+  int64_t pieces = maxPieces < threads ? maxPieces : threads;
   MlcJob job = {kernel, arguments, pieces > 1 ? pieces : 1};
   if (session->heap.guarded)
     return runGuarded(session, &job, scratchBytes);

@@ -42,7 +42,7 @@ static Mailbox *mailboxOf(const MlcTeam *team, int64_t worker) {
 }
 
 static void keepApart(const MlcTeam *team, int32_t thread) {
-  mlcKeepApart((MlcPlace *)team->places.data, team->threads, thread);
+  mlcKeepApart((MlcPlace *)team->places.data, team->size, thread);
 }
 
 bool mlcTeamResize(MlcTeam *team, MlcHeap *heap, int32_t threads) {
@@ -50,7 +50,16 @@ bool mlcTeamResize(MlcTeam *team, MlcHeap *heap, int32_t threads) {
       !mlcGrow(heap, threads * (int64_t)sizeof(MlcPlace), &team->places))
     return false;
   team->threads = threads;
+  team->size = 0;
   return true;
+}
+
+int32_t mlcTeamSize(MlcTeam *team) {
+  if (!team->size) {
+    int32_t cpus = team->threads > 1 ? omp_get_num_procs() : 1;
+    team->size = team->threads < cpus ? team->threads : cpus;
+  }
+  return team->size;
 }
 
 void mlcTeamRelease(MlcTeam *team, MlcHeap *heap) {
@@ -126,7 +135,7 @@ static void work(MlcTeam team, int32_t thread) {
 
 // Returns the time at which `lead` ended.
 static int64_t leadWorkers(MlcTeam *team, void (*lead)(void *), void *argument) {
-  for (int32_t worker = 1; worker < team->threads; ++worker)
+  for (int32_t worker = 1; worker < team->size; ++worker)
     atomic_store_explicit(&mailboxOf(team, worker)->state, IDLE, memory_order_relaxed);
 
   keepApart(team, 0);
@@ -135,12 +144,12 @@ static int64_t leadWorkers(MlcTeam *team, void (*lead)(void *), void *argument) 
   kmp_set_blocktime(BLOCK_MILLISECONDS);
   const MlcTeam fixed = *team;
   int64_t end = 0;
-#pragma omp parallel num_threads(team->threads)
+#pragma omp parallel num_threads(team->size)
   {
     int thread = omp_get_thread_num();
     if (thread == 0) {
       lead(argument);
-      announce(team, team->threads, CLOSED);
+      announce(team, team->size, CLOSED);
       end = mlcNanoseconds();
     } else {
       work(fixed, thread);
@@ -153,7 +162,7 @@ static int64_t leadWorkers(MlcTeam *team, void (*lead)(void *), void *argument) 
 void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument) {
   int64_t start = mlcNanoseconds();
   team->open = true;
-  team->alone = start < team->aloneUntil;
+  team->alone = mlcTeamSize(team) == 1 || start < team->aloneUntil;
   team->yieldTime = start + LATE_NANOSECONDS;
   if (team->alone) {
     lead(argument);
@@ -161,7 +170,7 @@ void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument) {
     // A region ends only when every worker has had a CPU. On a busy machine that can take longer
     // than a short call would take the leader alone.
     int64_t end = leadWorkers(team, lead, argument), stall = mlcNanoseconds() - end;
-    if (stall > STALL_NANOSECONDS && stall > (end - start) * team->threads)
+    if (stall > STALL_NANOSECONDS && stall > (end - start) * team->size)
       team->aloneUntil =
           end + stall + (8 * stall < MOST_ALONE_NANOSECONDS ? 8 * stall : MOST_ALONE_NANOSECONDS);
   }

@@ -15,6 +15,7 @@ enum { MLC_MAX_THREADS = 1024 };
 
 typedef struct {
   int32_t threads;
+  int32_t size; // See mlcTeamSize; 0 until that is first called.
   bool open;
   MlcBlock mailboxes;
   MlcBlock places; // See placement.h.
@@ -28,13 +29,17 @@ typedef struct {
 typedef struct {
   MlcKernel kernel;
   const void *arguments;
-  int64_t pieces; // At most the team's threads.
+  int64_t pieces; // At most the team's size.
   char *scratch;  // Thread i's starts at scratch + i * scratchStride.
   int64_t scratchStride;
 } MlcJob;
 
 bool mlcTeamResize(MlcTeam *team, MlcHeap *heap, int32_t threads);
 void mlcTeamRelease(MlcTeam *team, MlcHeap *heap);
+
+// The threads that work: no more than the process has CPUs, since others would only take turns.
+// The first call may start OpenMP, which a model of tiny kernels never needs.
+int32_t mlcTeamSize(MlcTeam *team);
 
 // Calls `lead` on this thread, with the workers standing by.
 void mlcTeamOpen(MlcTeam *team, void (*lead)(void *), void *argument);

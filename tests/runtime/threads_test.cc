@@ -3,9 +3,14 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
+#include <algorithm>
+#include <fstream>
 #include <future>
 #include <numeric>
 #include <thread>
+
+// These tests see a machine of eight CPUs.
+extern "C" int omp_get_num_procs() { return 8; } // NOLINT(readability-identifier-naming)
 
 namespace mlc::test {
 namespace {
@@ -34,6 +39,34 @@ TEST_CASE("every piece runs once, after the kernel before it") {
   Session session = FakeModel{runChain}.start(GENERATE(1, 2, 3, 8));
   for (int calls = 0; calls < 10; ++calls)
     CHECK(call(session) == MLC_OK);
+}
+
+TEST_CASE("threads beyond the CPUs are not started") {
+  FakeModel model{[](MlcContext *context, const MlcBuffer *) {
+    return dispatch(context, 100, 0,
+                    [](int64_t, int64_t pieces, void *) { return pieces == 8 ? 0 : 1; });
+  }};
+  Session session = model.start(50);
+  CHECK(call(session) == MLC_OK);
+  CHECK(mlcSessionStat(session.get(), MLC_STAT_THREADS) == 50);
+}
+
+TEST_CASE("idle workers sleep") {
+  using namespace std::chrono_literals;
+  Session session = FakeModel{runChain}.start(4);
+  require(call(session));
+  auto countRunning = [] {
+    return std::ranges::count_if(
+        std::filesystem::directory_iterator("/proc/self/task"), [](const auto &task) {
+          std::string status;
+          std::getline(std::ifstream(task.path() / "stat"), status);
+          return status.find(") R ") != std::string::npos;
+        });
+  };
+  bool isAlone = false;
+  for (int look = 0; look < 3000 && !(isAlone = countRunning() == 1); ++look)
+    std::this_thread::sleep_for(10ms);
+  CHECK(isAlone);
 }
 
 TEST_CASE("sessions of one model run at once") {
