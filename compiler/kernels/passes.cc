@@ -1,5 +1,6 @@
 #include "compiler/kernels/passes.h"
 
+#include "compiler/dialect/dialect.h"
 #include "compiler/kernels/form/concat.h"
 #include "compiler/kernels/form/operands.h"
 #include "compiler/kernels/form/outline.h"
@@ -38,9 +39,10 @@ static SmallVector<Block *> getBlocks(func::FuncOp function) {
 }
 
 static void formKernels(func::FuncOp function, Outliner &outliner, const Machine &machine) {
+  bool isDecoder = function.walk([](GrowOp) { return WalkResult::interrupt(); }).wasInterrupted();
   for (Block *block : getBlocks(function)) {
     SmallVector<Stage> stages = formStages(*block);
-    planOperands(stages, machine);
+    planOperands(stages, machine, isDecoder);
     for (const Stage &stage : stages)
       lookUpInPackedWeight(stage.reduction, outliner.packer);
     for (const Group &group : formGroups(stages, machine))

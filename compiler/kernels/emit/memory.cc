@@ -120,6 +120,21 @@ Value load(KernelBuilder &b, Address address, Type element, const Lanes &lanes,
   return fromStored(b, result, element);
 }
 
+Value loadPaired(KernelBuilder &b, Address address, const Index &half, Type element) {
+  int lanes = b.machine.lanes;
+  Value words = load(b, b.advance(address, half * (int64_t{-2} * lanes)), b.getI32Type(),
+                     Lanes::all(lanes), 4);
+  Type type = words.getType();
+  Value distance = b.createOrFold<arith::TruncIOp>(b.getI32Type(), b.i64((1 - half) * 16));
+  words = b.createOrFold<arith::ShLIOp>(words, b.splat(distance, lanes));
+  if (element.isF32())
+    words = arith::AndIOp::create(b, words, b.number(type, -0x10000));
+  else
+    words = arith::TruncIOp::create(b, withElement(type, b.getI16Type()),
+                                    arith::ShRUIOp::create(b, words, b.number(type, 16)));
+  return arith::BitcastOp::create(b, withElement(type, element), words);
+}
+
 void store(KernelBuilder &b, Value value, Address address, const Lanes &lanes,
            const Index &stride) {
   int64_t elementBytes = getElementBytes(getElementTypeOrSelf(value));

@@ -24,6 +24,9 @@ mlir::Value ramp(KernelBuilder &b, mlir::Value first, int64_t step, int lanes);
 // not read, and hold anything.
 mlir::Value load(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes = {},
                  const Index &stride = 0);
+// A vector of bf16, as `element`, that takes turns with another: the first of them if `half` is 0,
+// and the second if it is 1. `address` is where it would be if they did not.
+mlir::Value loadPaired(KernelBuilder &b, Address address, const Index &half, mlir::Type element);
 // `offsets` is a vector of i64 bytes.
 mlir::Value gather(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes,
                    mlir::Value offsets);

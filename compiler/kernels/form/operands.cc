@@ -128,8 +128,15 @@ static bool hasOwnChannels(linalg::GenericOp op, OpOperand *weight) {
   return usesLoop(weight, last) && !Product::match(op, last);
 }
 
+// Halving an f32 weight nearly doubles the speed of a few rows, and may cost many rows a little.
+static bool isStoredAsBf16(OpOperand *weight, ArrayRef<char> bytes, bool hasFewRows) {
+  Type element = getElementTypeOrSelf(weight->get());
+  return element.isBF16() ||
+         (element.isF32() && hasFewRows && fitsBf16(bytes, [bytes] { releaseMappedPages(bytes); }));
+}
+
 static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
-                                            const Machine &machine) {
+                                            const Machine &machine, bool isDecoder) {
   std::optional<ConstantData> data = getConstantData(weight->get());
   if (!data || data->isSplat || data->bytes.empty() || op->getNumResults() != 1 ||
       !op.payloadUsesValueFromOperand(weight) ||
@@ -171,6 +178,10 @@ static std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *wei
     int vectors = chooseTileVectors(machine, rows, columns);
     packing.panel =
         int64_t{machine.lanes} * (rows == 1 && !packing.winograd ? std::min(vectors, 2) : vectors);
+    bool hasFewRows = rows <= 8 || (isDecoder && op.hasDynamicShape());
+    if (packing.group == 1 && !packing.winograd && packing.panel / machine.lanes % 2 == 0 &&
+        isStoredAsBf16(weight, data->bytes, hasFewRows))
+      packing.pairedLanes = machine.lanes;
     return packing;
   }
   if (isFold && !hasOwnChannels(op, weight))
@@ -267,14 +278,14 @@ static Stage stageOperand(linalg::GenericOp op, OpOperand *right) {
   return {.elementwise = copy};
 }
 
-void planOperands(SmallVectorImpl<Stage> &stages, const Machine &machine) {
+void planOperands(SmallVectorImpl<Stage> &stages, const Machine &machine, bool isDecoder) {
   for (linalg::GenericOp op : llvm::map_to_vector(stages, [](Stage s) { return s.reduction; })) {
     if (!op || !op.getNumParallelLoops())
       continue;
     std::optional<Packing> packing;
     for (OpOperand &input : llvm::reverse(op.getInputsMutable()))
       if (!packing)
-        packing = choosePacking(op, &input, machine);
+        packing = choosePacking(op, &input, machine, isDecoder);
     if (packing)
       packing->attach(op);
     else if (OpOperand *right = findOperandToStage(op, machine))

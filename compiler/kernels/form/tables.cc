@@ -3,6 +3,7 @@
 #include "compiler/constants/constants.h"
 #include "compiler/constants/lookups.h"
 
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -24,22 +25,29 @@ void lookUpInPackedWeight(linalg::GenericOp reduction, WeightPacker &packer) {
   int64_t panel = packing->panel, group = packing->group;
   Value packed = packer.pack(reduction, *packing);
   ImplicitLocOpBuilder b(packed.getLoc(), packed.getDefiningOp());
-  Value table =
-      createConstant(b, b.getLoc(),
-                     type.clone({llvm::divideCeilSigned(type.getDimSize(columnAxis), panel),
-                                 type.getDimSize(1 - columnAxis) / group, panel, group}),
-                     getConstantData(packed).value_or(ConstantData()).bytes);
-  Value width = arith::ConstantIndexOp::create(b, panel);
-  Value steps = arith::ConstantIndexOp::create(b, group);
+  Type stored = packing->storedType(type.getElementType());
+  Value table = createConstant(
+      b, b.getLoc(),
+      RankedTensorType::get({llvm::divideCeilSigned(type.getDimSize(columnAxis), panel),
+                             type.getDimSize(1 - columnAxis) / group, panel, group},
+                            stored),
+      getConstantData(packed).value_or(ConstantData()).bytes);
+  AffineExpr column = b.getAffineDimExpr(columnAxis), depth = b.getAffineDimExpr(1 - columnAxis);
+  AffineMap toPacked = AffineMap::get(
+      2, 0,
+      {column.floorDiv(panel), depth.floorDiv(group), packing->placeInPanel(column), depth % group},
+      b.getContext());
   for (tensor::ExtractOp lookup : lookups) {
+    b.setLoc(lookup.getLoc());
     b.setInsertionPoint(lookup);
-    Value column = lookup.getIndices()[columnAxis], depth = lookup.getIndices()[1 - columnAxis];
-    SmallVector<Value> indices = {b.createOrFold<arith::DivUIOp>(column, width),
-                                  b.createOrFold<arith::DivUIOp>(depth, steps),
-                                  b.createOrFold<arith::RemUIOp>(column, width),
-                                  b.createOrFold<arith::RemUIOp>(depth, steps)};
-    lookup.getTensorMutable().set(table);
-    lookup.getIndicesMutable().assign(indices);
+    auto indices = llvm::map_to_vector(toPacked.getResults(), [&](AffineExpr index) {
+      return affine::expandAffineExpr(b, b.getLoc(), index, lookup.getIndices(), {});
+    });
+    Value element = tensor::ExtractOp::create(b, table, indices);
+    if (stored != type.getElementType())
+      element = arith::ExtFOp::create(b, type.getElementType(), element);
+    lookup.replaceAllUsesWith(element);
+    lookup.erase();
   }
 }
 

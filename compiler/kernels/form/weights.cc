@@ -11,6 +11,26 @@ using namespace mlir;
 
 namespace mlc {
 
+// Orders the columns as Packing::pairedLanes says, and reads only the upper half of an f32.
+static void pairColumns(WeightView &view, const Packing &packing, MLIRContext *context) {
+  SmallVector<int64_t> places = llvm::map_to_vector(llvm::seq(packing.panel), [&](int64_t column) {
+    return cast<AffineConstantExpr>(packing.placeInPanel(getAffineConstantExpr(column, context)))
+        .getValue();
+  });
+  std::vector<int64_t> paired(llvm::alignTo(view.columns.size(), packing.panel));
+  for (int64_t column = 0; column < std::ssize(view.columns); ++column)
+    paired[column / packing.panel * packing.panel + places[column % packing.panel]] =
+        view.columns[column];
+  view.columns = std::move(paired);
+  if (view.elementBytes == 2)
+    return;
+  view.data += 2;
+  view.elementBytes = 2;
+  for (std::vector<int64_t> *offsets : {&view.batch, &view.depth, &view.columns})
+    for (int64_t &offset : *offsets)
+      offset *= 2;
+}
+
 Value WeightPacker::pack(linalg::GenericOp reduction, const Packing &packing) {
   OpOperand *operand = reduction.getDpsInputOperand(packing.operand);
   auto type = cast<RankedTensorType>(operand->get().getType());
@@ -39,6 +59,10 @@ Value WeightPacker::pack(linalg::GenericOp reduction, const Packing &packing) {
   layout +=
       llvm::formatv(", panel {0}, {1} {2}", packing.panel, packing.winograd ? "winograd" : "group",
                     packing.winograd ? packing.winograd : packing.group);
+  if (packing.pairedLanes) {
+    pairColumns(view, packing, type.getContext());
+    layout += llvm::formatv(", bf16 in pairs of {0}", packing.pairedLanes);
+  }
 
   auto function = reduction->getParentOfType<func::FuncOp>();
   Value &value = packed[{function, bytes.data(), layout}];

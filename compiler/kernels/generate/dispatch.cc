@@ -74,8 +74,9 @@ DispatchOp createDispatch(KernelBuilder &b, const Variant &variant, ValueRange a
     }
   }
   func::FuncOp source = variant.source;
-  auto count = [&](Value tensor) {
-    bytes = bytes + product(kernel.sizesOf(tensor)) * getElementBytes(getElementTypeOrSelf(tensor));
+  auto count = [&](Value tensor, const Packing &packing = {}) {
+    Type element = packing.storedType(getElementTypeOrSelf(tensor));
+    bytes = bytes + product(kernel.sizesOf(tensor)) * getElementBytes(element);
   };
   // A table that a body only looks up is not read whole.
   for (BlockArgument argument : source.getArguments())
@@ -83,7 +84,7 @@ DispatchOp createDispatch(KernelBuilder &b, const Variant &variant, ValueRange a
         !llvm::all_of(argument.getUsers(), llvm::IsaPred<tensor::ExtractOp>))
       count(argument);
   for (UnpackOp weight : source.getOps<UnpackOp>())
-    count(weight);
+    count(weight, Packing::of(*weight->user_begin()).value_or(Packing()));
   llvm::for_each(kernel.stages.back().last()->getResults(), count);
 
   // A piece is worth a thread if it lasts several times as long as waking one takes.

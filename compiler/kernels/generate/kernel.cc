@@ -163,7 +163,8 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   OpOperand *operand = &reduction->getOpOperand(packing.operand);
   auto unpack = operand->get().getDefiningOp<UnpackOp>();
   SmallVector<int64_t> sizes = reduction.getStaticLoopRanges();
-  Access access{{}, unpack.getType().getElementType(), SmallVector<Index>(sizes.size())};
+  Type element = unpack.getType().getElementType();
+  Access access{{}, packing.storedType(element), SmallVector<Index>(sizes.size())};
 
   int64_t stride = packing.panel * getElementBytes(access.element), columns = 1;
   for (unsigned loop = sizes.size(); loop-- > nest.parallelLoops; stride *= sizes[loop])
@@ -190,8 +191,8 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   if (unsigned last = packing.columns.back();
       packing.columns.size() > 1 && nest.sizes[last].is(packing.panel))
     panelBytes *= sizes[last] / packing.panel;
-  nest.panels = {source.access, Axis(ArrayRef(packing.columns)), packing.panel, packing.group,
-                 panelBytes};
+  nest.panels = {source.access, Axis(ArrayRef(packing.columns)),       packing.panel, packing.group,
+                 panelBytes,    packing.pairedLanes ? element : Type()};
   return source;
 }
 

@@ -34,6 +34,8 @@ struct Panels {
   int64_t width;
   int64_t group;
   int64_t strideBytes;
+  // If the columns lie in pairs, what the body takes them as.
+  mlir::Type pairedAs;
 };
 
 struct Nest {

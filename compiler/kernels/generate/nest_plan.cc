@@ -247,7 +247,7 @@ private:
   // A divisor of `steps` that spreads the loop's own instructions over about 48 multiplications.
   int chooseUnroll(int64_t steps) const {
     // Casts need temporaries, which four steps would push out of the registers.
-    bool isPlain = estimateCost(*nest.reduction) <= 2;
+    bool isPlain = estimateCost(*nest.reduction) <= 2 && !(nest.panels && nest.panels->pairedAs);
     if (isPlain && steps % 4 == 0 && steps >= 64 && plan.tileRows * plan.tileVectors <= 12)
       return 4;
     return steps % 2 == 0 ? 2 : steps % 3 == 0 ? 3 : 1;

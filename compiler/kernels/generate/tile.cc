@@ -109,6 +109,8 @@ private:
     Type element = nest.accesses[access].element;
     if (getGroup() > 1 && llvm::is_contained(nest.reductionAccesses(), access))
       return value = readGroups(access, address);
+    if (nest.isPacked(access) && nest.panels->pairedAs)
+      return value = loadPaired(b, address, cell.column / plan.lanes % 2, nest.panels->pairedAs);
     return value = load(b, address, element, lanes, stride);
   }
 

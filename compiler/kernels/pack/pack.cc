@@ -2,6 +2,7 @@
 
 #include "compiler/kernels/plan/winograd.h"
 
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/Parallel.h"
 
@@ -20,10 +21,11 @@ int64_t panelsBytes(const WeightView &weight, int64_t panel) {
          weight.elementBytes;
 }
 
+constexpr int64_t waveBytes = 32 << 20;
+
 // In waves, so that a large weight is never resident beside all of its packed twin.
 static void forEachTask(const WeightView &weight, int64_t tasks,
                         llvm::function_ref<void(size_t)> run) {
-  constexpr int64_t waveBytes = 32 << 20;
   int64_t waves = std::min(llvm::divideCeilSigned(panelsBytes(weight, 1), waveBytes), tasks);
   for (int64_t wave = 0; wave < waves; ++wave) {
     llvm::parallelFor(tasks * wave / waves, tasks * (wave + 1) / waves, run);
@@ -37,7 +39,8 @@ static void packPanelsOf(const WeightView &weight, int64_t panel, int64_t group,
   constexpr int64_t blockDepth = 64, stripDepth = 16;
   int64_t depth = std::ssize(weight.depth), columns = std::ssize(weight.columns);
   int64_t panels = countPanels(weight, panel), blocks = llvm::divideCeilSigned(depth, blockDepth);
-  bool isDepthInner = depth > 1 && weight.depth[1] - weight.depth[0] == 1;
+  bool isDepthInner =
+      depth > 1 && (weight.depth[1] - weight.depth[0]) * Bytes <= std::max<size_t>(Bytes, 4);
   auto packStrip = [&](int64_t batch, int64_t number, int64_t first) {
     int64_t steps = std::min(stripDepth, depth - first);
     char *to = out + ((batch * panels + number) * depth + first) * panel * Bytes;
@@ -98,6 +101,21 @@ bool hasSmallPairs(std::span<const char> bytes, int64_t distance) {
   // With a constant gap, neighbours are vectorised too.
   return (distance == 1 ? findLargest(std::integral_constant<int64_t, 1>())
                         : findLargest(distance)) <= 128;
+}
+
+bool fitsBf16(std::span<const char> bytes, const std::function<void()> &release) {
+  // Most weights fail in the first block.
+  constexpr int64_t blockBytes = 4096;
+  for (int64_t block = 0; block < std::ssize(bytes); block += blockBytes) {
+    uint32_t seen = 0;
+    for (int64_t i = block, end = std::min(block + blockBytes, std::ssize(bytes)); i < end; i += 4)
+      seen |= llvm::support::endian::read32le(&bytes[i]);
+    if (seen & 0xffff)
+      return false;
+    if (block % waveBytes == waveBytes - blockBytes)
+      release();
+  }
+  return true;
 }
 
 int64_t winogradBytes(const WeightView &weight, int64_t panel, int64_t m) {

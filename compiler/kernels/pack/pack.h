@@ -27,6 +27,9 @@ void packPanels(const WeightView &weight, int64_t panel, int64_t group, char *ou
 // `distance` that are in turn the first and the second of their pairs.
 bool hasSmallPairs(std::span<const char> bytes, int64_t distance);
 
+// Whether the lower half of every f32 is zero. `release` is as in WeightView.
+bool fitsBf16(std::span<const char> bytes, const std::function<void()> &release);
+
 // The weight is f32, with the nine filter taps as its batch and the input channels as its depth.
 int64_t winogradBytes(const WeightView &weight, int64_t panel, int64_t m);
 void packWinograd(const WeightView &weight, int64_t panel, int64_t m, char *out);

@@ -86,14 +86,29 @@ std::optional<Packing> Packing::of(Operation *reduction) {
   auto stored = reduction ? reduction->getAttrOfType<DenseI64ArrayAttr>(packingAttrName) : nullptr;
   if (!stored)
     return std::nullopt;
-  return Packing{static_cast<unsigned>(stored[0]), stored[1], stored[2], stored[3],
-                 llvm::to_vector_of<unsigned>(stored.asArrayRef().drop_front(4))};
+  return Packing{static_cast<unsigned>(stored[0]),
+                 stored[1],
+                 stored[2],
+                 stored[3],
+                 stored[4],
+                 llvm::to_vector_of<unsigned>(stored.asArrayRef().drop_front(5))};
 }
 
 void Packing::attach(Operation *reduction) const {
-  SmallVector<int64_t> stored = {operand, panel, group, winograd};
+  SmallVector<int64_t> stored = {operand, panel, group, winograd, pairedLanes};
   llvm::append_range(stored, columns);
   reduction->setAttr(packingAttrName, DenseI64ArrayAttr::get(reduction->getContext(), stored));
+}
+
+AffineExpr Packing::placeInPanel(AffineExpr column) const {
+  if (!pairedLanes)
+    return column % panel;
+  return (column % panel).floorDiv(2 * pairedLanes) * (2 * pairedLanes) + column % pairedLanes * 2 +
+         column.floorDiv(pairedLanes) % 2;
+}
+
+Type Packing::storedType(Type element) const {
+  return pairedLanes ? BFloat16Type::get(element.getContext()) : element;
 }
 
 Band Band::of(Operation *root) {

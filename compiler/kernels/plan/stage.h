@@ -50,10 +50,13 @@ struct Product {
 
 // The layout of a reduction's constant operand: [its other parallel loops][panels of columns]
 // [reduction loops][the panel's columns][`group` consecutive steps of the last reduction loop].
-// The last panel is filled with zeros.
+// The last panel is filled up.
 struct Packing {
   static std::optional<Packing> of(mlir::Operation *reduction);
   void attach(mlir::Operation *reduction) const;
+
+  mlir::AffineExpr placeInPanel(mlir::AffineExpr column) const;
+  mlir::Type storedType(mlir::Type element) const;
 
   unsigned operand = 0;
   int64_t panel = 0;
@@ -61,6 +64,10 @@ struct Packing {
   // For a Winograd convolution the output tile's edge, else 0. The layout is then
   // [panels][points of the transformed filter][input channels][the panel's columns].
   int64_t winograd = 0;
+  // If not 0, the weight is stored as bf16 and widened in registers. Each two vectors of this many
+  // columns then take turns, so that one load and one instruction each yield both. An f32 weight is
+  // stored so only if that loses nothing.
+  int64_t pairedLanes = 0;
   // The loops whose row-major position is the column. All but the first span whole vectors.
   // With none, the weight is merely transposed to the order of the loops.
   llvm::SmallVector<unsigned> columns;
