@@ -368,6 +368,9 @@ void useIntegerProducts(func::FuncOp function, const Target &target) {
         WeightedProduct::match(op, [&](Value value) { return constants.contains(value); });
     if (!product || product->columns == 1)
       continue;
+    // An odd number of terms, as a stem has, suits no dot instruction, and f32 multiplies faster.
+    if (product->depth % 2 != 0 && getElementTypeOrSelf(op.getResult(0)).isF32())
+      continue;
     std::optional<QuantizedFactor> activation = matchFactor(product->getUnpadded());
     std::optional<QuantizedFactor> weights = matchFactor(product->weights->get());
     if (!activation || !weights)
