@@ -87,11 +87,34 @@ def onnxruntime_int8(workload: Workload, inputs: Arrays, threads: int, model: Pa
     return onnxruntime(workload, inputs, threads, model)
 
 
+def with_scalars_bound(workload: Workload, model: Path, scalars: Arrays, arrays: Arrays) -> bytes:
+    """OpenVINO cannot read branches of unequal rank, so ONNX Runtime first removes those not taken."""
+    import onnx
+    import onnxruntime as ort
+
+    graph = onnx.load(model)
+    for given in [given for given in graph.graph.input if given.name in scalars]:
+        graph.graph.input.remove(given)
+        graph.graph.initializer.append(onnx.numpy_helper.from_array(scalars[given.name], given.name))
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(workload.path("bound.onnx"))
+    ort.InferenceSession(graph.SerializeToString(), options)
+    graph = onnx.load(options.optimized_model_filepath)
+    for given in graph.graph.input:
+        for dim, size in zip(given.type.tensor_type.shape.dim, arrays[given.name].shape, strict=True):
+            dim.dim_value = size
+    return bytes(graph.SerializeToString())
+
+
 def openvino(workload: Workload, inputs: Arrays, threads: int, model: Path, precision: str = "f32") -> Call:
     import openvino as ov
 
     core = ov.Core()
-    graph = core.read_model(model)
+    scalars = {name: value for name, value in inputs.items() if value.ndim == 0}
+    inputs = {name: value for name, value in inputs.items() if name not in scalars}
+    source = with_scalars_bound(workload, model, scalars, one_step(workload, inputs)) if scalars else model
+    graph = core.read_model(source)
     graph.reshape({name: value.shape for name, value in one_step(workload, inputs).items()})
     config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision}
     compiled = core.compile_model(graph, "CPU", config)

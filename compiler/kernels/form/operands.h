@@ -8,7 +8,6 @@ namespace mlc {
 
 // Attaches a Packing to each reduction that gains from one. Where the right operand of a product
 // is no constant and lies badly, adds a stage that copies it.
-// A decoder runs most of its calls on one row, wherever their number is open.
 void planOperands(llvm::SmallVectorImpl<Stage> &stages, const Machine &machine, bool isDecoder);
 
 // The columns of the register tile for a product whose right operand is not packed.
