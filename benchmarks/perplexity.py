@@ -41,7 +41,9 @@ def main() -> None:
         chances = exact if precision == "f32" else log_chances(sys.argv[1], workload, ids, precision)
         perplexity = np.exp(-chances[np.arange(len(chances)), ids[1:]].mean())
         agreement = (chances.argmax(axis=1) == exact.argmax(axis=1)).mean()
-        print(f"{precision:5} perplexity {perplexity:.2f}, likeliest token as in f32 {agreement:.1%}", flush=True)
+        divergence = (np.exp(exact) * (exact - chances)).sum(axis=1).mean()
+        figures = f"perplexity {perplexity:.2f}, KL divergence {divergence:.3f}, same likeliest token {agreement:.1%}"
+        print(f"{precision:5} {figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -135,7 +135,7 @@ static bool isStoredAsBf16(OpOperand *weight, ArrayRef<char> bytes, bool hasFewR
 }
 
 std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
-                                            const Machine &machine, bool isDecoder) {
+                                     const Machine &machine, bool isDecoder) {
   std::optional<ConstantData> data = getConstantData(weight->get());
   if (!data || data->isSplat || data->bytes.empty() || op->getNumResults() != 1 ||
       !op.payloadUsesValueFromOperand(weight) ||

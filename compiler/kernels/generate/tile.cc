@@ -49,6 +49,8 @@ public:
           b.less(tile.depthBlock, 1), ValueRange(accumulators), [&] { return accumulators; },
           [&] { return reload(tile.partials, accumulators.front().getType(), cells.size()); });
 
+    if (plan.streams > 1)
+      prefetchEpilogue(cells);
     accumulators = reduce(cells, accumulators);
     b.when(
         b.less(tile.depthBlock, plan.depthBlocks - 1), [&] { spill(tile.partials, accumulators); },
@@ -136,6 +138,14 @@ private:
                   b, b.getI32Type(),
                   b.splat(load(b, address, element, Lanes::all(getGroup()), stride), getGroup()));
     return LLVM::BitcastOp::create(b, VectorType::get(count, element), b.splat(word, plan.lanes));
+  }
+
+  // Streaming weights drive all else from the cache, and would stand still while it came back.
+  void prefetchEpilogue(ArrayRef<Cell> cells) {
+    for (const Source &input : nest.epilogueInputs)
+      if (input.kind == Source::Memory && !laneStride(input.access).is(0))
+        for (const Cell &cell : cells)
+          prefetch(b, addressOf(input.access, cell));
   }
 
   void loadTransposed(ArrayRef<Cell> cells) {
