@@ -244,6 +244,12 @@ TEST_CASE("queries that share their keys") {
   checkAgreement(p, p.contract("qhgd", "k", p.softmax(p.contract("hgqk", "d", q, k)), v));
 }
 
+TEST_CASE("values that attention reads backwards") {
+  Program p({{'h', 4}, {'q', 9}, {'k', 45}, {'d', 32}}, "kd");
+  auto weights = p.softmax(p.input("hqk"));
+  checkAgreement(p, p.contract("hqd", "k", weights, {p.input("hkd"), "h, k, 31 - d"}));
+}
+
 TEST_CASE("softmax") {
   int64_t rows = pick({1, 3, 4, 5, 131}), columns = GENERATE(1, 7, 8, 9, 31, 33, 257);
   std::string open = pick({0, 1}) ? "mn" : "";

@@ -244,7 +244,8 @@ private:
       OpOperand *right = isStaged(stage) ? op.getDpsInputOperand(0)
                          : product       ? product->right
                                          : nullptr;
-      if (!right || isIntermediate(right->get()) || !kernel.windows.contains(right->get()))
+      if (!right || isIntermediate(right->get()) || !kernel.windows.contains(right->get()) ||
+          !op.getMatchingIndexingMap(right).isProjectedPermutation())
         continue;
       View view = kernel.windows.at(right->get()).view;
       Box box = imageOf(*right, kernel.loopsOf(stage, boxes.at(stage.result())));
