@@ -1,4 +1,5 @@
 #include "compiler/kernels/generate/nest_plan.h"
+#include "compiler/kernels/generate/winograd.h"
 #include "compiler/kernels/plan/tile_shape.h"
 #include "compiler/kernels/plan/winograd.h"
 
@@ -52,4 +53,25 @@ TEST_CASE("a large product at batch 1 splits evenly among 64 cores") {
     longest = std::max(longest, share(tiles, piece, 64).size().constant());
   CAPTURE(m, n, k, machine.lanes, longest);
   CHECK(tiles.constant() * 100 >= longest * 64 * 80);
+}
+
+TEST_CASE("a Winograd convolution at batch 1 finds work for many cores") {
+  auto [edge, channels] =
+      GENERATE(table<int64_t, int64_t>({{56, 64}, {28, 128}, {14, 256}, {7, 512}}));
+  auto [machine, least] = GENERATE(table<Machine, int64_t>({{avx2, 64}, {avx512, 16}}));
+  mlir::MLIRContext context;
+  context.loadDialect<mlir::arith::ArithDialect>();
+  mlir::Block body;
+  KernelBuilder b(mlir::UnknownLoc::get(&context), mlir::OpBuilder(&context), machine);
+  b.setInsertionPointToStart(&body);
+
+  ConvolutionSize size{1, edge, edge, channels, channels};
+  int64_t m = chooseWinogradTile(machine, size);
+  REQUIRE(m > 0);
+  int64_t tiles = size.tiles(m),
+          panel = int64_t{machine.lanes} * chooseTileVectors(machine, tiles, channels);
+  Index blocks = countWinogradBlocks(b, tiles, maxWinogradBlock(machine, m, channels, channels),
+                                     channels, panel, 64);
+  CAPTURE(edge, machine.lanes);
+  CHECK(blocks.constant() * (channels / panel) >= least);
 }

@@ -46,11 +46,8 @@ public:
       storeVector(b.number(b.getF32Type(), 0),
                   b.advance(scratch, zerosAt + vector * vectorBytes()));
     });
-    // Pieces split the tiles where that repeats less than splitting the weights does.
     Index tiles = product(grid), panels = ceilDiv(outputs, packing.panel);
-    Index blocks = ceilDiv(tiles, maxBlock);
-    blocks = b.select(b.less(outputs, tiles * 4), roundUp(blocks, pieces), blocks);
-    blocks = min(blocks, ceilDiv(tiles, 6));
+    Index blocks = countWinogradBlocks(b, tiles, maxBlock, outputs, packing.panel, pieces);
     b.forEachRun(share(blocks * panels, piece, pieces), panels, [&](Index block, Range own) {
       Range range = share(tiles, block, blocks);
       Index count = range.size();
@@ -264,6 +261,16 @@ private:
 };
 
 } // namespace
+
+Index countWinogradBlocks(KernelBuilder &b, const Index &tiles, int64_t maxBlock, int64_t outputs,
+                          int64_t panel, const Index &pieces) {
+  Index blocks = ceilDiv(tiles, maxBlock);
+  // Pieces split the tiles where that repeats less than splitting the weights does, and where
+  // there are too few panels to go round.
+  blocks = b.select(b.less(outputs, tiles * 4), roundUp(blocks, pieces),
+                    max(blocks, pieces / ceilDiv(outputs, panel)));
+  return min(blocks, ceilDiv(tiles, 6));
+}
 
 Index measureWinogradScratch(Kernel &kernel, const Packing &packing) {
   return Winograd(kernel, packing).scratchBytes();
