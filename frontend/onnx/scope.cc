@@ -3,7 +3,6 @@
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/weights.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <onnx/defs/schema.h>
@@ -17,7 +16,6 @@ using google::protobuf::RepeatedPtrField;
 using llvm::StringRef;
 using llvm::Twine;
 using onnx::NodeProto;
-using Nodes = List<const NodeProto *>;
 
 bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -35,68 +33,6 @@ int opsetOf(const RepeatedPtrField<onnx::OperatorSetIdProto> &imports, int other
 
 Nodes pointersTo(const RepeatedPtrField<NodeProto> &nodes) {
   return Nodes(nodes.pointer_begin(), nodes.pointer_end());
-}
-
-// A node without a name goes by its first output.
-std::string describe(const NodeProto &node) {
-  bool isNamed = !node.name().empty() || node.output().empty();
-  return printable(node.op_type()) + " " + quote(isNamed ? node.name() : node.output(0));
-}
-
-// The names that a node reads, in its subgraphs too.
-void collectReads(const NodeProto &node, List<StringRef> &reads) {
-  reads.insert(reads.end(), node.input().begin(), node.input().end());
-  for (const onnx::AttributeProto &attribute : node.attribute()) {
-    List<StringRef> inner;
-    llvm::StringSet<> own;
-    for (const onnx::ValueInfoProto &input : attribute.g().input())
-      own.insert(input.name());
-    for (const onnx::TensorProto &weight : attribute.g().initializer())
-      own.insert(weight.name());
-    for (const NodeProto &nested : attribute.g().node()) {
-      collectReads(nested, inner);
-      own.insert(nested.output().begin(), nested.output().end());
-    }
-    for (const onnx::ValueInfoProto &output : attribute.g().output())
-      inner.push_back(output.name());
-    llvm::copy_if(inner, std::back_inserter(reads),
-                  [&](StringRef name) { return !own.contains(name); });
-  }
-}
-
-// ONNX asks for this order, but tools that edit graphs do not always keep it.
-Nodes inDependencyOrder(const Nodes &nodes) {
-  llvm::StringMap<int64_t> producers;
-  for (int64_t i = 0; i < nodes.size(); ++i)
-    for (const std::string &output : nodes[i]->output())
-      if (!output.empty())
-        producers.try_emplace(output, i);
-  enum class Mark : uint8_t { New, Open, Done };
-  List<Mark> marks(nodes.size(), Mark::New);
-  Integers pending = iota(0, nodes.size());
-  std::ranges::reverse(pending);
-  Nodes ordered;
-  while (!pending.empty()) {
-    int64_t current = pending.back();
-    if (marks[current] != Mark::New) {
-      if (std::exchange(marks[current], Mark::Done) == Mark::Open)
-        ordered.push_back(nodes[current]);
-      pending.pop_back();
-      continue;
-    }
-    marks[current] = Mark::Open;
-    List<StringRef> reads;
-    collectReads(*nodes[current], reads);
-    for (StringRef name : reads) {
-      auto producer = producers.find(name);
-      if (producer == producers.end())
-        continue;
-      if (marks[producer->second] == Mark::Open)
-        refuse("the graph has a cycle through " + describe(*nodes[current]));
-      pending.push_back(producer->second);
-    }
-  }
-  return ordered;
 }
 
 // Replaces the references to a function's attributes in its body. One without a value is dropped.

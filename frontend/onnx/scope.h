@@ -4,6 +4,7 @@
 
 #include "frontend/onnx/model_file.h"
 #include "frontend/onnx/node.h"
+#include "frontend/onnx/node_order.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace onnx {
@@ -42,7 +43,7 @@ private:
   Scope(const Scope &outer, bool seesOuterNames);
   [[nodiscard]] const Operand *find(llvm::StringRef name) const;
   [[nodiscard]] Operand lookUp(llvm::StringRef name) const;
-  void importNodes(const List<const onnx::NodeProto *> &nodes);
+  void importNodes(const Nodes &nodes);
   void importNode(const onnx::NodeProto &node);
 
   Builder &b;

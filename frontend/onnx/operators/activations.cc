@@ -1,6 +1,6 @@
 #include "frontend/onnx/operators/activations.h"
 
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/onnx/builder/broadcast.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 

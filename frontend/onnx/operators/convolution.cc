@@ -1,4 +1,6 @@
 // Convolutions and their transposes.
+#include "frontend/onnx/builder/broadcast.h"
+#include "frontend/onnx/builder/contraction.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/operators/activations.h"
 #include "frontend/onnx/operators/table.h"

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons, logic and casts.
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/onnx/builder/broadcast.h"
 #include "frontend/onnx/builder/layout.h"
+#include "frontend/onnx/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

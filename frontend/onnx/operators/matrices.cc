@@ -1,7 +1,9 @@
 // Products of matrices, and what is built from them.
+#include "frontend/onnx/builder/broadcast.h"
+#include "frontend/onnx/builder/contraction.h"
 #include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/generic.h"
 #include "frontend/onnx/builder/layout.h"
+#include "frontend/onnx/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,6 +1,7 @@
 // Softmax and the norms.
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/onnx/builder/broadcast.h"
 #include "frontend/onnx/builder/layout.h"
+#include "frontend/onnx/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

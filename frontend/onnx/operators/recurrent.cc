@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM. The inputs of all steps are projected by one product before the loop.
+#include "frontend/onnx/builder/broadcast.h"
+#include "frontend/onnx/builder/contraction.h"
 #include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/generic.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/operators/activations.h"
 #include "frontend/onnx/operators/table.h"

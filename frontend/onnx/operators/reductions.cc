@@ -1,7 +1,8 @@
 // Reductions over axes, running totals and losses.
+#include "frontend/onnx/builder/broadcast.h"
 #include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/generic.h"
 #include "frontend/onnx/builder/layout.h"
+#include "frontend/onnx/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

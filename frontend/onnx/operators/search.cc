@@ -3,6 +3,7 @@
 #include "frontend/onnx/builder/control.h"
 #include "frontend/onnx/builder/generic.h"
 #include "frontend/onnx/builder/layout.h"
+#include "frontend/onnx/builder/tournament.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

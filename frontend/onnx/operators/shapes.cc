@@ -1,5 +1,5 @@
 // Operators that read a shape, or change one and keep the elements.
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/onnx/builder/broadcast.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 

@@ -1,5 +1,6 @@
 // Fourier transforms, as products with a matrix that folds to a constant when its size is one.
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/onnx/builder/broadcast.h"
+#include "frontend/onnx/builder/contraction.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
@@ -112,7 +113,6 @@ Results melWeights(const Node &n) {
 } // namespace
 
 Family signalOperators() {
-
   return {"Signals",
           {
               {"BlackmanWindow", byFunctionBody},

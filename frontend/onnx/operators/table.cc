@@ -6,12 +6,13 @@ namespace mlc::importer {
 
 const std::vector<Family> &operatorTable() {
   static const std::vector<Family> table{
-      elementwiseOperators(),   activationOperators(),   shapeOperators(),
-      indexingOperators(),      generatorOperators(),    reductionOperators(),
-      normalizationOperators(), matrixOperators(),       convolutionOperators(),
-      poolingOperators(),       resizeOperators(),       samplingOperators(),
-      recurrentOperators(),     quantizationOperators(), searchOperators(),
-      signalOperators(),        controlFlowOperators(),  sequenceOperators()};
+      elementwiseOperators(), activationOperators(),    shapeOperators(),
+      indexingOperators(),    generatorOperators(),     randomOperators(),
+      reductionOperators(),   normalizationOperators(), matrixOperators(),
+      convolutionOperators(), poolingOperators(),       resizeOperators(),
+      samplingOperators(),    recurrentOperators(),     quantizationOperators(),
+      searchOperators(),      signalOperators(),        controlFlowOperators(),
+      sequenceOperators()};
   return table;
 }
 

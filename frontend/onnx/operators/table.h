@@ -30,6 +30,7 @@ Family matrixOperators();
 Family normalizationOperators();
 Family poolingOperators();
 Family quantizationOperators();
+Family randomOperators();
 Family recurrentOperators();
 Family reductionOperators();
 Family resizeOperators();

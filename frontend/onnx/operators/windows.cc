@@ -1,5 +1,7 @@
 #include "frontend/onnx/operators/windows.h"
 
+#include "frontend/onnx/builder/broadcast.h"
+#include "frontend/onnx/builder/contraction.h"
 #include "frontend/onnx/builder/layout.h"
 
 namespace mlc::importer {
