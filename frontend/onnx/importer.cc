@@ -165,7 +165,7 @@ private:
     Element type = elementFromOnnx(input.type().tensor_type().elem_type());
     checkCrossesBoundary(type);
     const auto &declared = input.type().tensor_type().shape().dim();
-    List<std::optional<Dim>> sizes;
+    Sizes sizes;
     List<StringRef> names;
     for (const Dimension &dim : declared) {
       names.push_back(dimName(dim));
@@ -183,15 +183,7 @@ private:
     if (sizes.size() > kMaxRank)
       refuse("its rank is past the limit of " + Twine(kMaxRank));
 
-    auto isStatic = [](std::optional<Dim> size) { return size && size->isConstant(); };
-    RankedTensorType tensorType =
-        RankedTensorType::get(sizes.map([&](std::optional<Dim> size) {
-          return isStatic(size) ? size.value_or(0).constant() : ShapedType::kDynamic;
-        }),
-                              b.typeOf(type, sizes.map([&](std::optional<Dim> size) {
-                                 return size.value_or(1);
-                               })).getElementType());
-    Tensor tensor{function.front().addArgument(tensorType, b.loc), type};
+    Tensor tensor{function.front().addArgument(b.typeOf(type, sizes), b.loc), type};
     for (int64_t i = 0; i < sizes.size(); ++i) {
       if (!sizes[i] && names[i].empty())
         sizes[i] = b.measure(tensor.value, i);

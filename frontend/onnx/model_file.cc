@@ -41,25 +41,37 @@ std::optional<Message> messageIn(Message parent, int field) {
   refuse("it is not a whole ONNX model: the file is truncated, damaged or of another kind");
 }
 
-// The fields of a tensor whose data lies in the model's own file, which has no location.
-std::string referenceTo(StringRef data, StringRef file) {
-  onnx::TensorProto fields;
-  fields.set_data_location(onnx::TensorProto::EXTERNAL);
+[[noreturn]] void refuseNesting() {
+  refuse("its subgraphs nest deeper than the limit of " + llvm::Twine(kMaxNesting));
+}
+
+// A tensor of these other `fields`, whose `data` lies in the model's own file, which has no
+// location.
+std::string referenceTo(StringRef data, StringRef file, const std::string &fields) {
+  onnx::TensorProto tensor;
+  if (!tensor.ParseFromString(fields))
+    refuseMalformed();
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL)
+    return fields;
+  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  // A tensor that was once external may still say where it lay.
+  tensor.clear_external_data();
   auto add = [&](const char *key, size_t value) {
-    onnx::StringStringEntryProto *entry = fields.add_external_data();
+    onnx::StringStringEntryProto *entry = tensor.add_external_data();
     entry->set_key(key);
     entry->set_value(std::to_string(value));
   };
   add("offset", data.data() - file.data());
   add("length", data.size());
-  return fields.SerializeAsString();
+  return tensor.SerializeAsString();
 }
 
 // Protobuf copies what it parses, so large inline weights are first turned into references.
 std::string withoutWeights(StringRef bytes, Message kind, StringRef file, int depth) {
   if (depth > 3 * (kMaxNesting + 2))
-    refuse("its subgraphs nest deeper than the limit of " + llvm::Twine(kMaxNesting));
+    refuseNesting();
   std::string result;
+  std::optional<StringRef> rawData;
   google::protobuf::io::CodedInputStream input(bytes.bytes_begin(), static_cast<int>(bytes.size()));
   for (size_t start = 0; start < bytes.size(); start = input.CurrentPosition()) {
     uint32_t tag = input.ReadTag();
@@ -80,24 +92,27 @@ std::string withoutWeights(StringRef bytes, Message kind, StringRef file, int de
       result.append(prefix.data(), google::protobuf::io::CodedOutputStream::WriteVarint32ToArray(
                                        shortened.size(), prefix.data()));
       result += shortened;
-    } else if (length >= kWorthMapping && kind == Message::Tensor &&
+    } else if (hasLength && kind == Message::Tensor &&
                field == onnx::TensorProto::kRawDataFieldNumber) {
-      result += referenceTo(payload, file);
+      rawData = payload;
     } else {
       result += bytes.slice(start, input.CurrentPosition());
     }
   }
-  return result;
+  return rawData ? referenceTo(*rawData, file, result) : result;
 }
 
 void parseText(StringRef text, onnx::ModelProto &model) {
   text.consume_front("\xEF\xBB\xBF");
+  // The parser would take a NUL for the end.
+  if (text.contains('\0'))
+    refuse("it is not UTF-8 text; save it as UTF-8");
   // The parser recurses once for each open bracket.
   int depth = 0;
   for (char c : text) {
     depth = std::max(depth + StringRef("({").contains(c) - StringRef(")}").contains(c), 0);
     if (depth > 4 * kMaxNesting)
-      refuse("its subgraphs nest deeper than the limit of " + llvm::Twine(kMaxNesting));
+      refuseNesting();
   }
   if (auto status = onnx::OnnxParser::Parse(model, text.str().c_str()); !status.IsOK())
     refuse(printable(status.ErrorMessage()));

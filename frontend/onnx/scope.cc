@@ -1,5 +1,6 @@
 #include "frontend/onnx/scope.h"
 
+#include "frontend/onnx/operators/qoperator.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/weights.h"
 #include "llvm/ADT/StringExtras.h"
@@ -79,7 +80,8 @@ struct Scope::Model {
         if (seen.insert(function).second)
           visit(*function);
       } else if (!isDefaultDomain(node.domain())) {
-        unsupported.insert(printable(node.domain() + "." + node.op_type()));
+        if (!isQOperator(node))
+          unsupported.insert(printable(node.domain() + "." + node.op_type()));
       } else if (!findOperator(node.op_type())) {
         unsupported.insert(printable(node.op_type()));
       }
@@ -185,6 +187,8 @@ void Scope::importNode(const NodeProto &node) {
   Operands outputs;
   if (const onnx::FunctionProto *function = model->functionFor(node)) {
     outputs = importCall(*function, node, inputs, /*isBuiltIn=*/false);
+  } else if (isQOperator(node)) {
+    outputs = importCall(defineQOperator(node, inputs), node, inputs, /*isBuiltIn=*/true);
   } else {
     const Operator *row = findOperator(node.op_type());
     const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), version);

@@ -1,5 +1,6 @@
 // MLIR text and bytecode as tools and people write them.
 #include "tests/frontend/files.h"
+#include "tests/io/support.h"
 #include "tests/support/model.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -52,6 +53,16 @@ TEST_CASE("weights that are missing or damaged are refused by name") {
              ContainsSubstring("'w' is not a string of hexadecimal"));
   CHECK_THAT(errorFor(StringRef(withResource("")).split("{-#").first),
              ContainsSubstring("model.mlir:2:8: the weight 'w' was elided"));
+}
+
+TEST_CASE("damaged text with resources is refused by its file's name, or loads") {
+  Folder folder;
+  for (int seed = 0; seed < testing::fuzzRounds(); ++seed) {
+    CAPTURE(seed);
+    std::string text = testing::mutate(withResource("0000803F000020c0"), seed);
+    if (llvm::Expected<std::string> loaded = tryLoad(folder.write("model.mlir", text)); !loaded)
+      REQUIRE_THAT(llvm::toString(loaded.takeError()), ContainsSubstring("model.mlir"));
+  }
 }
 
 TEST_CASE("arguments keep the names that they have in the text") {

@@ -1,5 +1,6 @@
 // Weights in their stored forms, and ONNX files that are damaged or past a limit.
 #include "tests/frontend/files.h"
+#include "tests/io/support.h"
 #include "tests/support/model.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -72,6 +73,22 @@ TEST_CASE("inline weights load from raw bytes and from typed fields") {
   raw.mutable_graph()->mutable_initializer(0)->set_dims(0, 5001);
   CHECK_THAT(loadError(Folder().write("m.onnx", raw.SerializeAsString())),
              ContainsSubstring("initializer 'w': it has 20000 bytes"));
+}
+
+TEST_CASE("data_location alone says whether a weight is inline or external") {
+  Folder folder;
+  Tensor inside = seeded(io::f32Type, 5000, 1), outside = seeded(io::f32Type, 5000, 2);
+  folder.write("w.bin", "pad" + outside.bytes().str());
+  onnx::ModelProto model;
+  REQUIRE(model.ParseFromString(withExternalWeight("w.bin")));
+  onnx::TensorProto &weight = *model.mutable_graph()->mutable_initializer(0);
+  weight.set_raw_data(inside.bytes().str());
+  requireClose(run(folder.write("m.onnx", model.SerializeAsString())), {outside});
+  // onnx.load and onnx.save leave a weight that was external with the default spelled out.
+  weight.set_data_location(onnx::TensorProto::DEFAULT);
+  requireClose(run(folder.write("m.onnx", model.SerializeAsString())), {inside});
+  weight.clear_data_location();
+  requireClose(run(folder.write("m.onnx", model.SerializeAsString())), {inside});
 }
 
 TEST_CASE("sparse initializers load with offsets and with coordinates") {
@@ -255,6 +272,20 @@ TEST_CASE("a truncated model is refused") {
                    ContainsSubstring("no opset"));
 }
 
+TEST_CASE("damaged text is refused by its file's name, or loads") {
+  Folder folder;
+  CHECK_THAT(loadError(folder.write("m.onnxtxt", StringRef("\xFF\xFE<\0i\0", 6))),
+             ContainsSubstring("save it as UTF-8"));
+  for (int seed = 0; seed < testing::fuzzRounds(); ++seed) {
+    CAPTURE(seed);
+    std::string text =
+        testing::mutate(onnxText(18, specimens()[seed / 3 % specimens().size()]), seed);
+    if (llvm::Expected<std::string> loaded = tryLoad(folder.write("m.onnxtxt", text)); !loaded)
+      REQUIRE_THAT(llvm::toString(loaded.takeError()),
+                   ContainsSubstring("m.onnxtxt") || ContainsSubstring("can be compiled only"));
+  }
+}
+
 // Changes that keep the file well-formed, and so reach the operators.
 void mutate(onnx::GraphProto &graph, std::mt19937_64 &random) {
   static const std::vector<int64_t> numbers{
@@ -290,8 +321,8 @@ TEST_CASE("a mutated model loads or is refused by the importer's own checks") {
   Folder folder;
   std::mt19937_64 random(1);
   int loaded = 0;
-  constexpr int kRounds = 1500;
-  for (int round = 0; round < kRounds; ++round) {
+  const int rounds = 5 * testing::fuzzRounds();
+  for (int round = 0; round < rounds; ++round) {
     onnx::ModelProto model = parse(18, specimens()[round % specimens().size()]);
     bool damagesBytes = round % 4 == 0;
     for (uint64_t i = 0, count = damagesBytes ? 0 : 1 + random() % 3; i < count; ++i)
@@ -306,8 +337,8 @@ TEST_CASE("a mutated model loads or is refused by the importer's own checks") {
     else
       CHECK_THAT(llvm::toString(text.takeError()), !ContainsSubstring("the model is inconsistent"));
   }
-  CHECK(loaded > kRounds / 10);
-  CHECK(loaded < kRounds * 9 / 10);
+  CHECK(loaded > rounds / 10);
+  CHECK(loaded < rounds * 9 / 10);
 }
 
 } // namespace

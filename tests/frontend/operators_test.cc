@@ -69,6 +69,23 @@ TEST_CASE("shapes") {
              ContainsSubstring("sizes disagree"));
 }
 
+TEST_CASE("sizes from data do not wrap around") {
+  CHECK_THAT(callError(13, "y = Tile(x, r)", {"x=4xf32=1", "r=1xi64=4611686018427387905"}),
+             ContainsSubstring("a size is out of range"));
+  CHECK_THAT(callError(13, "y = Tile(x, r)", {"x=32xf32=1", "r=1xi64=576460752303423489"}),
+             ContainsSubstring("past the limit"));
+  CHECK_THAT(
+      callError(13, "c = ConstantOfShape(s) y = Flatten<axis = 0>(c)", {"s=2xi64=4294967296"}),
+      ContainsSubstring("past the limit"));
+  CHECK_THAT(callError(13, "y = Range(a, b, c)",
+                       {"a=i64=-9000000000000000000", "b=i64=9000000000000000000", "c=i64=1"},
+                       "int64[] y"),
+             ContainsSubstring("out of range"));
+  CHECK_THAT(callError(13, R"(y = Pad<mode = "edge">(x, p))",
+                       {"x=3xf32=1", "p=2xi64=9223372036854775807"}),
+             ContainsSubstring("a pad is out of range"));
+}
+
 TEST_CASE("indexing") {
   expect(13, "y = Slice(x, s, e, a, t)",
          {kMatrix, "s=1xi64=9223372036854775807", "e=1xi64=-9223372036854775808", "a=1xi64=-1",
@@ -265,6 +282,33 @@ TEST_CASE("recurrent layers") {
       R"(y, h, c = LSTM<hidden_size = 1, layout = 1, activations = ["Relu", "Relu", "Relu"]>(x, w, r))",
       {"x=1x2x1xf32=1", "w=1x4x1xf32=1,2,3,4", "r=1x4x1xf32=1,0,0,0"},
       {"y=1x2x1x1xf32=8,96", "h=1x1x1xf32=96", "c=1x1x1xf32=48"});
+}
+
+TEST_CASE("the operators of ONNX Runtime's quantiser") {
+  // `a` stands for -2, 0, 1 and 4.
+  auto check = [](const std::string &node, Named more, const std::string &result) {
+    more.insert(more.end(), {"a=1x2x2xui8=6,10,12,18", "s=f32=0.5", "z=ui8=10", "t=f32=0.25"});
+    expect(13, "y = com.microsoft." + node, more, {"y=" + result});
+  };
+  check("QLinearAdd(a, s, z, b, s, z, t, z)", {"b=2xui8=12,255"}, "1x2x2xui8=6,255,18,255");
+  check("QLinearMul(b, s, , b, s, , s)", {"b=2xi8=-4,3"}, "2xi8=8,4");
+  check("QLinearLeakyRelu<alpha = 0.5>(a, s, z, t, z)", {}, "1x2x2xui8=6,10,14,26");
+  check("QLinearSigmoid(a, s, z, t, z)", {}, "1x2x2xui8=10,12,13,14");
+  check("QLinearSoftmax<axis = 1, opset = 13>(a, s, z, u, z)", {"u=f32=0.01"},
+        "1x2x2xui8=15,12,105,108");
+  check("QLinearSoftmax<axis = 1, opset = 11>(a, s, z, u, z)", {"u=f32=0.01"},
+        "1x2x2xui8=10,12,15,103");
+  check("QLinearGlobalAveragePool<channels_last = 0>(a, s, z, t, z)", {}, "1x2x1xui8=6,20");
+  check("QLinearAveragePool<kernel_shape = [2]>(a, s, z, t, z)", {}, "1x2x1xui8=6,20");
+  check("QLinearConcat<axis = 2>(t, z, a, s, z, a, t, z)", {}, "1x2x4xui8=2,10,6,10,14,26,12,18");
+  check("QLinearWhere(c, a, s, z, a, t, z, t, z)", {"c=2xi1=1,0"}, "1x2x2xui8=2,10,14,18");
+  Named gemm{"x=1x2xui8=12,18", "w=2x2xi8=1,2,3,4", "ws=2xf32=1,2", "wz=2xi8=0", "c=2xi32=2,-4"};
+  check("QGemm<alpha = 2.0>(x, s, z, w, ws, wz, c)", gemm, "1x2xf32=28,64");
+  check("QGemm<transB = 1>(x, s, z, w, ws, wz, , t, z)", gemm, "1x2xui8=46,162");
+  CHECK_THAT(
+      importError(13, "(uint8[1,2,2] a, float s, uint8 z) => (uint8[] y) { y = "
+                      "com.microsoft.QLinearGlobalAveragePool<channels_last = 1>(a, s, z, s, z) }"),
+      ContainsSubstring("channels_last is not supported"));
 }
 
 TEST_CASE("quantisation") {

@@ -77,6 +77,49 @@ TEST_CASE("a condition on sizes folds") {
              ContainsSubstring("math.absf") && !ContainsSubstring("scf.if"));
 }
 
+TEST_CASE("a computed size of 0 in a Reshape is an error where ONNX would give another shape") {
+  auto mergingRows = [](const std::string &width, const std::string &attributes = "") {
+    return "(float[B,S,2] x) => (float[] y) <int64[1] width = {" + width + R"(}> {
+      batch = Shape<end = 1>(x)
+      length = Shape<start = 1, end = 2>(x)
+      rows = Mul(batch, length)
+      target = Concat<axis = 0>(rows, width)
+      y = Reshape)" +
+           attributes + "(x, target) }";
+  };
+  Model model(importText(15, mergingRows("-1")), plain);
+  requireClose(model.call(tensors({"3x1x2xf32=1"})), tensors({"3x2xf32=1"}));
+  CHECK_THAT(model.failureOf(tensors({"3x0x2xf32="})), ContainsSubstring("a computed size is 0"));
+  auto ofEmpty = [](const std::string &graph, const LoadOptions &options = {}) {
+    return Model(importText(15, graph, options), plain).call(tensors({"3x0x2xf32="}));
+  };
+  requireClose(ofEmpty(mergingRows("-1"), {.shapes = {{"x", {3, 0, 2}}}}), tensors({"3x0xf32="}));
+  requireClose(ofEmpty(mergingRows("2", "<allowzero = 1>")), tensors({"0x2xf32="}));
+  // ONNX's reading, 3x2, does not fit.
+  requireClose(ofEmpty(mergingRows("2")), tensors({"0x2xf32="}));
+}
+
+TEST_CASE("a session goes on after a call that fails") {
+  Model model(importText(18, R"((int64[1] a, int64[1] b, int64[1] i, int64[1] count) => (int64[] y)
+    <int64 axis = {0}> {
+    quotient = Div(a, b)
+    element = Gather(quotient, i)
+    copies = Expand(element, count)
+    sums = CumSum(copies, axis)
+    y = ReduceMax(sums)
+  })"));
+  auto inputs = [](const std::string &b, const std::string &i, const std::string &count) {
+    return tensors({"1xi64=6", "1xi64=" + b, "1xi64=" + i, "1xi64=" + count});
+  };
+  for (const auto &[bad, message] : std::vector<std::pair<Tensors, std::string>>{
+           {inputs("0", "0", "2"), "integer division by zero"},
+           {inputs("2", "1", "2"), "an index is out of range"},
+           {inputs("2", "0", "2000000000000"), "the shape [?] is past the limit"}}) {
+    CHECK_THAT(model.failureOf(bad), ContainsSubstring(message));
+    requireClose(model.call(inputs("2", "0", "4")), tensors({"1xi64=12"}));
+  }
+}
+
 TEST_CASE("a pinned size holds wherever its name occurs") {
   CHECK_THAT(importText(13, kEncoder, {.shapes = {{"mask", {-1, 5}}}}),
              ContainsSubstring("-> (tensor<?x2x5x4xf32>"));

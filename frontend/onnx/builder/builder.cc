@@ -15,6 +15,10 @@ namespace {
 // The longest list of sizes, axes or split points that an operator reads one by one.
 constexpr int64_t kMaxListLength = 1 << 16;
 
+std::string pastElementLimit(const Shape &shape) {
+  return "the shape " + describe(shape) + " is past the limit of 2^40 elements";
+}
+
 } // namespace
 
 std::string describe(const Shape &shape) {
@@ -75,10 +79,20 @@ RankedTensorType Builder::typeOf(Element type, const Shape &shape) {
       count = llvm::SaturatingMultiply<uint64_t>(count, dim.constant());
   }
   if (count > kMaxElements)
-    refuse("the shape " + describe(shape) + " is past the limit of 2^40 elements");
+    refuse(pastElementLimit(shape));
   return RankedTensorType::get(
       shape.map([](Dim dim) { return dim.isConstant() ? dim.constant() : ShapedType::kDynamic; }),
       typeOf(type));
+}
+
+RankedTensorType Builder::typeOf(Element type, const Sizes &sizes) {
+  Shape shape = sizes.map([](std::optional<Dim> size) { return size.value_or(1); });
+  RankedTensorType known = typeOf(type, shape);
+  SmallVector<int64_t> extents(known.getShape());
+  for (auto [extent, size] : llvm::zip(extents, sizes))
+    if (!size)
+      extent = ShapedType::kDynamic;
+  return known.clone(extents);
 }
 
 SmallVector<OpFoldResult> Builder::mixed(const Shape &list) {
@@ -125,7 +139,30 @@ Dim Builder::unify(Dim a, Dim b) {
 
 Dim Builder::checkedSize(Dim dim) {
   check(lessEqual(0, dim), "the size " + dim.str() + " is negative");
+  checkSummand(dim, "a size");
   return max(dim, 0);
+}
+
+void Builder::checkSummand(Dim number, const Twine &what) {
+  constexpr int64_t kLargest = int64_t{1} << 60;
+  if (number.isConstant() || number.isFromData())
+    check(both(lessEqual(-kLargest, number), lessEqual(number, kLargest)),
+          what + " is out of range");
+}
+
+void Builder::checkElementCount(const Shape &shape) {
+  Shape sizes = shape;
+  std::ranges::sort(sizes, {}, &Dim::order);
+  // The sizes of tensors that exist are safe beside small constants, and cost no check.
+  constexpr int64_t kAmpleRoom = 1 << 16;
+  bool isFromData = llvm::any_of(sizes, std::mem_fn(&Dim::isFromData));
+  Dim room = kMaxElements;
+  for (Dim size : sizes) {
+    if (!size.isConstant() && !isFromData && room.range().low >= kAmpleRoom)
+      return;
+    check(lessEqual(size, room), pastElementLimit(shape));
+    room = floorDiv(room, size);
+  }
 }
 
 Scalar Builder::checkedIndex(const Scalar &given, Dim size) {
@@ -168,6 +205,7 @@ Dim Builder::measure(Value tensor, int64_t axis, std::string name) {
 
 Tensor Builder::empty(Element type, const Shape &shape) {
   Type element = typeOf(type, shape).getElementType();
+  checkElementCount(shape);
   return {tensor::EmptyOp::create(ir, loc, mixed(shape), element), type, shape};
 }
 

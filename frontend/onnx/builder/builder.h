@@ -28,6 +28,8 @@ struct Tensor {
 };
 
 using Tensors = List<Tensor>;
+// A shape that lacks the sizes that are still to be measured.
+using Sizes = List<std::optional<Dim>>;
 
 std::string describe(const Shape &shape);
 // Whether a tensor of this shape can have known elements.
@@ -57,6 +59,7 @@ public:
 
   mlir::Type typeOf(Element type) { return mlirType(ir.getContext(), type); }
   mlir::RankedTensorType typeOf(Element type, const Shape &shape);
+  mlir::RankedTensorType typeOf(Element type, const Sizes &sizes);
   Scalar scalar(Element type, const Scalar &number) { return number.in(*this, type); }
   Scalar index(const Scalar &number) { return scalar(Element::Index, number); }
   llvm::SmallVector<mlir::OpFoldResult> mixed(const Shape &dims);
@@ -68,6 +71,10 @@ public:
   Dim unify(Dim a, Dim b);
   [[nodiscard]] Dim resolve(Dim dim) const;
   Dim checkedSize(Dim dim);
+  // These two keep the arithmetic on sizes from wrapping around to a plausible value. The first is
+  // for a number that a few others are added to, and the second for sizes that are multiplied.
+  void checkSummand(Dim number, const llvm::Twine &what);
+  void checkElementCount(const Shape &shape);
   // Resolves an index that may count from the end, and checks it during the call.
   Scalar checkedIndex(const Scalar &index, Dim size);
 

@@ -111,7 +111,7 @@ bool neverZero(Dim dim) {
 } // namespace
 
 Dim DimTable::unknown(Interval range, std::string name) {
-  atoms.push_back({Kind::Value, {}, range, std::move(name)});
+  atoms.push_back({Kind::Value, {}, range, std::move(name), range.low == kLowest});
   return get({{{static_cast<unsigned>(atoms.size() - 1)}, 1}});
 }
 
@@ -121,7 +121,9 @@ Dim DimTable::get(Kind kind, const Shape &operands, Interval range) {
   auto [entry, isNew] =
       operations.try_emplace({kind, operands.map([](Dim dim) { return dim.order(); })});
   if (isNew) {
-    atoms.push_back({kind, operands, range, "?"});
+    bool isBounded = llvm::isInt<32>(range.low) && llvm::isInt<32>(range.high);
+    atoms.push_back({kind, operands, range, "?",
+                     !isBounded && llvm::any_of(operands, std::mem_fn(&Dim::isFromData))});
     entry->second = get({{{static_cast<unsigned>(atoms.size() - 1)}, 1}});
   }
   return entry->second;
@@ -138,13 +140,17 @@ Dim DimTable::get(Terms terms) {
   auto [entry, isNew] = polynomials.try_emplace(terms);
   if (isNew) {
     Interval range{0, 0};
+    bool isFromData = false;
     for (const auto &[factors, coefficient] : terms) {
       Interval term{coefficient, coefficient};
-      for (unsigned factor : factors)
+      for (unsigned factor : factors) {
         term = term * atoms[factor].range;
+        isFromData |= atoms[factor].isFromData;
+      }
       range = range + term;
     }
-    entry->second = {this, static_cast<unsigned>(polynomials.size()), std::move(terms), range};
+    entry->second = {this, static_cast<unsigned>(polynomials.size()), std::move(terms), range,
+                     isFromData};
   }
   return Dim(&entry->second);
 }
@@ -158,6 +164,8 @@ const Atom *asAtom(Dim dim) {
 }
 
 Interval Dim::range() const { return symbolic ? symbolic->range : Interval{number, number}; }
+
+bool Dim::isFromData() const { return symbolic && symbolic->isFromData; }
 
 std::pair<unsigned, int64_t> Dim::order() const { return {symbolic ? symbolic->age : 0, number}; }
 

@@ -36,6 +36,8 @@ public:
   [[nodiscard]] int64_t constant() const { return number; }
   [[nodiscard]] const Polynomial *polynomial() const { return symbolic; }
   [[nodiscard]] Interval range() const;
+  // Whether a tensor's elements can give it any value, so that arithmetic on it may wrap.
+  [[nodiscard]] bool isFromData() const;
   [[nodiscard]] std::string str() const;
   // A total order: constants first, then the rest by age.
   [[nodiscard]] std::pair<unsigned, int64_t> order() const;
@@ -82,6 +84,7 @@ struct Atom {
   Interval range;
   // For messages.
   std::string name;
+  bool isFromData;
 };
 
 // Sorted indices of atoms.
@@ -100,6 +103,7 @@ struct Polynomial {
   unsigned age;
   Terms terms;
   Interval range;
+  bool isFromData;
 };
 
 // Owns the symbolic Dims of one function, one object for each distinct expression.

@@ -195,11 +195,8 @@ Tensor pad(Builder &b, const Tensor &tensor, const Shape &before, const Shape &a
   Shape low;
   Shape high;
   for (int64_t i = 0; i < tensor.rank(); ++i) {
-    // Larger amounts could wrap around to a plausible size.
-    constexpr int64_t kMaxAmount = int64_t{1} << 60;
-    for (Dim amount : {before[i], after[i]})
-      b.check(both(lessEqual(-kMaxAmount, amount), lessEqual(amount, kMaxAmount)),
-              "a pad is out of range");
+    b.checkSummand(before[i], "a pad");
+    b.checkSummand(after[i], "a pad");
     Dim size = tensor.shape[i];
     shape.push_back(b.checkedSize(size + before[i] + after[i]));
     starts.push_back(clamp(-before[i], 0, size));
@@ -209,6 +206,7 @@ Tensor pad(Builder &b, const Tensor &tensor, const Shape &before, const Shape &a
                       : clamp(before[i], 0, shape[i]));
     high.push_back(shape[i] - sizes[i] - low[i]);
   }
+  b.checkElementCount(shape);
   Tensor kept = slice(b, tensor, starts, sizes, Shape(tensor.rank(), 1));
   if (sizes == shape)
     return kept;

@@ -30,16 +30,6 @@ void expectSameType(const Tensor &a, const Tensor &b) {
            " on another");
 }
 
-// The sizes of a value that differs between paths. One that only a call can tell is missing.
-using Sizes = List<std::optional<Dim>>;
-
-Type typeWith(Builder &b, Element type, const Sizes &sizes) {
-  return RankedTensorType::get(sizes.map([](std::optional<Dim> size) {
-    return size && size->isConstant() ? size->constant() : ShapedType::kDynamic;
-  }),
-                               b.typeOf(type));
-}
-
 Tensor measured(Builder &b, Value value, Element type, const Sizes &sizes) {
   return {value, type, iota(0, sizes.size()).map([&](int64_t i) {
             std::optional<Dim> size = sizes[i];
@@ -104,7 +94,7 @@ Results branchAtRunTime(const Node &n, const Scalar &condition) {
     sizes.push_back(iota(0, yes.rank()).map([&](int64_t axis) {
       return yes.shape[axis] == no.shape[axis] ? std::optional(yes.shape[axis]) : std::nullopt;
     }));
-    types.push_back(typeWith(b, yes.type, sizes.back()));
+    types.push_back(b.typeOf(yes.type, sizes.back()));
   }
   auto branch = scf::IfOp::create(b.ir, b.loc, types, condition.value(), false, false);
   for (int side : {0, 1}) {
@@ -157,7 +147,7 @@ private:
   Tensors loosened() {
     return iota(0, initial.size()).map([&](int64_t i) {
       Tensor tensor = initial[i].tensor();
-      tensor.value = b.castTo(tensor.value, typeWith(b, tensor.type, sizes[i]));
+      tensor.value = b.castTo(tensor.value, b.typeOf(tensor.type, sizes[i]));
       return tensor;
     });
   }
@@ -249,7 +239,7 @@ private:
       Sizes known = stackSizes(k);
       Tensor stack = b.empty(rows[k].first,
                              known.map([](std::optional<Dim> size) { return size.value_or(0); }));
-      stack.value = b.castTo(stack.value, typeWith(b, stack.type, known));
+      stack.value = b.castTo(stack.value, b.typeOf(stack.type, known));
       state.tensors.push_back(stack);
     }
     Dim done = count.value_or(0);

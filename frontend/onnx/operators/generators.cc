@@ -41,6 +41,8 @@ Results range(const Node &n) {
     count = b.dimOf(ceil((limit - start).to(Element::F64) / delta.to(Element::F64)));
   } else {
     Dim step = b.dimOf(delta);
+    for (const Scalar &number : {start, limit, delta})
+      b.checkSummand(b.dimOf(number), "its start, limit or delta");
     Dim distance = b.dimOf(limit) - b.dimOf(start);
     b.check(negation(equal(step, 0)), "its delta is 0");
     count = ceilDiv(select(less(step, 0), -distance, distance), max(step, -step));

@@ -67,6 +67,8 @@ Results padAxes(const Node &n) {
   Shape amounts = listOf(n, "pads", 1, 2 * axes.size());
   Shape before(x.rank(), 0);
   Shape after(x.rank(), 0);
+  for (Dim amount : amounts)
+    b.checkSummand(amount, "a pad");
   for (int64_t i = 0; i < axes.size(); ++i) {
     before[axes[i]] = amounts[i];
     after[axes[i]] = amounts[axes.size() + i];

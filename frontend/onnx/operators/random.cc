@@ -24,7 +24,7 @@ public:
     // Dropout's seed is an integer, and the others' a float.
     int64_t seed =
         n.has("seed") ? n.integer("seed") + std::bit_cast<int64_t>(n.real("seed")) : ~serial;
-    RankedTensorType type = b.typeOf(Element::I64, {1});
+    RankedTensorType type = b.typeOf(Element::I64, Shape{1});
     OpBuilder top = OpBuilder::atBlockBegin(module.getBody());
     auto name = FlatSymbolRefAttr::get(top.getStringAttr("random_" + Twine(serial)));
     ml_program::GlobalOp::create(top, b.loc, name.getValue(), type, /*is_mutable=*/true,

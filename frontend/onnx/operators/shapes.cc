@@ -24,32 +24,42 @@ Shape sizesIn(Builder &b, const Tensor &list) {
   return sizes;
 }
 
-// Sizes that come from data could have a product that wraps around to the right count.
-void checkProductFits(Builder &b, const Shape &sizes) {
-  if (llvm::all_of(sizes, [](Dim size) { return size.range().low >= -1; }))
-    return;
-  Dim room = kMaxElements;
-  for (Dim size : sizes) {
-    b.check(lessEqual(size, room), "the new shape is past the limit of 2^40 elements");
-    room = floorDiv(room, size);
+// Whether a size that was computed from sizes can stand as it is. Reading it as ONNX does, with a 0
+// copying the input's size, would hide from the compiler which axes the reshape keeps.
+bool standsAsComputed(Dim size) { return !size.isConstant() && size.range().low >= 0; }
+
+// The two readings differ only if such a size is 0, and then only an empty input fits both.
+void checkReadingsAgree(Builder &b, const Shape &from, const Shape &sizes) {
+  Dim differs = 0;
+  Dim canBeEmpty = 0;
+  for (int64_t i = 0; i < sizes.size(); ++i) {
+    Dim isEmpty = lessEqual(sizes[i], 0);
+    if (standsAsComputed(sizes[i]) && i < from.size() && sizes[i] != from[i]) {
+      differs = either(differs, both(isEmpty, less(0, from[i])));
+      isEmpty = both(isEmpty, lessEqual(from[i], 0));
+    }
+    canBeEmpty = either(canBeEmpty, isEmpty);
   }
+  b.check(negation(both(differs, canBeEmpty)),
+          "a computed size is 0, which ONNX reads as the input's size; pin the inputs' shapes for "
+          "that reading, or export with allowzero");
 }
 
 Results reshapeTo(const Node &n) {
   Builder &b = n.b;
   const Shape &from = n[0].shape;
   Shape sizes = sizesIn(b, n[1]);
-  checkProductFits(b, sizes);
+  b.checkElementCount(sizes);
   Shape others;
   Dim inferredCount = 0;
   for (int64_t i = 0; i < sizes.size(); ++i) {
-    // A 0 copies the input's size. One that was computed from sizes is meant as it stands.
-    bool isFromSizes = !sizes[i].isConstant() && sizes[i].range().low >= 0;
-    if (!n.flag("allowzero") && !isFromSizes && i < from.size())
+    if (!n.flag("allowzero") && !standsAsComputed(sizes[i]) && i < from.size())
       sizes[i] = select(equal(sizes[i], 0), from[i], sizes[i]);
     others.push_back(select(equal(sizes[i], -1), 1, sizes[i]));
     inferredCount = inferredCount + equal(sizes[i], -1);
   }
+  if (!n.flag("allowzero"))
+    checkReadingsAgree(b, from, sizes);
   b.check(lessEqual(inferredCount, 1), "the new shape has more than one -1");
   Dim known = product(others);
   if (inferredCount == 1 && known.isConstant() && product(from).isConstant() &&
