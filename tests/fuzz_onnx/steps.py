@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from graph import Graph, Rejected, Value
+from graph import Graph, Rejected, Value, reference
 from onnx import TensorProto, helper, numpy_helper
 
 SOME = range(1, 7)
@@ -353,6 +353,9 @@ def recurrent(g: Graph) -> None:
     ways = 1 + (direction == "bidirectional")
     weights = [g.given(g.floats([ways, gates * hidden, n]) / 8, np.float32) for n in (x.shape[2], hidden)]
     lengths = g.given(g.numbers.integers(1, x.shape[0] + 1, x.shape[1]), np.int32) if g.flag() else None
+    # The reference evaluator ignores the lengths, and runs forwards whatever the direction.
+    if g.oracle is reference and (lengths or direction != "forward"):
+        raise Rejected
     more = [g.weight(ways, 2 * gates * hidden), lengths, g.weight(ways, x.shape[1], hidden) if g.flag() else None]
     options: dict[str, Any] = {"linear_before_reset": g.flag()} if kind == "GRU" else {}
     g.add_all(kind, [x, *weights, *more], 2, False, hidden_size=hidden, direction=direction, **options)
@@ -373,6 +376,68 @@ def quantized(g: Graph) -> None:
     else:
         weights = g.given(g.numbers.integers(0, 7, [x.shape[-1], g.size() or 1]), np.uint8)
         g.move("MatMulInteger", levels, weights, zero, weight_zero)
+
+
+@step
+def quantized_product(g: Graph) -> None:
+    """As quantisers write it. Scales that are powers of two leave no rounding to disagree about."""
+    x = g.pick(range(2, 5), exact=True)
+    if x.array.size == 0:
+        raise Rejected
+    dtype, middle = g.random.choice([(np.uint8, 128), (np.int8, 0)])
+    scale, zero = g.constant(0.25, np.float32), g.constant(middle + g.random.randint(-9, 9), dtype)
+    levels, filters = g.move("QuantizeLinear", x, scale, zero), g.size() or 1
+    options = window(g, x, True) if x.rank == 4 else {}
+    shape = [filters, x.shape[1], *options["kernel_shape"]] if options else [x.shape[-1], filters]
+    channels = [filters] if g.opset >= 13 and g.flag() else []
+    weights = [
+        g.constant(middle + g.numbers.integers(-20, 21, shape), dtype),
+        g.constant(g.numbers.choice([0.125, 0.0625], channels), np.float32),
+        g.constant(np.full(channels, middle + g.random.choice([0, 0, 3])), dtype),
+    ]
+    if g.flag():
+        real = g.move("DequantizeLinear", *weights, **({"axis": 0 if options else 1} if channels else {}))
+        sums = g.move("Conv" if options else "MatMul", g.move("DequantizeLinear", levels, scale, zero), real, **options)
+        levels = g.move("QuantizeLinear", sums, scale, zero)
+    else:
+        levels = g.move(
+            "QLinearConv" if options else "QLinearMatMul", levels, scale, zero, *weights, scale, zero, **options
+        )
+    g.move("DequantizeLinear", levels, scale, zero)
+
+
+@step
+def clipped(g: Graph) -> None:
+    x = g.pick()
+    if g.flag():
+        g.add("PRelu", x, g.weight(*[g.random.choice([size, 1]) for size in x.shape[g.random.randint(0, x.rank) :]]))
+    else:
+        g.move("Clip", x, g.given(-1, np.float32) if g.flag() else None, g.weight() if g.flag() else None)
+
+
+@step
+def halves(g: Graph) -> None:
+    x = g.pick(exact=True)
+    g.move("Cast", g.move("Cast", x, to=g.random.choice([TensorProto.FLOAT16, TensorProto.BOOL])), to=TensorProto.FLOAT)
+
+
+@step
+def scatter(g: Graph) -> None:
+    x = filled(g, SOME)
+    axis = g.axis(x.rank)
+    order = np.argsort(g.numbers.random(x.shape), axis=axis)
+    indices = np.take(order, range(g.random.randint(1, x.shape[axis])), axis=axis)
+    options = {"reduction": g.random.choice(["add", "max"])} if g.opset >= 18 and g.flag() else {}
+    g.move("ScatterElements", x, g.given(indices), g.weight(*indices.shape), axis=axis, **options)
+
+
+@step
+def one_hot(g: Graph) -> None:
+    x = g.pick(range(1, 5), exact=True)
+    if x.array.size == 0:
+        raise Rejected
+    classes = g.move("ArgMax", x, axis=-1, keepdims=0)
+    g.move("OneHot", classes, g.given(x.shape[-1]), g.weight(2), axis=g.axis(x.rank))
 
 
 @step
