@@ -1,6 +1,6 @@
 #include "cli/crash.h"
 
-#include "cli/model.h"
+#include "cli/failure.h"
 
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/FileSystem.h"

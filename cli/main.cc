@@ -353,8 +353,8 @@ void returnToUsersFolder() {
 
 } // namespace
 
-int main(int argc,
-         char **argv) { // NOLINT(bugprone-exception-escape): it is then reported as a bug.
+// NOLINTNEXTLINE(bugprone-exception-escape): it is then reported as a bug.
+int main(int argc, char **argv) {
   returnToUsersFolder();
   llvm::ArrayRef arguments(argv, argc);
   handleCrashes(arguments);

@@ -1,4 +1,4 @@
-// What `bench` and `inspect` both print.
+// Pieces of what the commands print.
 #ifndef MLC_CLI_REPORT_H
 #define MLC_CLI_REPORT_H
 

@@ -1,10 +1,11 @@
 #include "cli/results.h"
 
+#include "cli/failure.h"
 #include "cli/io/compare.h"
 #include "cli/io/labels.h"
 #include "cli/io/print.h"
 #include "cli/io/values.h"
-#include "cli/model.h"
+#include "cli/report.h"
 #include "cli/sparse_io/sparse_io.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -97,13 +98,13 @@ static Error write(const std::string &path, const std::string &name, const Resul
 Expected<std::string> ResultHandler::format(const std::string &name, const Result &result) const {
   if (result.sparse && !flags.json) {
     Expected<std::string> text = io::formatSparse(result.tensor);
-    return text ? io::printable(name) + "=" + *text : std::move(text);
+    return text ? lineText(name) + "=" + *text : std::move(text);
   }
   Expected<io::Tensor> dense = result.dense();
   if (!dense)
     return dense.takeError();
   return flags.json ? io::formatJson(name, *dense)
-                    : io::printable(name) + "=" + io::formatTensor(*dense);
+                    : lineText(name) + "=" + io::formatTensor(*dense);
 }
 
 Error ResultHandler::emit(llvm::ArrayRef<Result> results) const {

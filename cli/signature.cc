@@ -1,7 +1,7 @@
 #include "cli/signature.h"
 
+#include "cli/failure.h"
 #include "cli/io/values.h"
-#include "cli/model.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -60,7 +60,8 @@ void *mlcRtAlloc(MlcContext *context, int64_t bytes) {
   void *data = mlcArenaAllocate(&session->arena, &session->heap, bytes);
   if (!data)
     session->call.refusal =
-        mlcFail(MLC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes", (uint64_t)bytes);
+        bytes < 0 ? mlcFail(MLC_OUT_OF_MEMORY, "cannot allocate more bytes than can be counted")
+                  : mlcFail(MLC_OUT_OF_MEMORY, "cannot allocate %" PRId64 " bytes", bytes);
   return data;
 }
 

@@ -102,3 +102,9 @@ MlcStatus mlcCommitOutput(MlcOutputFile *file, bool durable) {
   errno = file->error;
   return mlcFailOnFile("write", file->path);
 }
+
+void mlcDiscardOutput(MlcOutputFile *file) {
+  close(file->descriptor);
+  if (file->named)
+    unlink(file->temporary);
+}

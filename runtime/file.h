@@ -34,12 +34,13 @@ typedef struct {
   char temporary[PATH_MAX + 40];
 } MlcOutputFile;
 
-// Unless this fails, mlcCommitOutput must follow.
+// Unless this fails, mlcCommitOutput or mlcDiscardOutput must follow.
 MlcStatus mlcOpenOutput(const char *path, MlcOutputFile *file);
 // Failures wait for mlcCommitOutput.
 void mlcAppend(MlcOutputFile *file, const void *data, int64_t bytes);
 // A `durable` file is on the disk before it is renamed, so that it also survives a power cut.
 MlcStatus mlcCommitOutput(MlcOutputFile *file, bool durable);
+void mlcDiscardOutput(MlcOutputFile *file);
 
 // NOLINTEND(modernize-*)
 

@@ -1,12 +1,11 @@
 #include "cli/io/files.h"
 
 #include "cli/io/error.h"
+#include "runtime/file.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-
-#include <unistd.h>
 
 using namespace llvm;
 
@@ -14,6 +13,41 @@ namespace mlc::io {
 namespace {
 
 using Writer = function_ref<Error(raw_ostream &)>;
+
+class OutputStream : public raw_ostream {
+public:
+  explicit OutputStream(MlcOutputFile &file) : file(file) {}
+
+private:
+  void write_impl(const char *data, size_t size) override {
+    mlcAppend(&file, data, static_cast<int64_t>(size));
+  }
+  uint64_t current_pos() const override { return file.size; }
+
+  MlcOutputFile &file;
+};
+
+Error cannotWrite(StringRef path, Error reason) {
+  if (!reason)
+    return reason;
+  return failure("cannot write '{0}': {1}", path, toString(std::move(reason)));
+}
+
+Error replace(const std::string &path, Writer write) {
+  MlcOutputFile file;
+  if (mlcOpenOutput(path.c_str(), &file) != MLC_OK)
+    return failure("{0}", mlcLastError());
+  OutputStream out(file);
+  Error error = write(out);
+  out.flush();
+  if (error) {
+    mlcDiscardOutput(&file);
+    return cannotWrite(path, std::move(error));
+  }
+  if (mlcCommitOutput(&file, /*durable=*/true) != MLC_OK)
+    return failure("{0}", mlcLastError());
+  return Error::success();
+}
 
 Error writeTo(raw_fd_ostream &out, Writer write) {
   Error error = write(out);
@@ -23,48 +57,16 @@ Error writeTo(raw_fd_ostream &out, Writer write) {
   return error ? std::move(error) : errorCodeToError(code);
 }
 
-Error writeDirectly(StringRef path, Writer write) {
-  std::error_code code;
-  raw_fd_ostream out(path, code);
-  return code ? errorCodeToError(code) : writeTo(out, write);
-}
-
-Error replace(StringRef path, sys::fs::perms permissions, Writer write) {
-  // The name is not made from the path's own, in which `%` would be replaced too.
-  SmallString<128> name = sys::path::parent_path(path);
-  sys::path::append(name, ".mlc-XXXXXX");
-  int descriptor = mkstemp(const_cast<char *>(name.c_str()));
-  if (descriptor < 0)
-    return errorCodeToError(errnoAsErrorCode());
-  raw_fd_ostream out(descriptor, /*shouldClose=*/true);
-  Error error = writeTo(out, write);
-  if (!error)
-    error = errorCodeToError(sys::fs::setPermissions(descriptor, permissions));
-  if (!error && fsync(descriptor) != 0)
-    error = errorCodeToError(errnoAsErrorCode());
-  if (!error)
-    error = errorCodeToError(sys::fs::rename(name, path));
-  if (error)
-    unlink(name.c_str());
-  return error;
-}
-
-Error writeAnywhere(StringRef path, Writer write) {
-  if (path == "-")
-    return writeTo(outs(), write);
-  sys::fs::file_status status;
-  if (sys::fs::status(path, status))
-    return replace(path, static_cast<sys::fs::perms>(0666 & ~sys::fs::getUmask()), write);
-  SmallString<128> target;
-  if (!sys::fs::is_regular_file(status) || sys::fs::real_path(path, target))
-    return writeDirectly(path, write);
-  return replace(target, status.permissions(), write);
-}
-
 } // namespace
 
+std::string expandTilde(StringRef path) {
+  SmallString<128> expanded;
+  sys::fs::expand_tilde(path, expanded);
+  return expanded.str().str();
+}
+
 Expected<std::unique_ptr<MemoryBuffer>> readFile(StringRef path) {
-  auto buffer = MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false,
+  auto buffer = MemoryBuffer::getFileOrSTDIN(expandTilde(path), /*IsText=*/false,
                                              /*RequiresNullTerminator=*/false);
   if (!buffer)
     return failure("cannot read {0}: {1}", path, buffer.getError().message());
@@ -96,9 +98,14 @@ Expected<std::string> readTextFile(StringRef path) {
 }
 
 Error writeFile(StringRef path, Writer write) {
-  if (Error error = writeAnywhere(path, write))
-    return failure("cannot write {0}: {1}", path, toString(std::move(error)));
-  return Error::success();
+  if (path == "-")
+    return cannotWrite(path, writeTo(outs(), write));
+  std::string name = expandTilde(path);
+  if (!sys::fs::exists(name) || sys::fs::is_regular_file(name))
+    return replace(name, write);
+  std::error_code code;
+  raw_fd_ostream device(name, code);
+  return cannotWrite(path, code ? errorCodeToError(code) : writeTo(device, write));
 }
 
 std::string extensionOf(StringRef path) { return sys::path::extension(path).lower(); }

@@ -11,6 +11,9 @@
 
 namespace mlc::io {
 
+// A shell leaves the tilde in "@~/x.npy" alone, so the functions below expand it.
+std::string expandTilde(llvm::StringRef path);
+
 // "-" is standard input.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(llvm::StringRef path);
 

@@ -173,22 +173,6 @@ Expected<Tensor> Tensor::copyOf(const DLTensor &source) {
   return tensor;
 }
 
-Expected<Tensor> Tensor::stack(ArrayRef<Tensor> parts) {
-  const Tensor &first = parts.front();
-  for (const Tensor &part : parts)
-    if (part.type() != first.type() || part.shape() != first.shape())
-      return failure("{0} and {1} cannot be stacked", first.describe(), part.describe());
-  std::vector<int64_t> shape = first.sizes;
-  shape.insert(shape.begin(), static_cast<int64_t>(parts.size()));
-  Expected<Tensor> whole = create(first.type(), shape);
-  if (!whole)
-    return whole;
-  char *out = whole->storage.get();
-  for (const Tensor &part : parts)
-    out = copy(part.bytes(), out);
-  return whole;
-}
-
 int64_t Tensor::elementCount() const { return sizes.empty() ? 1 : sizes[0] * strides[0]; }
 
 double Tensor::number(int64_t index) const {

@@ -50,8 +50,6 @@ public:
                                           llvm::StringRef bytes);
   // Follows the source's strides and offset.
   static llvm::Expected<Tensor> copyOf(const DLTensor &source);
-  // Joins one or more tensors of one shape and type along a new leading axis.
-  static llvm::Expected<Tensor> stack(llvm::ArrayRef<Tensor> parts);
 
   DLDataType type() const { return elementType; }
   llvm::ArrayRef<int64_t> shape() const { return sizes; }

@@ -89,19 +89,16 @@ Expected<Tensor> parseFile(StringRef bytes, StringRef extension, StringRef membe
 
 // A file without an extension, such as a pipe, is read as `byDefault`.
 Expected<Tensor> readTensorFile(StringRef text, StringRef byDefault, const ReadOptions &options) {
-  auto [written, member] = splitMember(text);
-  // A shell leaves the tilde in "@~/x.npy" alone.
-  SmallString<128> path;
-  sys::fs::expand_tilde(written, path);
+  auto [path, member] = splitMember(text);
   std::string extension = extensionOf(path);
   if (is_contained(soundExtensions, extension))
-    return about(path,
-                 readSound(path, options.wanted.value_or(TensorSpec{.shape = {-1}}), options));
+    return about(path, readSound(expandTilde(path),
+                                 options.wanted.value_or(TensorSpec{.shape = {-1}}), options));
   auto file = readFile(path);
   if (!file)
     return file.takeError();
   return about(
-      path == "-" ? "standard input" : path.str(),
+      path == "-" ? "standard input" : path,
       parseFile((*file)->getBuffer(), extension.empty() ? byDefault : extension, member, options));
 }
 
@@ -159,7 +156,7 @@ Error checkOutputPath(StringRef path) {
   if (path.empty() || !is_contained(tensorExtensions, extensionOf(path)))
     return failure("cannot write '{0}': a tensor is saved as .npy, .pb or .bin", path);
   if (StringRef folder = sys::path::parent_path(path);
-      !folder.empty() && !sys::fs::is_directory(folder))
+      !folder.empty() && !sys::fs::is_directory(expandTilde(folder)))
     return failure("cannot write {0}: there is no folder {1}", path, folder);
   return Error::success();
 }

@@ -37,8 +37,6 @@ inline void writeValue(llvm::raw_ostream &out, const Tensor &values, int64_t ind
   if (values.type().code == kDLComplex)
     out << formatElement(values.parts(), 2 * index) << ' '
         << formatElement(values.parts(), 2 * index + 1);
-  else if (values.type() == boolType)
-    out << values.integer(index);
   else
     out << formatElement(values, index);
   out << '\n';

@@ -1,6 +1,7 @@
 #include "cli/sparse_io/entries.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CheckedArithmetic.h"
 #include <fast_matrix_market/fast_matrix_market.hpp>
 
 #include <complex>
@@ -133,6 +134,8 @@ llvm::Expected<Entries> parseMatrixMarket(std::string text) {
       throw fmm::invalid_mm("A matrix with symmetry must be square.", header.header_line_count);
     if (header.format == fmm::array && header.field == fmm::pattern)
       throw fmm::invalid_mm("An array cannot be a pattern.", 1);
+    if (header.format == fmm::array && !llvm::checkedMul(header.nrows, header.ncols))
+      throw fmm::invalid_mm("No file can hold an array of this size.", header.header_line_count);
     if (header.field == fmm::complex)
       return readBody<std::complex<double>>(in, header, complexType);
     if (header.field == fmm::unsigned_integer)

@@ -27,8 +27,8 @@ private:
                                          llvm::ArrayRef<int64_t> ids) const;
   llvm::Error call(llvm::ArrayRef<int64_t> ids);
 
-  cli::Model model;
-  cli::Session session;
+  Model model;
+  Session session;
   int32_t logitsIndex = -1;
   int64_t position = 0;
   io::Tensor logits;

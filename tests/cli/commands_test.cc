@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Shell, "inspect shows the signature, the state and the work") {
 TEST_CASE_METHOD(Shell, "names from a model stay text") {
   writeFile(
       folder / "odd.mlir",
-      R"(func.func @main(%x: i32 {mlc.name = "\1B[2J\22\FF"}) -> (i32 {mlc.name = "\1B]0;\22\FF"}) { return %x : i32 })");
+      R"(func.func @main(%x: i32 {mlc.name = "\1B[2J\22\FF"}) -> (i32 {mlc.name = "\1B]0;\0A\22\FF"}) { return %x : i32 })");
   for (const char *command :
        {"run odd.mlir", "run odd.mlir --input=i32=1", "run odd.mlir --input=f32=1",
         "inspect odd.mlir", "bench odd.mlir --seconds=0"}) {
@@ -68,6 +68,13 @@ TEST_CASE_METHOD(Shell, "names from a model stay text") {
             .at(0)
             .at("name") == "\x1b[2J\"\uFFFD");
   CHECK(json::accept(run("mlc run odd.mlir --input=i32=1 --json")));
+  CHECK(run("mlc run odd.mlir --input=i32=1 | wc -l") == "1\n");
+
+  writeFile(folder / "symbol.mlir",
+            R"(func.func @"a\22\0A.text; %s"(%x: i32) -> i32 { return %x : i32 })");
+  CHECK(run("mlc compile symbol.mlir -o m.so && mlc run m.so --input=i32=7") == "result0=i32=7\n");
+  CHECK(json::parse(run("mlc inspect m.so --json")).at("functions").at(0).at("name") ==
+        "a\"\n.text; %s");
 }
 
 TEST_CASE_METHOD(Shell, "test runs ONNX's test folders") {

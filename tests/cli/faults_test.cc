@@ -30,18 +30,31 @@ TEST_CASE_METHOD(Shell, "a full disk leaves earlier files whole") {
   CHECK(countFiles(folder / "cache/mlc") == 0);
 }
 
-TEST_CASE_METHOD(Shell, "a kill or Ctrl-C while state is saved leaves a whole file") {
+TEST_CASE_METHOD(Shell, "a kill or Ctrl-C while a file is written leaves only whole files") {
   std::string signal = GENERATE("KILL", "INT");
-  std::string command = "mlc run large_state.mlir --save-state=kept/state ";
-  run("mkdir kept; " + command + "--input=i32=1");
-  // The shell would have a background job ignore Ctrl-C.
-  run("env --default-signal=INT " + command +
-      "--input=i32=2 &\n"
-      "while [ -e /proc/$!/cwd ] && ! ls -l /proc/$!/fd | grep -q /kept/; do :; done\n"
+  std::string writer =
+      GENERATE("mlc run large_state.mlir --no-cache --input=i32=1 --save-state=kept/file",
+               "mlc run copy.mlir --no-cache --input=@weights.bin --output=@kept/file",
+               "mlc compile weights.onnxtxt -o kept/file",
+               "XDG_CACHE_HOME=$PWD/kept mlc run weights.onnxtxt --input=i64=0");
+  CAPTURE(signal, writer);
+  writeFile(folder / "copy.mlir", "func.func @main(%x: tensor<?xi8>) -> tensor<?xi8> "
+                                  "{ return %x : tensor<?xi8> }");
+  writeFile(folder / "weights.onnxtxt", R"(<ir_version: 10, opset_import: ["" : 21]>
+    main (int64 i) => (int8 y) <int8[33554432] w = ["location": "weights.bin"]> { y = Gather(w, i) })");
+  run("mkdir kept; head -c 32M /dev/zero >weights.bin; " + writer);
+  std::string sizes = "find kept -type f -printf '%s\\n' | uniq", whole = run(sizes);
+  // This leaves the cache's entry out of date. The shell would have a background job ignore Ctrl-C.
+  run("tr '\\0' '\\1' <weights.bin >ones; mv ones weights.bin\n"
+      "env --default-signal=INT " +
+      writer +
+      " &\n"
+      "while [ -e /proc/$!/cwd ] && ! ls -l /proc/$!/fd | grep -q '^l-w.*/kept/'; do :; done\n"
       "kill -" +
       signal + " $!; wait");
-  CHECK_THAT(run(command + "--load-state=kept/state --input=i32=3"),
-             ContainsSubstring("i32=1") || ContainsSubstring("i32=2"));
+  CHECK(run(sizes) == whole);
+  run(writer.find("--save-state") == std::string::npos ? writer
+                                                       : writer + " --load-state=kept/file");
 }
 
 TEST_CASE_METHOD(Shell, "a crash exits with 70, and leaves a script that repeats the command") {

@@ -23,6 +23,23 @@ TEST_CASE_METHOD(Shell, "results are written, piped and compared") {
         "result 'squared' is not the expected one");
 }
 
+TEST_CASE_METHOD(Shell, "a tilde after @ is the home folder") {
+  CHECK(run("mkdir home; export HOME=$PWD/home\n" + pair +
+            " --output=@~/a.npy --output=@~/b.mtx\n"
+            "mlc run pair.mlir --input=@~/a.npy --input=@~/b.mtx; ls home") ==
+        "doubled=3xi32=4 8 12\nsquared=2xi32=256 625\na.npy\nb.mtx\n");
+}
+
+TEST_CASE_METHOD(Shell, "a damaged model exits with 2, and says why") {
+  fails("head -c 2000 digits.onnx >m.onnx; mlc run m.onnx", 2,
+        "m.onnx: it is not a whole ONNX model");
+  fails("echo version https://git-lfs.github.com/spec/v1 >m.onnx; mlc run m.onnx", 2,
+        "m.onnx is a Git LFS pointer");
+  writeFile(folder / "m.onnxtxt", R"(<ir_version: 10, opset_import: ["" : 21]>
+                                     main () => (float y) { x = Neg(y) y = Neg(x) })");
+  fails("mlc run m.onnxtxt", 2, "the graph has a cycle through Neg");
+}
+
 TEST_CASE_METHOD(Shell, "bad usage and bad input exit with 2, and say what was expected") {
   fails("mlc", 2, "name a command");
   fails("mlc run", 2, "MODEL is required");
@@ -33,6 +50,9 @@ TEST_CASE_METHOD(Shell, "bad usage and bad input exit with 2, and say what was e
   fails("mlc run pair.mlir --input=c=1xi32=1", 2, "there is no input 'c'; the model has a, b");
   fails("mlc run pair.mlir --input=a=1xi32=1 --input=a=1xi32=1", 2, "input 'a' is given twice");
   fails("mlc run pair.mlir --input=@missing.npy", 2, "missing.npy");
+  writeFile(folder / "huge.mtx",
+            "%%MatrixMarket matrix array integer general\n4294967296 4294967296\n");
+  fails("mlc run pair.mlir --input=@huge.mtx", 2, "No file can hold an array of this size");
   fails(pair + " --input=i32=1", 2, "too many inputs");
   fails(pair + " --output=a.npy", 2, "--output takes [NAME=]@FILE");
   fails(pair + " --output=@a.npy --output=@a.npy", 2, "two results would be written");
@@ -46,6 +66,17 @@ TEST_CASE_METHOD(Shell, "bad usage and bad input exit with 2, and say what was e
 
 TEST_CASE_METHOD(Shell, "a model that fails exits with 3") {
   fails("mlc run pair.mlir --input=0xi32= --input=2xi32=1", 3, "a is empty");
+  writeFile(folder / "m.onnxtxt", R"(<ir_version: 10, opset_import: ["" : 21]>
+    main (int64[1] a, int64[1] i, int64[1] count) => (int64[] y) <int64 axis = {0}> {
+      q = Div(count, a) e = Gather(q, i) c = Expand(e, count) s = CumSum(c, axis) y = ReduceMax(s)
+    })");
+  auto with = [](const std::string &a, const std::string &i, const std::string &count) {
+    return "mlc run m.onnxtxt --input=1xi64=" + a + " --input=1xi64=" + i +
+           " --input=1xi64=" + count;
+  };
+  fails(with("0", "0", "2"), 3, "Div 'q': integer division by zero");
+  fails(with("1", "1", "2"), 3, "Gather 'e': an index is out of range");
+  fails(with("1", "0", "2000000000000"), 3, "Expand 'c': the shape [?] is past the limit");
 }
 
 TEST_CASE_METHOD(Shell, "an input that an axis depends on goes into the compilation") {

@@ -54,11 +54,8 @@ TEST_CASE("comparison finds every kind of difference") {
   CHECK(difference("complex<f32>=1,2", "complex<f32>=1,3") != "none");
 }
 
-TEST_CASE("steps are sliced and stacked") {
-  Tensor whole = tensor("2x2xi32=1,2,3,4");
-  CHECK(formatTensor(valueOf(Tensor::stack({whole.slice(1), whole.slice(0)}))) ==
-        "2x2xi32=[3 4][1 2]");
-  CHECK(errorOf(Tensor::stack({whole, whole.slice(0)})) == "2x2xi32 and 2xi32 cannot be stacked");
+TEST_CASE("a step is a slice along the first axis") {
+  CHECK(formatTensor(tensor("2x2xi32=1,2,3,4").slice(1)) == "2xi32=3 4");
 }
 
 TEST_CASE("labels read the same however they were saved") {
@@ -71,6 +68,22 @@ TEST_CASE("labels read the same however they were saved") {
       {"a.json", R"({"id2label": {"1": "c", "0": "\u00e9 b"}})"},
   }));
   CHECK(valueOf(readLabels(scratchFile(name, bytes))) == std::vector<std::string>{"é b", "c"});
+}
+
+TEST_CASE("damaged labels are refused by their file's name, or are all text") {
+  auto [name, bytes] = GENERATE(table<std::string, std::string>({
+      {"a.txt", std::string("\xFF\xFE\xE9\0\r\0\n\0=\xD8\0\xDE", 12)},
+      {"a.json", R"({"id2label": {"1": "c\\", "0": "\ud840\udc00 b"}})"},
+  }));
+  for (int seed = 0; seed < fuzzRounds(); ++seed) {
+    CAPTURE(name, seed);
+    auto labels = readLabels(scratchFile(name, mutate(bytes, seed)));
+    if (labels)
+      REQUIRE(
+          llvm::all_of(*labels, [](llvm::StringRef label) { return llvm::json::isUTF8(label); }));
+    else
+      REQUIRE_THAT(errorOf(std::move(labels)), ContainsSubstring(name));
+  }
 }
 
 TEST_CASE("JSON escapes are read in every plane") {

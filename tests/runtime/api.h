@@ -2,14 +2,13 @@
 #ifndef MLC_TESTS_RUNTIME_API_H
 #define MLC_TESTS_RUNTIME_API_H
 
-#include "runtime/mlc.h"
+#include "runtime/handles.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <filesystem>
 #include <fstream>
-#include <memory>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -18,14 +17,6 @@ namespace mlc::test {
 
 using Catch::Matchers::ContainsSubstring;
 
-struct Deleter {
-  void operator()(MlcOptions *options) const { mlcOptionsFree(options); }
-  void operator()(MlcModel *model) const { mlcModelFree(model); }
-  void operator()(MlcSession *session) const { mlcSessionFree(session); }
-};
-using Options = std::unique_ptr<MlcOptions, Deleter>;
-using Model = std::unique_ptr<MlcModel, Deleter>;
-using Session = std::unique_ptr<MlcSession, Deleter>;
 using Floats = std::vector<float>;
 
 // Unlike REQUIRE, it allocates nothing and may be called from any thread.
