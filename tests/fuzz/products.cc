@@ -138,7 +138,7 @@ Value Generator::tiedEmbedding() {
                              (isTransposed ? "[%j, %w] : " : "[%w, %j] : ") + table.type());
   Value hidden =
       p.generic({{rows, "ab"}}, "ab", binary("divf", "%a", p.number(scaleFor(depth.size))));
-  return withEpilogue(p.generic({{withEpilogue(hidden), "ak"}, {table, isTransposed ? "kn" : "nk"}},
+  return withEpilogue(p.generic({{activate(hidden), "ak"}, {table, isTransposed ? "kn" : "nk"}},
                                 "an", multiplyAdd));
 }
 
