@@ -94,6 +94,7 @@ void addPreparePasses(OpPassManager &pm, const CompileOptions &options, ModelInf
     return success();
   });
   addCleanup(pm);
+  addFunctionStep(pm, "hoist-size-checks", hoistSizeChecks);
   addFunctionStep(pm, "refine-result-types", refineResultTypes);
   addFunctionStep(pm, "append-in-place", appendInPlace);
 }

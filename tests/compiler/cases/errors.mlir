@@ -206,3 +206,24 @@ func.func @size(%x: tensor<?xi64>, %b: index) -> tensor<?x?xi64> {
   %r = tensor.expand_shape %squares [[0, 1]] output_shape [%n, %n] : tensor<?xi64> into tensor<?x?xi64>
   return %r : tensor<?x?xi64>
 }
+
+// CASE: a size is checked before the earlier operations that come to assume it
+// FAILS: 1xf32=0 i1=1 -> differ in size
+// FAILS: 1000000xf32=0 i1=1 -> differ in size
+// CALL: 1xf32=0 i1=0 -> f32=0
+// CALL: 65536xf32=0 i1=1 -> f32=65536
+func.func @main(%x: tensor<?xf32>, %wanted: i1) -> tensor<f32> {
+  %zero = arith.constant dense<0.0> : tensor<f32>
+  %ones = arith.constant dense<1.0> : tensor<65536xf32>
+  %r = scf.if %wanted -> tensor<f32> {
+    %c0 = arith.constant 0 : index
+    %n = tensor.dim %x, %c0 : tensor<?xf32>
+    %e = tensor.empty(%n) : tensor<?xf32>
+    %y = linalg.exp ins(%x : tensor<?xf32>) outs(%e : tensor<?xf32>) -> tensor<?xf32>
+    %sum = linalg.dot ins(%y, %ones : tensor<?xf32>, tensor<65536xf32>) outs(%zero : tensor<f32>) -> tensor<f32>
+    scf.yield %sum : tensor<f32>
+  } else {
+    scf.yield %zero : tensor<f32>
+  }
+  return %r : tensor<f32>
+}
