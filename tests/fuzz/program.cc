@@ -104,10 +104,14 @@ Value Program::input(Shape shape, double scale, double zeros, const std::string 
 Value Program::weight(const Shape &shape, double scale, double zeros) {
   if (llvm::any_of(shape, [](const Dim &dim) { return dim.isDynamic() || dim.size == 0; }))
     return input(shape, scale, zeros);
+  io::Tensor elements = randomTensor(shape, scale, zeros);
+  // Some are as a model trained in bf16 has them, which the compiler can store in half the space.
+  if (random() % 3 == 0)
+    for (uint32_t &bits : elements.elements<uint32_t>())
+      bits &= 0xffff0000;
   Value value{"", shape};
-  value.name =
-      emit("$ = arith.constant dense<\"0x" +
-           llvm::toHex(randomTensor(shape, scale, zeros).bytes()) + "\"> : " + value.type());
+  value.name = emit("$ = arith.constant dense<\"0x" + llvm::toHex(elements.bytes()) +
+                    "\"> : " + value.type());
   return value;
 }
 
