@@ -2,10 +2,14 @@
 // zero points inside the product, or taken away before it, or as floats that were dequantised.
 //
 //   sum((a - za) * (w - zw)) = sum(a * w) - za * sum(w) - zw * (sum(a) - depth * za)
+#include "compiler/constants/constants.h"
 #include "compiler/simplify/elements.h"
 #include "compiler/simplify/fusion.h"
 #include "compiler/simplify/products.h"
+#include "compiler/simplify/reshapes.h"
 #include "compiler/simplify/steps.h"
+#include "compiler/simplify/weights/narrow.h"
+#include "compiler/target/target.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -170,6 +174,19 @@ void separateFactors(GenericOp op, Sizes &sizes) {
     chain.front()->getResult(0).replaceAllUsesWith(element);
   }
   eraseDeadOps(op);
+}
+
+// Quantisers offer a reduced range, in which AVX2's sums of two byte products cannot saturate.
+bool suitsBytePairs(WeightedProduct &product, const QuantizedFactor &weights) {
+  std::optional<ConstantData> data = getConstantData(stripReshapes(weights.steps.tensor));
+  if (weights.isUnsigned || !data || !hasReducedRange(data->bytes))
+    return false;
+  // The bytes are taken in fours along the channels.
+  ArrayRef<AffineExpr> indices = product.mapOf(product.activation).getResults();
+  for (size_t dim = indices.size(); dim-- > 0;)
+    if (isa<AffineDimExpr>(indices[dim]) && product.isSummed(indices[dim]))
+      return product.op.getShape(product.activation)[dim] % 4 == 0;
+  return false;
 }
 
 class IntegerProduct {
@@ -377,7 +394,9 @@ void useIntegerProducts(func::FuncOp function, const Target &target) {
       continue;
     IntegerProduct integers(*product, *activation, *weights, sizes);
     if (integers.isPossible())
-      integers.rewrite(getActivationType(function.getContext(), target));
+      integers.rewrite(target.hasFeature("avx2") && suitsBytePairs(*product, *weights)
+                           ? IntegerType::get(function.getContext(), 8)
+                           : getActivationType(function.getContext(), target));
   }
   eraseDeadOps(function);
 }

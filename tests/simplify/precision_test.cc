@@ -196,6 +196,28 @@ TEST_CASE("linalg.quantized_matmul multiplies bytes") {
              ContainsSubstring("arith.extui %in : i8 to i32"));
 }
 
+TEST_CASE("weights of reduced range meet their activations as bytes on AVX2") {
+  auto [last, asBytes] =
+      GENERATE(table<int, bool>({{64, true}, {-64, true}, {65, false}, {-65, false}}));
+  std::string steps(size_t{32} * 20, 64);
+  steps.front() = -3;
+  steps.back() = static_cast<char>(last);
+  std::string text = formatv(R"(
+    func.func @main(%x: tensor<?x32xi8>, %start: tensor<?x20xi32>) -> tensor<?x20xi32> {{
+      %w = arith.constant dense<"0x{0}"> : tensor<32x20xi8>
+      %zero = arith.constant 0 : i32
+      %y = linalg.quantized_matmul ins(%x, %w, %zero, %zero : tensor<?x32xi8>, tensor<32x20xi8>, i32, i32)
+          outs(%start : tensor<?x20xi32>) -> tensor<?x20xi32>
+      return %y : tensor<?x20xi32>
+    })",
+                             llvm::toHex(steps));
+  Tensors inputs = tensors({"3x32xi8=127", "3x20xi32=0"});
+  requireClose(Model(text).call(inputs), Model(text, plain).call(inputs));
+  bool hasWords =
+      llvm::StringRef(emit(text, "simplify", {.targetCpu = "x86-64-v3"})).contains("i16");
+  CHECK(hasWords != asBytes);
+}
+
 TEST_CASE("weights round to the nearest even bf16, and NaN stays NaN") {
   std::vector<uint32_t> bits{0x3f808000, 0x3f818000, 0x3f808001,
                              0x7f7fffff, 0x7f800001, 0xff800000};

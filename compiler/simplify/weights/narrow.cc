@@ -125,4 +125,11 @@ ChannelScales quantizeChannels(const char *in, std::span<const WeightDim> dims, 
   return result;
 }
 
+bool hasReducedRange(std::span<const char> steps) {
+  uint8_t largest = 0;
+  for (char step : steps)
+    largest = std::max(largest, static_cast<uint8_t>(step + 64));
+  return largest <= 128;
+}
+
 } // namespace mlc

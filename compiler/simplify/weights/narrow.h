@@ -31,6 +31,9 @@ struct ChannelScales {
 // Rounds each row-major weight to a step from -127 to 127, in the same order.
 ChannelScales quantizeChannels(const char *in, std::span<const WeightDim> dims, int8_t *out);
 
+// Whether each signed byte lies from -64 to 64.
+bool hasReducedRange(std::span<const char> steps);
+
 } // namespace mlc
 
 #endif // MLC_COMPILER_SIMPLIFY_WEIGHTS_NARROW_H
