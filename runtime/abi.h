@@ -16,7 +16,8 @@ enum {
   MLC_MAX_RANK = 16,
   // A dimension that is known only during a call.
   MLC_DYNAMIC = -1,
-  // Every weight, global and arena block starts on this boundary.
+  // Every global, arena block and packed weight starts on this boundary. A weight that is mapped
+  // from a model's file is aligned only for its elements.
   MLC_ALIGNMENT = 64,
   // Globals, arena blocks and scratch may be read this far past their end. Inputs and results may
   // not.

@@ -94,7 +94,7 @@ typedef struct {
   const int64_t *shape;        // -1 where a size is known only during a call.
   const char *const *dimNames; // "" where a dimension has no name.
   // Null if dense. Else the type and levels of a sparse tensor, as "?x?xf32 d0:dense d1:compressed
-  // pos32 crd32". It is passed as a vector of bytes, which mlc_sparse.h makes and opens.
+  // pos32 crd32". It is passed as a vector of bytes: see "Sparse tensors" below.
   const char *sparse;
 } MlcTensorInfo;
 
