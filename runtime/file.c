@@ -44,6 +44,12 @@ MlcStatus mlcReadAt(const MlcInputFile *file, int64_t offset, void *data, int64_
 }
 
 MlcStatus mlcOpenOutput(const char *path, MlcOutputFile *file) {
+  if (access(path, W_OK) && errno != ENOENT)
+    return mlcFailOnFile("write", path);
+  return mlcOpenReplacement(path, file);
+}
+
+MlcStatus mlcOpenReplacement(const char *path, MlcOutputFile *file) {
   *file = (MlcOutputFile){.path = path};
   struct stat old;
   bool exists = stat(path, &old) == 0;
@@ -54,7 +60,7 @@ MlcStatus mlcOpenOutput(const char *path, MlcOutputFile *file) {
   // A link stays a link: what it names is replaced.
   if (!exists)
     snprintf(file->destination, sizeof file->destination, "%s", path);
-  else if (!realpath(path, file->destination) || access(path, W_OK))
+  else if (!realpath(path, file->destination))
     return mlcFailOnFile("write", path);
 
   const char *slash = strrchr(file->destination, '/');

@@ -36,6 +36,8 @@ typedef struct {
 
 // Unless this fails, mlcCommitOutput or mlcDiscardOutput must follow.
 MlcStatus mlcOpenOutput(const char *path, MlcOutputFile *file);
+// The same even if the destination is write-protected, which `mlc --output` allows.
+MlcStatus mlcOpenReplacement(const char *path, MlcOutputFile *file);
 // Failures wait for mlcCommitOutput.
 void mlcAppend(MlcOutputFile *file, const void *data, int64_t bytes);
 // A `durable` file is on the disk before it is renamed, so that it also survives a power cut.

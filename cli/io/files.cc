@@ -35,7 +35,7 @@ Error cannotWrite(StringRef path, Error reason) {
 
 Error replace(const std::string &path, Writer write) {
   MlcOutputFile file;
-  if (mlcOpenOutput(path.c_str(), &file) != MLC_OK)
+  if (mlcOpenReplacement(path.c_str(), &file) != MLC_OK)
     return failure("{0}", mlcLastError());
   OutputStream out(file);
   Error error = write(out);
