@@ -23,7 +23,6 @@ public:
   static llvm::Expected<Target> get(llvm::StringRef cpu);
 
   // LLVM's name, such as "znver3"; never empty.
-  llvm::StringRef getCpu() const { return cpu; }
 
   // Takes LLVM's names: "avx2", "fma", "avx512f", "avx512vnni", "avx512bf16", "avxvnni".
   bool hasFeature(llvm::StringRef name) const { return features.contains(name); }
