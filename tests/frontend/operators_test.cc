@@ -63,7 +63,8 @@ TEST_CASE("shapes") {
   expect(13, "y = DepthToSpace<blocksize = 2>(x) z = SpaceToDepth<blocksize = 2>(y)",
          {"x=1x4x1x2xf32=1,2,3,4,5,6,7,8"},
          {"y=1x1x2x4xf32=1,3,2,4,5,7,6,8", "z=1x4x1x2xf32=1,2,3,4,5,6,7,8"});
-  CHECK_THAT(callError(14, "y = Reshape(x, s)", {kMatrix, "s=2xi64=6,4611686018427387905"}),
+  // The product of these wraps around to 6.
+  CHECK_THAT(callError(14, "y = Reshape(x, s)", {kMatrix, "s=2xi64=10,7378697629483820647"}),
              ContainsSubstring("past the limit"));
   CHECK_THAT(callError(14, "y = Reshape(x, s)", {kMatrix, "s=2xi64=4,-1"}),
              ContainsSubstring("sizes disagree"));

@@ -56,12 +56,12 @@ TEST_CASE("idle workers sleep") {
   Session session = FakeModel{runChain}.start(4);
   require(call(session));
   auto countRunning = [] {
-    return std::ranges::count_if(
-        std::filesystem::directory_iterator("/proc/self/task"), [](const auto &task) {
-          std::string status;
-          std::getline(std::ifstream(task.path() / "stat"), status);
-          return status.find(") R ") != std::string::npos;
-        });
+    return std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task"),
+                                 [](const auto &task) {
+                                   std::string status;
+                                   std::getline(std::ifstream(task.path() / "stat"), status);
+                                   return status.find(") R ") != std::string::npos;
+                                 });
   };
   bool isAlone = false;
   for (int look = 0; look < 3000 && !(isAlone = countRunning() == 1); ++look)
