@@ -77,13 +77,12 @@ private:
   }
 
   // Whether the root combines, column by column, the gates of a product that each fill panels.
-  bool hasGatesInPanels(const Stage &source) const {
-    std::optional<Packing> packing = Packing::of(source.reduction);
+  bool hasGatesInPanels(const Stage &source, const Packing &packing) const {
     std::optional<unsigned> gates = findGateAxis(source.result());
-    return gates && packing && !packing->winograd && !stages[0].reduction &&
-           packing->columns == SmallVector<unsigned>{*gates, *gates + 1} &&
+    return gates && !packing.winograd && !stages[0].reduction &&
+           packing.columns == SmallVector<unsigned>{*gates, *gates + 1} &&
            cluster.reachOf(source, shape.size() - 1) == Reach{*gates + 1} &&
-           shapeOf(source.result()).back() % packing->panel == 0 &&
+           shapeOf(source.result()).back() % packing.panel == 0 &&
            shape.back() == shapeOf(source.result()).back();
   }
 
@@ -102,8 +101,9 @@ private:
           llvm::filter_to_vector(axes, [&](unsigned i) { return i != last && isBatch(i); });
       return band;
     }
-    if (stages.size() == 2 && hasGatesInPanels(source)) {
-      band.limit = Packing::of(source.reduction).value_or(Packing()).panel;
+    if (std::optional<Packing> packing = Packing::of(source.reduction);
+        stages.size() == 2 && packing && hasGatesInPanels(source, *packing)) {
+      band.limit = packing->panel;
       return band;
     }
     if (weightBytes(stages[0]) || weightBytes(source) <= machine.l2 / 4 || !stages[0].reduction ||

@@ -6,12 +6,12 @@
 
 namespace mlc {
 
-// The kernel is the convolution, after at most a pad of zeros. Its loops are any images, the
-// result's rows, columns and channels, the filter's rows and columns, and the input's channels.
 // The blocks that tiles are cut into. A block against a panel is the least that a piece can take.
 Index countWinogradBlocks(KernelBuilder &b, const Index &tiles, int64_t maxBlock, int64_t outputs,
                           int64_t panel, const Index &pieces);
 
+// The kernel is the convolution, after at most a pad of zeros. Its loops are any images, the
+// result's rows, columns and channels, the filter's rows and columns, and the input's channels.
 Index measureWinogradScratch(Kernel &kernel, const Packing &packing);
 
 // Returns a description of the plan.
