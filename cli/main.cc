@@ -131,6 +131,10 @@ void addCompilationFlags(CLI::App &command, ModelFlags &flags) {
           options.precision = name == "bf16" ? Precision::BF16 : Precision::Int8;
       })
       ->group(group);
+  command
+      .add_flag("--strict-math", options.strictMath,
+                "Leave out rewrites whose error can exceed a plain sum's, such as Winograd's")
+      ->group(group);
   addEach(command, "--shape", "NAME=1x128", "Fix the sizes of an input; ? leaves one open",
           [&](const std::string &text) { pinShape(text, options); })
       ->group(group);

@@ -28,6 +28,7 @@ Expected<Options> createOptions(const ModelFlags &flags) {
   note(mlcOptionsSetOptimize(options, compile.optimize));
   note(mlcOptionsSetSeparateTemporaries(options, !compile.planArena));
   note(mlcOptionsSetPrecision(options, precisionOf(compile.precision)));
+  note(mlcOptionsSetStrictMath(options, compile.strictMath));
   if (!compile.targetCpu.empty())
     note(mlcOptionsSetTargetCpu(options, compile.targetCpu.c_str()));
   for (const auto &[name, shape] : compile.shapes)

@@ -31,6 +31,8 @@ struct CompileOptions {
   // An LLVM CPU name; empty for the host.
   std::string targetCpu;
   Precision precision = Precision::F32;
+  // Leaves out the rewrites whose error can exceed that of a plain sum, such as Winograd's.
+  bool strictMath = false;
   // Sizes that inputs are pinned to, by input name; -1 leaves one as it is.
   std::map<std::string, std::vector<int64_t>> shapes;
   std::vector<StatePair> states;

@@ -22,6 +22,7 @@ ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(s
   compile.optimize = options->optimize;
   compile.planArena = !options->separateTemporaries;
   compile.precision = precisionOf(options->precision);
+  compile.strictMath = options->strictMath;
   compile.targetCpu = options->targetCpu ? options->targetCpu : "";
   for (const MlcSetting *setting = options->settings; setting; setting = setting->next) {
     std::vector<int64_t> shape(setting->value.shape, setting->value.shape + setting->value.rank);
@@ -47,7 +48,8 @@ ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(s
 
 std::string ModelRequest::describe() const {
   // Naming every field makes this fail to compile when the options gain one.
-  const auto &[optimize, targetCpu, precision, shapes, states, slices, planArena] = compile;
+  const auto &[optimize, targetCpu, precision, strictMath, shapes, states, slices, planArena] =
+      compile;
   std::string text;
   llvm::raw_string_ostream out(text);
   auto word = [&](llvm::StringRef bytes) { out << bytes.size() << ':' << bytes << ' '; };
@@ -57,7 +59,7 @@ std::string ModelRequest::describe() const {
   };
   word(path);
   word(targetCpu);
-  numbers({optimize, planArena, static_cast<int64_t>(precision)});
+  numbers({optimize, planArena, strictMath, static_cast<int64_t>(precision)});
   for (const auto &[name, shape] : shapes) {
     word("shape");
     word(name);

@@ -68,6 +68,8 @@ MlcStatus mlcOptionsSetSeparateTemporaries(MlcOptions *options, bool enabled);
 // An LLVM CPU name, such as "x86-64-v3". The default is the host.
 MlcStatus mlcOptionsSetTargetCpu(MlcOptions *options, const char *cpu);
 MlcStatus mlcOptionsSetPrecision(MlcOptions *options, MlcPrecision precision);
+// True leaves out the rewrites whose error can exceed that of a plain sum, such as Winograd's.
+MlcStatus mlcOptionsSetStrictMath(MlcOptions *options, bool enabled);
 // Fixes the sizes of an input; -1 leaves one as it is.
 MlcStatus mlcOptionsPinShape(MlcOptions *options, const char *input, int32_t rank,
                              const int64_t *shape);

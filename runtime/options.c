@@ -12,7 +12,7 @@ static const MlcOptions defaults = {.cache = true, .optimize = true};
 const MlcOptions *mlcOrDefaults(const MlcOptions *options) { return options ? options : &defaults; }
 
 bool mlcSteersCompilation(const MlcOptions *options) {
-  return !options->optimize || options->precision != MLC_PRECISION_F32 ||
+  return !options->optimize || options->precision != MLC_PRECISION_F32 || options->strictMath ||
          options->separateTemporaries || options->targetCpu || options->settings;
 }
 
@@ -99,6 +99,12 @@ MlcStatus mlcOptionsSetPrecision(MlcOptions *options, MlcPrecision precision) {
   if (precision > MLC_PRECISION_INT8)
     return mlcFail(MLC_INVALID_ARGUMENT, "there is no precision number %d", precision);
   options->precision = precision;
+  return MLC_OK;
+}
+
+MlcStatus mlcOptionsSetStrictMath(MlcOptions *options, bool enabled) {
+  MLC_REQUIRE(options);
+  options->strictMath = enabled;
   return MLC_OK;
 }
 

@@ -35,6 +35,7 @@ struct MlcOptions {
   bool optimize;
   bool separateTemporaries;
   MlcPrecision precision;
+  bool strictMath;
   char *targetCpu;      // Null for the host.
   MlcSetting *settings; // In the order they were given.
 };
