@@ -6,8 +6,10 @@
 #include "compiler/kernels/passes.h"
 #include "compiler/lower/passes.h"
 #include "compiler/prepare/passes.h"
+#include "compiler/prepare/widen_sums.h"
 #include "compiler/simplify/passes.h"
 #include "compiler/sparse/passes.h"
+#include "compiler/support/steps.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Support/Timing.h"
@@ -52,6 +54,7 @@ constexpr auto stages = std::to_array<Stage>({
     // The graph is bufferized while it is small, with each kernel a single operation.
     {"bufferize", Stage::Always,
      [](OpPassManager &pm, Job &) {
+       addFunctionStep(pm, "widen-long-sums", widenLongSums);
        addSparseLoweringPasses(pm);
        addBufferizePasses(pm);
      }},

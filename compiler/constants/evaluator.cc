@@ -4,6 +4,8 @@
 #include "compiler/jit/jit.h"
 #include "compiler/lower/passes.h"
 #include "compiler/prepare/passes.h"
+#include "compiler/prepare/widen_sums.h"
+#include "compiler/support/steps.h"
 #include "runtime/host.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -91,6 +93,7 @@ LogicalResult Evaluator::compile() {
   auto pm = PassManager::on<ModuleOp>(module->getContext());
   pm.enableVerifier(false);
   addSignaturePass(pm, info);
+  addFunctionStep(pm, "widen-long-sums", widenLongSums);
   addBufferizePasses(pm);
   addLoopPasses(pm, options);
   addAbiPasses(pm, info);

@@ -17,7 +17,11 @@ using namespace mlir;
 namespace mlc {
 
 static Machine getMachine(const CompileOptions &options) {
-  return Machine::describe(llvm::cantFail(Target::get(options.targetCpu)));
+  Machine machine = Machine::describe(llvm::cantFail(Target::get(options.targetCpu)));
+  // The instruction flushes subnormals, which a model's own bf16 products may hold.
+  if (options.strictMath && options.precision != Precision::BF16)
+    machine.hasBf16Dot = false;
+  return machine;
 }
 
 // The model's own functions, without the kernels.
@@ -38,11 +42,12 @@ static SmallVector<Block *> getBlocks(func::FuncOp function) {
   return blocks;
 }
 
-static void formKernels(func::FuncOp function, Outliner &outliner, const Machine &machine) {
+static void formKernels(func::FuncOp function, Outliner &outliner, const Machine &machine,
+                        bool strictMath) {
   bool isDecoder = function.walk([](GrowOp) { return WalkResult::interrupt(); }).wasInterrupted();
   for (Block *block : getBlocks(function)) {
     SmallVector<Stage> stages = formStages(*block);
-    planOperands(stages, machine, isDecoder);
+    planOperands(stages, machine, {.isDecoder = isDecoder, .allowsWinograd = !strictMath});
     for (const Stage &stage : stages)
       lookUpInPackedWeight(stage.reduction, outliner.packer);
     for (const Group &group : formGroups(stages, machine))
@@ -58,12 +63,13 @@ static void formKernels(func::FuncOp function, Outliner &outliner, const Machine
 }
 
 void addKernelFormationPasses(OpPassManager &pm, const CompileOptions &options) {
-  addStep(pm, "form-kernels", [machine = getMachine(options)](ModuleOp module) {
-    Outliner outliner(module);
-    for (func::FuncOp function : getFunctions(module))
-      formKernels(function, outliner, machine);
-    return success();
-  });
+  addStep(pm, "form-kernels",
+          [strictMath = options.strictMath, machine = getMachine(options)](ModuleOp module) {
+            Outliner outliner(module);
+            for (func::FuncOp function : getFunctions(module))
+              formKernels(function, outliner, machine, strictMath);
+            return success();
+          });
 }
 
 void addKernelGenerationPasses(OpPassManager &pm, const CompileOptions &options) {

@@ -21,6 +21,10 @@ mlir::LogicalResult lowerViews(mlir::func::FuncOp function);
 
 mlir::LogicalResult splitIntoUnits(mlir::ModuleOp module);
 
+// Computes the operations that round to bf16 in f32 and integers, which keeps subnormals.
+bool roundsToBf16(mlir::Operation *op);
+mlir::LogicalResult expandBf16Rounding(mlir::ModuleOp unit);
+
 } // namespace mlc
 
 #endif // MLC_COMPILER_LOWER_STEPS_H

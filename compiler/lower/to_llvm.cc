@@ -167,6 +167,9 @@ void addLlvmPasses(OpPassManager &pm) {
   addPassesIfAny(unit, "complex", isFrom<complex::ComplexDialect>, [](OpPassManager &passes) {
     passes.addPass(createConvertComplexToStandardPass());
   });
+  addPassesIfAny(unit, "bf16", roundsToBf16, [](OpPassManager &passes) {
+    addStep(passes, "expand-bf16-rounding", expandBf16Rounding);
+  });
   addPassesIfAny(unit, "powers", isOneOf<math::IPowIOp, math::FPowIOp>,
                  [](OpPassManager &passes) { passes.addPass(createConvertMathToFuncs()); });
   addPassesIfAny(unit, "libm", needsLibm,

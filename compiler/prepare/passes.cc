@@ -1,6 +1,7 @@
 #include "compiler/prepare/passes.h"
 
 #include "compiler/prepare/steps.h"
+#include "compiler/prepare/widen_sums.h"
 #include "compiler/support/steps.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -93,6 +94,7 @@ void addPreparePasses(OpPassManager &pm, const CompileOptions &options, ModelInf
     insertChecks(function, {.indices = !checked, .sizes = !checked});
     return success();
   });
+  addFunctionStep(pm, "widen-narrow-sums", widenNarrowSums);
   addCleanup(pm);
   addFunctionStep(pm, "hoist-size-checks", hoistSizeChecks);
   addFunctionStep(pm, "refine-result-types", refineResultTypes);

@@ -1,9 +1,7 @@
 // Rewrites of floating-point arithmetic that keep results within rounding, and NaN and infinities
 // where they were.
-#include "compiler/constants/constants.h"
 #include "compiler/simplify/elements.h"
 #include "compiler/simplify/fusion.h"
-#include "compiler/simplify/reshapes.h"
 #include "compiler/simplify/steps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -32,92 +30,53 @@ Value createFloat(OpBuilder &builder, Location loc, Type type, double value) {
   return arith::ConstantOp::create(builder, loc, builder.getFloatAttr(type, value));
 }
 
-// Whether 1 / value is a normal f32.
-bool isInvertible(double value) {
-  return std::abs(value) >= 0x1p-126 && std::abs(value) <= 0x1p126;
-}
-
-bool isInvertibleConstant(Value tensor) {
-  std::optional<ConstantData> data = getConstantData(stripReshapes(tensor));
-  if (!data)
-    return false;
-  for (size_t offset = 0; offset < data->bytes.size(); offset += sizeof(float)) {
-    float value = 0;
-    std::memcpy(&value, data->bytes.data() + offset, sizeof(float));
-    if (!isInvertible(value))
-      return false;
-  }
-  return true;
-}
-
-// Whether `tensor` sums exp(x - max(x)) over rows, and so is NaN, 0 or between 1 and their length.
-bool isSoftmaxSum(Value tensor) {
+// The tensor exp(x - max(x)), if `tensor` sums its rows, and so is NaN, 0 or between 1 and their
+// length. Otherwise null.
+Value getSoftmaxPowers(Value tensor) {
   std::optional<Reduction> sum = matchReduction(tensor);
   if (!sum || !isa<arith::AddFOp>(sum->combiner) || !sum->start.isZero())
-    return false;
+    return nullptr;
   std::optional<Input> summed = getReducedInput(sum->op, sum->term);
   GenericOp op = summed ? getProducer(summed->tensor) : nullptr;
   auto exp = isElementwise(op) ? getYielded(op).getDefiningOp<math::ExpOp>() : nullptr;
   auto shift = exp ? exp.getOperand().getDefiningOp<arith::SubFOp>() : nullptr;
   if (!shift)
-    return false;
+    return nullptr;
   std::optional<Input> x = getInputOf(op, shift.getLhs()), top = getInputOf(op, shift.getRhs());
   std::optional<Reduction> max = top ? matchReduction(top->tensor) : std::nullopt;
   if (!x || !max || !isa<arith::MaximumFOp, arith::MaxNumFOp>(max->combiner) ||
       !(max->start.isNaN() || max->start.isNegInfinity() ||
         (max->start.isNegative() && max->start.isLargest())))
-    return false;
-  std::optional<Input> compared = getReducedInput(max->op, max->term);
-  return compared && compared->tensor == x->tensor && compared->map.compose(x->map) == top->map &&
-         getUnusedDimsBitVector(summed->map.compose(op.getIndexingMapsArray().back())) ==
-             getUnusedDimsBitVector(top->map);
-}
-
-// Whether the reciprocal of an f32 is normal, or else exact: that of 0, an infinity or NaN.
-bool hasSafeReciprocal(GenericOp op, Value divisor) {
-  auto [owner, value] = traceElement(op, divisor);
-  if (std::optional<double> constant = getConstant(value))
-    return isInvertible(*constant);
-  if (std::optional<Input> input = getInputOf(owner, value))
-    return isInvertibleConstant(input->tensor) || isSoftmaxSum(input->tensor);
-  Operation *definition = value.getDefiningOp();
-  if (isa_and_present<arith::MaximumFOp, arith::MaxNumFOp>(definition))
-    return hasSafeReciprocal(owner, definition->getOperand(0)) &&
-           hasSafeReciprocal(owner, definition->getOperand(1));
-  return isa_and_present<math::SqrtOp, arith::SIToFPOp, arith::UIToFPOp>(definition);
-}
-
-// Whether `value` stays the same along some loop.
-bool isRepeated(GenericOp op, Value value) {
-  if (value.getParentBlock() != op.getBody())
-    return true;
-  std::optional<Input> input = getInputOf(op, value);
-  return input && input->map.getNumResults() < op.getNumLoops();
-}
-
-Value reduceDivision(OpBuilder &builder, GenericOp op, arith::DivFOp division) {
-  Location loc = division.getLoc();
-  Type type = division.getType();
-  Value divisor = division.getRhs();
-  if (!type.isF32() || getConstant(division.getLhs()) || !isRepeated(op, divisor) ||
-      !hasSafeReciprocal(op, divisor))
     return nullptr;
-  Value reciprocal =
-      builder.createOrFold<arith::DivFOp>(loc, createFloat(builder, loc, type, 1), divisor);
-  return arith::MulFOp::create(builder, loc, division.getLhs(), reciprocal);
+  std::optional<Input> compared = getReducedInput(max->op, max->term);
+  bool isShiftedByRows =
+      compared && compared->tensor == x->tensor && compared->map.compose(x->map) == top->map &&
+      getUnusedDimsBitVector(summed->map.compose(op.getIndexingMapsArray().back())) ==
+          getUnusedDimsBitVector(top->map);
+  return isShiftedByRows ? summed->tensor : nullptr;
 }
 
-// Whether a value in the body reaches an integer or a rounding, where one ulp can make a whole
-// step.
-bool reachesStep(Value value) {
-  SetVector<Operation *> users(value.user_begin(), value.user_end());
-  for (size_t next = 0; next < users.size(); ++next) {
-    if (isa<arith::FPToSIOp, arith::FPToUIOp, arith::RemFOp, math::FloorOp, math::CeilOp,
-            math::RoundOp, math::RoundEvenOp, math::TruncOp>(users[next]))
-      return true;
-    users.insert_range(users[next]->getUsers());
-  }
-  return false;
+// Whether `division` is the last step of a softmax. The largest power is 1, whose product with the
+// reciprocal is the same number. The others carry the error of `exp`, which is larger.
+bool normalizesSoftmax(GenericOp op, arith::DivFOp division) {
+  std::optional<Input> powers = getInputOf(op, division.getLhs());
+  std::optional<Input> sums = getInputOf(op, division.getRhs());
+  return powers && sums && sums->map.getNumResults() < op.getNumLoops() &&
+         getSoftmaxPowers(sums->tensor) == powers->tensor;
+}
+
+// `x * (1 / y)` may be off by an ulp where `x / y` is exact, and any later step could magnify that:
+// a floor, a comparison, a root, or the caller. So it is used only where it is the same number, or
+// where the ulp is lost in the error of an approximation.
+bool mayUseReciprocal(GenericOp op, arith::DivFOp division) {
+  APFloat divisor(0.0);
+  if (!matchPattern(division.getRhs(), m_ConstantFloat(&divisor)))
+    return normalizesSoftmax(op, division);
+  if (divisor.getExactInverse(nullptr))
+    return true;
+  APFloat reciprocal = APFloat::getOne(divisor.getSemantics()) / divisor;
+  return divisor.isNormal() && reciprocal.isNormal() &&
+         llvm::all_of(division->getUsers(), llvm::IsaPred<math::ErfOp, math::TanhOp>);
 }
 
 Value reducePower(OpBuilder &builder, Operation *power) {
@@ -203,7 +162,12 @@ void simplifyScalars(func::FuncOp function) {
 void reduceDivisions(func::FuncOp function) {
   rewriteScalars(function, [](OpBuilder &builder, GenericOp op, Operation *inner) -> Value {
     auto division = dyn_cast<arith::DivFOp>(inner);
-    return division && !reachesStep(division) ? reduceDivision(builder, op, division) : nullptr;
+    if (!division || !division.getType().isF32() || !mayUseReciprocal(op, division))
+      return nullptr;
+    Location loc = division.getLoc();
+    Value one = createFloat(builder, loc, division.getType(), 1);
+    Value reciprocal = builder.createOrFold<arith::DivFOp>(loc, one, division.getRhs());
+    return arith::MulFOp::create(builder, loc, division.getLhs(), reciprocal);
   });
 }
 

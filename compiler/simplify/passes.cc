@@ -34,7 +34,8 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
 
   // These read the graph as it was written, an operation at a time.
   add("simplify-scalars", simplifyScalars);
-  add("narrow-variances", narrowVariances);
+  if (!options.strictMath)
+    add("narrow-variances", narrowVariances);
   add("use-integer-products", [=](func::FuncOp function) { useIntegerProducts(function, target); });
   add("normalize-generics", normalizeGenerics);
   add("push-slices-up", pushSlicesUp);
@@ -47,7 +48,8 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   add("reuse-maxima", reuseMaxima);
   add("hoist-invariants", hoistInvariants);
   add("reduce-divisions", reduceDivisions);
-  add("sink-scales", sinkScales);
+  if (!options.strictMath)
+    add("sink-scales", sinkScales);
   add("fold-views", foldViews);
   add("choose-layouts", chooseLayouts);
   add("hoist-invariants", hoistInvariants);
@@ -58,9 +60,8 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createFoldConstantsPass());
   add("normalize-generics", normalizeGenerics);
   if (options.precision != Precision::F32)
-    add("narrow-products", [=, precision = options.precision](func::FuncOp function) {
-      narrowProducts(function, precision, target);
-    });
+    add("narrow-products",
+        [=](func::FuncOp function) { narrowProducts(function, options, target); });
   addCleanup(pm);
   add("hoist-invariants", hoistInvariants);
   add("fuse", fuseAll);

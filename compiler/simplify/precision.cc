@@ -7,6 +7,7 @@
 #include "compiler/simplify/reshapes.h"
 #include "compiler/simplify/steps.h"
 #include "compiler/simplify/weights/narrow.h"
+#include "compiler/support/loop_sizes.h"
 #include "compiler/target/target.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -19,6 +20,9 @@ namespace {
 
 // Below these, converting the activation costs more than the narrow product saves.
 constexpr int64_t minDepth = 32, minColumns = 16;
+// A product into fewer channels is a bottleneck, where each rounding is a large share of all that
+// passes. Narrowing MobileNetV2's three takes its cosine from 0.9997 to 0.9983.
+constexpr int64_t minBf16Columns = 32;
 // A product this wide scores a vocabulary. A few huge activations leave its others no steps, and it
 // is bound by the bytes of its weights anyway, so only those are narrowed.
 constexpr int64_t minVocabulary = 1 << 14;
@@ -35,13 +39,12 @@ bool isWorthNarrowing(WeightedProduct &product) {
   ArrayRef<AffineExpr> indices = product.mapOf(product.activation).getResults();
   return getElementTypeOrSelf(product.op.getResult(0)).isF32() && product.depth >= minDepth &&
          product.columns >= minColumns && !indices.empty() && isa<AffineDimExpr>(indices.back()) &&
-         product.isSummed(indices.back()) &&
-         product.op.getShape(product.activation).back() % 4 == 0;
+         product.isSummed(indices.back()) && product.termsAlong(indices.back()) % 4 == 0;
 }
 
 // Winograd's algorithm in f32 can save more than narrow numbers do, the more so on a large map.
 bool suitsWinograd(WeightedProduct &product, int64_t minPixels) {
-  SmallVector<int64_t> loops = product.op.getStaticLoopRanges();
+  SmallVector<int64_t> loops = getStaticLoopSizes(product.op);
   int64_t pixels = 1, windows = 0;
   for (AffineExpr index : product.mapOf(product.activation).getResults()) {
     auto sum = dyn_cast<AffineBinaryOpExpr>(index);
@@ -79,12 +82,15 @@ void redirectLookups(WeightedProduct &product,
 
 class Narrower {
 public:
-  Narrower(func::FuncOp function, const Target &target)
-      : context(function.getContext()), target(target), sizes(function), builder(context) {}
+  Narrower(func::FuncOp function, const Target &target, bool allowsWinograd)
+      : context(function.getContext()), target(target), allowsWinograd(allowsWinograd),
+        sizes(function), builder(context) {}
 
   void useBf16(WeightedProduct &product) {
     bool hasDot = target.hasFeature("avx512bf16");
-    if (suitsWinograd(product, hasDot ? 28 * 28 : 1) || (!hasDot && isBoundByArithmetic(product)))
+    if (product.columns < minBf16Columns ||
+        (allowsWinograd && suitsWinograd(product, hasDot ? 28 * 28 : 1)) ||
+        (!hasDot && isBoundByArithmetic(product)))
       return;
     Location loc = product.op.getLoc();
     builder.setInsertionPoint(product.op);
@@ -117,7 +123,7 @@ public:
 
   void useInt8(WeightedProduct &product) {
     bool hasDot = getActivationType(context, target).isInteger(8);
-    if (product.depth > maxIntegerDepth || (!hasDot && suitsWinograd(product, 1)))
+    if (product.depth > maxIntegerDepth || (!hasDot && allowsWinograd && suitsWinograd(product, 1)))
       return;
     Location loc = product.op.getLoc();
     builder.setInsertionPoint(product.op);
@@ -218,6 +224,7 @@ private:
 
   MLIRContext *context;
   const Target &target;
+  bool allowsWinograd;
   Sizes sizes;
   OpBuilder builder;
   // Layers may share their weights.
@@ -230,13 +237,13 @@ private:
 
 } // namespace
 
-void narrowProducts(func::FuncOp function, Precision precision, const Target &target) {
-  Narrower narrower(function, target);
+void narrowProducts(func::FuncOp function, const CompileOptions &options, const Target &target) {
+  Narrower narrower(function, target, /*allowsWinograd=*/!options.strictMath);
   for (GenericOp op : collectGenerics(function)) {
     std::optional<WeightedProduct> product = WeightedProduct::match(op, hasWeightBytes);
     if (!product || !isWorthNarrowing(*product))
       continue;
-    if (precision == Precision::BF16)
+    if (options.precision == Precision::BF16)
       narrower.useBf16(*product);
     else
       narrower.useInt8(*product);

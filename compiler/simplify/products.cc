@@ -1,5 +1,6 @@
 #include "compiler/simplify/products.h"
 
+#include "compiler/support/loop_sizes.h"
 #include "compiler/target/target.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -66,6 +67,10 @@ bool WeightedProduct::isSummed(AffineExpr index) {
   SmallVector<unsigned> loops;
   op.getReductionDims(loops);
   return llvm::any_of(loops, [&](unsigned loop) { return index.isFunctionOfDim(loop); });
+}
+
+int64_t WeightedProduct::termsAlong(AffineExpr loop) {
+  return getStaticLoopSizes(op)[cast<AffineDimExpr>(loop).getPosition()];
 }
 
 AffineMap WeightedProduct::overResult(AffineMap map) {

@@ -15,6 +15,8 @@ struct WeightedProduct {
 
   mlir::AffineMap mapOf(mlir::OpOperand *operand) { return op.getMatchingIndexingMap(operand); }
   bool isSummed(mlir::AffineExpr index);
+  // The size of a summed loop, which the weights fix even where the activation leaves it open.
+  int64_t termsAlong(mlir::AffineExpr loop);
   // A map over the loops that uses no reduction, as a map over the result's dimensions.
   mlir::AffineMap overResult(mlir::AffineMap map);
   // The activation before it was padded.

@@ -182,10 +182,9 @@ bool suitsBytePairs(WeightedProduct &product, const QuantizedFactor &weights) {
   if (weights.isUnsigned || !data || !hasReducedRange(data->bytes))
     return false;
   // The bytes are taken in fours along the channels.
-  ArrayRef<AffineExpr> indices = product.mapOf(product.activation).getResults();
-  for (size_t dim = indices.size(); dim-- > 0;)
-    if (isa<AffineDimExpr>(indices[dim]) && product.isSummed(indices[dim]))
-      return product.op.getShape(product.activation)[dim] % 4 == 0;
+  for (AffineExpr index : llvm::reverse(product.mapOf(product.activation).getResults()))
+    if (isa<AffineDimExpr>(index) && product.isSummed(index))
+      return product.termsAlong(index) % 4 == 0;
   return false;
 }
 

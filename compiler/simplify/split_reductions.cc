@@ -1,5 +1,6 @@
 #include "compiler/simplify/generics.h"
 #include "compiler/simplify/steps.h"
+#include "compiler/support/loop_sizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -32,7 +33,7 @@ SmallVector<unsigned> chooseOuterLoops(GenericOp op) {
       llvm::find_if(ArrayRef(maps), [](AffineMap map) { return map.isPermutation(); });
   if (largest == maps.end() || !maps.back().isProjectedPermutation())
     return {};
-  SmallVector<int64_t> loops = op.getStaticLoopRanges();
+  SmallVector<int64_t> loops = getStaticLoopSizes(op);
   SmallVector<unsigned> outer;
   int64_t results = 1, terms = 1;
   for (unsigned dim = largest->getNumResults(); dim-- > 0;) {

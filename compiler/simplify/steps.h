@@ -68,8 +68,7 @@ void chooseLayouts(mlir::func::FuncOp function);
 // Replaces small powers with products, and compares numbers before they are extended.
 void simplifyScalars(mlir::func::FuncOp function);
 
-// Replaces a division by a repeated value with a multiplication, where its reciprocal is known to
-// neither overflow nor underflow.
+// Replaces a division by a repeated value with a multiplication, where no later step can tell.
 void reduceDivisions(mlir::func::FuncOp function);
 
 // Moves what depends only on constants or on fewer loops into a generic of its own.
@@ -79,7 +78,8 @@ void hoistInvariants(mlir::func::FuncOp function);
 void useIntegerProducts(mlir::func::FuncOp function, const Target &target);
 
 // Runs f32 products with constant weights in bf16 or int8, where that can be faster.
-void narrowProducts(mlir::func::FuncOp function, Precision precision, const Target &target);
+void narrowProducts(mlir::func::FuncOp function, const CompileOptions &options,
+                    const Target &target);
 
 // Numbers the parallel loops in the order of the result's dimensions, and the reductions after
 // them. Lists inputs in the order of their first use.

@@ -9,16 +9,34 @@ constexpr std::array sizes = {2,  1,  3,  4,  5,  6,  7,  8,  9,  12, 13, 15,  1
                               31, 32, 33, 47, 48, 49, 63, 64, 65, 96, 97, 127, 128, 129, 256, 259};
 
 Case Generator::run(Recipe &recipe) {
-  constexpr auto steps = std::to_array(
-      {&Generator::elementwise,   &Generator::elementwise, &Generator::matmul,
-       &Generator::matmul,        &Generator::contraction, &Generator::convolution,
-       &Generator::convolution,   &Generator::convolution, &Generator::invertedResidual,
-       &Generator::norm,          &Generator::norm,        &Generator::reduction,
-       &Generator::attention,     &Generator::reshape,     &Generator::reshape,
-       &Generator::slice,         &Generator::concat,      &Generator::gather,
-       &Generator::loop,          &Generator::branch,      &Generator::global,
-       &Generator::sparseProduct, &Generator::typedMatmul, &Generator::recurrence,
-       &Generator::tiedEmbedding});
+  constexpr auto steps = std::to_array({&Generator::elementwise,
+                                        &Generator::elementwise,
+                                        &Generator::matmul,
+                                        &Generator::matmul,
+                                        &Generator::contraction,
+                                        &Generator::convolution,
+                                        &Generator::convolution,
+                                        &Generator::convolution,
+                                        &Generator::invertedResidual,
+                                        &Generator::norm,
+                                        &Generator::norm,
+                                        &Generator::reduction,
+                                        &Generator::attention,
+                                        &Generator::reshape,
+                                        &Generator::reshape,
+                                        &Generator::slice,
+                                        &Generator::concat,
+                                        &Generator::gather,
+                                        &Generator::loop,
+                                        &Generator::branch,
+                                        &Generator::global,
+                                        &Generator::sparseProduct,
+                                        &Generator::typedMatmul,
+                                        &Generator::recurrence,
+                                        &Generator::tiedEmbedding,
+                                        &Generator::exactArithmetic,
+                                        &Generator::longSum,
+                                        &Generator::outlier});
   for (std::vector<uint32_t> &step : recipe) {
     choices = std::exchange(step, {});
     made = &step;
@@ -31,7 +49,7 @@ Case Generator::run(Recipe &recipe) {
   std::erase_if(results, [&](const Value &value) {
     return used.contains(value.name) && !returned.contains(value.name) && &value != &results.back();
   });
-  return {p.finish(results), p.getInputs()};
+  return {p.finish(results), p.getInputs(), needsStrictMath};
 }
 
 int64_t Generator::choose(size_t count) {
@@ -90,7 +108,14 @@ Value Generator::operandOf(const Shape &shape, double scale) {
       return *same;
   if (chance(4))
     return p.input(shape, scale);
-  return p.weight(shape, scale, scale == 1 ? 0 : oneOf({0.0, 0.0, 0.0, 0.6, 0.9, 0.98}));
+  if (scale == 1)
+    return p.weight(shape);
+  // A product's weight may fix a size that the other factor leaves open.
+  Shape known = shape;
+  if (!chance(3))
+    for (Dim &dim : known)
+      dim.value.clear();
+  return p.weight(known, scale, oneOf({0.0, 0.0, 0.0, 0.6, 0.9, 0.98}));
 }
 
 std::string Generator::shuffled(std::string letters) {

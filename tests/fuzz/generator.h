@@ -18,6 +18,7 @@ Recipe makeRecipe(uint32_t seed);
 struct Case {
   std::string model;
   std::vector<io::Tensor> inputs;
+  bool needsStrictMath = false;
 };
 
 // Also reduces `recipe` to the choices that were made.

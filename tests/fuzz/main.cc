@@ -39,12 +39,14 @@ struct Fault {
   std::string message;
 };
 
-Setup setupFor(uint32_t seed) {
+Setup setupFor(uint32_t seed, const Case &test) {
   std::vector<std::string> cpus = getRunnableCpus();
   // Half of the programs run on the host, and the rest on each target in turn.
-  return {.precision = seed % 11 == 3   ? MLC_PRECISION_BF16
-                       : seed % 11 == 8 ? MLC_PRECISION_INT8
-                                        : MLC_PRECISION_F32,
+  return {.precision = test.needsStrictMath ? MLC_PRECISION_F32
+                       : seed % 11 == 3     ? MLC_PRECISION_BF16
+                       : seed % 11 == 8     ? MLC_PRECISION_INT8
+                                            : MLC_PRECISION_F32,
+          .strictMath = test.needsStrictMath,
           .threads = std::array{2, 1, 3, 2, 7}[seed % 5],
           .cpu = seed % 2 == 0 ? "" : cpus[1 + seed / 2 % (cpus.size() - 1)],
           .guarded = seed % 7 != 0,
@@ -64,8 +66,9 @@ std::string findDifference(const Case &test, const Setup &setup, Report::Phase &
   if (!actual)
     return llvm::toString(actual.takeError());
   phase = Report::Comparing;
+  // A share of the largest element would hide what happens to the others.
+  io::Tolerance tolerance{.absolute = 3e-5, .relative = 3e-5, .ofLargest = 0};
   // Narrow numbers can be checked only for gross errors.
-  io::Tolerance tolerance{.absolute = 1e-4, .relative = 0, .ofLargest = 5e-4};
   if (setup.precision != MLC_PRECISION_F32)
     tolerance = {.absolute = 0.1, .relative = 0, .ofLargest = 0.1};
   for (size_t i = 0; i < expected->results.size(); ++i)
@@ -134,6 +137,8 @@ llvm::Error save(const Case &test, const Setup &setup, const std::string &folder
   std::string command = "mlc run model.mlir --verify --threads=" + std::to_string(setup.threads);
   if (setup.precision != MLC_PRECISION_F32)
     command += setup.precision == MLC_PRECISION_BF16 ? " --precision=bf16" : " --precision=int8";
+  if (setup.strictMath)
+    command += " --strict-math";
   if (!setup.cpu.empty())
     command += " --target-cpu=" + setup.cpu;
   for (auto [number, input] : llvm::enumerate(test.inputs)) {
@@ -161,8 +166,9 @@ int main(int argc, char **argv) {
   int faults = 0;
   for (uint32_t seed = first; seed - first < count; ++seed) {
     Recipe recipe = makeRecipe(seed);
-    Setup setup = setupFor(seed);
-    std::optional<Fault> fault = check(generate(recipe), setup);
+    Case test = generate(recipe);
+    Setup setup = setupFor(seed, test);
+    std::optional<Fault> fault = check(test, setup);
     if (!fault)
       continue;
     ++faults;

@@ -31,6 +31,7 @@ llvm::Expected<Owner<MlcModel>> load(const std::string &text, const Setup &setup
       mlcOptionsSetOptimize(options, setup.optimize) != MLC_OK ||
       mlcOptionsSetSeparateTemporaries(options, setup.separateTemporaries) != MLC_OK ||
       mlcOptionsSetPrecision(options, setup.precision) != MLC_OK ||
+      mlcOptionsSetStrictMath(options, setup.strictMath) != MLC_OK ||
       mlcOptionsSetThreads(options, setup.threads) != MLC_OK ||
       (!setup.cpu.empty() && mlcOptionsSetTargetCpu(options, setup.cpu.c_str()) != MLC_OK) ||
       mlcModelLoad(path.c_str(), options, &model) != MLC_OK)

@@ -13,6 +13,7 @@ namespace mlc::fuzz {
 struct Setup {
   bool optimize = true;
   MlcPrecision precision = MLC_PRECISION_F32;
+  bool strictMath = false;
   int threads = 2;
   std::string cpu;
   // Puts guard pages around every buffer, and NaNs in new ones.

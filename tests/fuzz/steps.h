@@ -1,5 +1,5 @@
 // The steps that programs are made of. Every step keeps its values near 1 and is continuous in
-// them, so one tolerance serves them all.
+// those of earlier steps, so one tolerance serves them all.
 #ifndef MLC_TESTS_FUZZ_STEPS_H
 #define MLC_TESTS_FUZZ_STEPS_H
 
@@ -78,6 +78,14 @@ private:
   Value convolution();
   Value invertedResidual();
 
+  // corners.cc: steps that magnify small faults.
+  // Rounds or compares what is exact only if every operation is rounded as written.
+  Value exactArithmetic();
+  // The mean of many equal terms.
+  Value longSum();
+  // A convolution of a map with a few huge elements, which must not reach other windows.
+  Value outlier();
+
   // shapes.cc: steps that only move elements.
   Value transposed(const Value &x, const std::string &letters);
   // Dimensions `first` and `first + 1` of the longer shape form one group.
@@ -103,7 +111,7 @@ private:
   Program p;
   std::vector<Value> pool;
   std::set<std::string> used, returned;
-  bool channelsFirst = false;
+  bool channelsFirst = false, needsStrictMath = false;
   std::vector<uint32_t> choices, *made = nullptr;
 };
 

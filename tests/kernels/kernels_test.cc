@@ -392,3 +392,23 @@ TEST_CASE("a product of bf16") {
     %p = arith.mulf %x, %y : f32
     %r = arith.addf %s, %p : f32)"));
 }
+
+TEST_CASE("a size that the input leaves open is the weight's") {
+  int64_t taps = GENERATE(1, 3, 5), channels = GENERATE(6, 32);
+  bool isDepthwise = GENERATE(false, true);
+  CAPTURE(taps, channels, isDepthwise);
+  Program p({{'y', 12},
+             {'x', 12},
+             {'h', 11 + taps},
+             {'w', 11 + taps},
+             {'i', taps},
+             {'j', taps},
+             {'c', channels},
+             {'f', 32}});
+  Program::Operand image(p.input("hwc", "f32", "c"), "y+i, x+j, c");
+  auto result = isDepthwise ? p.contract("yxc", "ij", image, p.weight("ijc"))
+                            : p.contract("yxf", "ijc", image, p.weight("ijcf"));
+  checkAgreement(p, result);
+  for (mlc::Precision precision : {mlc::Precision::BF16, mlc::Precision::Int8})
+    requireSameAsPlain(p.finish(result), {.precision = precision}, {channels}, {.ofLargest = 0.02});
+}

@@ -30,7 +30,9 @@ Program::Program(std::map<char, int64_t> sizes, std::string open)
 std::string Program::typeOf(const Tensor &tensor) const {
   std::string type = "tensor<";
   for (char letter : tensor.axes)
-    type += (llvm::is_contained(open, letter) ? "?" : std::to_string(sizes.at(letter))) + "x";
+    type +=
+        (llvm::is_contained(open + tensor.open, letter) ? "?" : std::to_string(sizes.at(letter))) +
+        "x";
   return type + tensor.element + ">";
 }
 
@@ -48,8 +50,10 @@ std::string Program::empty(const Tensor &like) {
   return like.name + "_empty";
 }
 
-Program::Tensor Program::input(const std::string &axes, const std::string &element) {
+Program::Tensor Program::input(const std::string &axes, const std::string &element,
+                               const std::string &ownOpen) {
   Tensor tensor = fresh(axes, element);
+  tensor.open = ownOpen;
   arguments += (arguments.empty() ? "" : ", ") + tensor.name + ": " + typeOf(tensor);
   inputs.push_back({{}, element});
   for (char letter : axes)

@@ -15,6 +15,8 @@ public:
   // A value, and the letter that names each of its axes.
   struct Tensor {
     std::string name, axes, element;
+    // Letters whose sizes only this tensor's type leaves out.
+    std::string open;
   };
   // A tensor and its indices, such as "n, 2*y+i, c". Without indices, the letters of its axes.
   struct Operand {
@@ -27,7 +29,8 @@ public:
   // The sizes of the letters in `open` are left out of the types.
   explicit Program(std::map<char, int64_t> sizes, std::string open = "");
 
-  Tensor input(const std::string &axes, const std::string &element = "f32");
+  Tensor input(const std::string &axes, const std::string &element = "f32",
+               const std::string &ownOpen = "");
   Tensor weight(const std::string &axes, const std::string &element = "f32");
   // `body` computes %r from %a, %b, %c and so on.
   Tensor map(const std::string &axes, const std::vector<Operand> &operands, const std::string &body,

@@ -27,30 +27,30 @@ std::string seededBytes(size_t count) {
   return "dense<\"0x" + llvm::toHex(bytes) + "\">";
 }
 
-std::string denseLayer() {
+std::string denseLayer(int64_t columns = 24) {
   return formatv(R"(
-    func.func @main(%x: tensor<?x64xf32>, %bias: tensor<?x24xf32>) -> tensor<?x24xf32> {{
-      %w = arith.constant {0} : tensor<64x24xf32>
-      %y = linalg.matmul ins(%x, %w : tensor<?x64xf32>, tensor<64x24xf32>) outs(%bias : tensor<?x24xf32>) -> tensor<?x24xf32>
-      return %y : tensor<?x24xf32>
+    func.func @main(%x: tensor<?x64xf32>, %bias: tensor<?x{1}xf32>) -> tensor<?x{1}xf32> {{
+      %w = arith.constant {0} : tensor<64x{1}xf32>
+      %y = linalg.matmul ins(%x, %w : tensor<?x64xf32>, tensor<64x{1}xf32>) outs(%bias : tensor<?x{1}xf32>) -> tensor<?x{1}xf32>
+      return %y : tensor<?x{1}xf32>
     })",
-                 seededConstant(int64_t{64} * 24, 1));
+                 seededConstant(64 * columns, 1), columns);
 }
 
 // `prologue` makes %a from the argument %x, and %w.
 std::string paddedConvolution(const std::string &prologue) {
   return formatv(R"(
-    func.func @main(%x: tensor<2x7x7x8xf32>) -> tensor<2x4x4x16xf32> {{
+    func.func @main(%x: tensor<2x7x7x8xf32>) -> tensor<2x4x4x32xf32> {{
       {0}
       %zero = arith.constant 0.0 : f32
       %padded = tensor.pad %a low[0, 1, 1, 0] high[0, 1, 1, 0] {{
       ^bb0(%n: index, %i: index, %j: index, %c: index):
         tensor.yield %zero : f32
       } : tensor<2x7x7x8xf32> to tensor<2x9x9x8xf32>
-      %zeros = arith.constant dense<0.0> : tensor<2x4x4x16xf32>
+      %zeros = arith.constant dense<0.0> : tensor<2x4x4x32xf32>
       %y = linalg.conv_2d_nhwc_fhwc {{strides = dense<2> : vector<2xi64>}
-          ins(%padded, %w : tensor<2x9x9x8xf32>, tensor<16x3x3x8xf32>) outs(%zeros : tensor<2x4x4x16xf32>) -> tensor<2x4x4x16xf32>
-      return %y : tensor<2x4x4x16xf32>
+          ins(%padded, %w : tensor<2x9x9x8xf32>, tensor<32x3x3x8xf32>) outs(%zeros : tensor<2x4x4x32xf32>) -> tensor<2x4x4x32xf32>
+      return %y : tensor<2x4x4x32xf32>
     })",
                  prologue);
 }
@@ -58,10 +58,10 @@ std::string paddedConvolution(const std::string &prologue) {
 // The larger of the argument and `floor`, convolved.
 std::string convolutionAbove(const char *floor) {
   return paddedConvolution(formatv(R"(
-      %w = arith.constant {0} : tensor<16x3x3x8xf32>
+      %w = arith.constant {0} : tensor<32x3x3x8xf32>
       %floor = arith.constant dense<{1}> : tensor<2x7x7x8xf32>
       %a = arith.maximumf %x, %floor : tensor<2x7x7x8xf32>)",
-                                   seededConstant(int64_t{16} * 72, 2), floor));
+                                   seededConstant(int64_t{32} * 72, 2), floor));
 }
 
 // `sign` is "s" or "u". The weights have a scale and a zero point for each channel.
@@ -80,15 +80,15 @@ std::string dequantizedConvolution(const char *activationSign, const char *weigh
         %value = arith.mulf %centred, %scale : f32
         linalg.yield %value : f32
       }
-      %steps = arith.constant {2} : tensor<16x3x3x8xi8>
-      %points = arith.constant {3} : tensor<16xi8>
-      %scales = arith.constant {4} : tensor<16xf32>
-      %ew = tensor.empty() : tensor<16x3x3x8xf32>
+      %steps = arith.constant {2} : tensor<32x3x3x8xi8>
+      %points = arith.constant {3} : tensor<32xi8>
+      %scales = arith.constant {4} : tensor<32xf32>
+      %ew = tensor.empty() : tensor<32x3x3x8xf32>
       %w = linalg.generic {{
           indexing_maps = [affine_map<(f, i, j, c) -> (f, i, j, c)>, affine_map<(f, i, j, c) -> (f)>,
                            affine_map<(f, i, j, c) -> (f)>, affine_map<(f, i, j, c) -> (f, i, j, c)>],
           iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
-          ins(%steps, %points, %scales : tensor<16x3x3x8xi8>, tensor<16xi8>, tensor<16xf32>) outs(%ew : tensor<16x3x3x8xf32>) {{
+          ins(%steps, %points, %scales : tensor<32x3x3x8xi8>, tensor<32xi8>, tensor<32xf32>) outs(%ew : tensor<32x3x3x8xf32>) {{
       ^bb0(%step: i8, %point: i8, %scale: f32, %out: f32):
         %wideStep = arith.ext{1}i %step : i8 to i32
         %widePoint = arith.ext{1}i %point : i8 to i32
@@ -96,13 +96,13 @@ std::string dequantizedConvolution(const char *activationSign, const char *weigh
         %real = arith.sitofp %centred : i32 to f32
         %value = arith.mulf %real, %scale : f32
         linalg.yield %value : f32
-      } -> tensor<16x3x3x8xf32>)",
-                                   activationSign, weightSign, seededBytes(size_t{16} * 72),
-                                   seededBytes(16), seededConstant(16, 3)));
+      } -> tensor<32x3x3x8xf32>)",
+                                   activationSign, weightSign, seededBytes(size_t{32} * 72),
+                                   seededBytes(32), seededConstant(32, 3)));
 }
 
 TEST_CASE("products with constant weights run in the precision that is asked for") {
-  std::string text = GENERATE(denseLayer(), convolutionAbove("0.0"), convolutionAbove("-0.5"));
+  std::string text = GENERATE(denseLayer(40), convolutionAbove("0.0"), convolutionAbove("-0.5"));
   requireSameAsPlain(text, {.precision = Precision::BF16}, {1, 7}, {.ofLargest = 0.005});
   requireSameAsPlain(text, {.precision = Precision::Int8}, {1, 7}, {.ofLargest = 0.015});
 
@@ -116,8 +116,14 @@ TEST_CASE("products with constant weights run in the precision that is asked for
              ContainsSubstring("bf16 to f32") && !ContainsSubstring("f32 to bf16"));
 }
 
+TEST_CASE("a bottleneck is not rounded to bf16") {
+  CHECK_THAT(
+      emit(denseLayer(24), "simplify", {.targetCpu = "znver4", .precision = Precision::BF16}),
+      !ContainsSubstring("bf16"));
+}
+
 TEST_CASE("the forms for dot-product instructions give the right results on any CPU") {
-  std::string text = GENERATE(denseLayer(), convolutionAbove("0.0"), convolutionAbove("-0.5"),
+  std::string text = GENERATE(denseLayer(40), convolutionAbove("0.0"), convolutionAbove("-0.5"),
                               dequantizedConvolution("s", "u"), dequantizedConvolution("u", "s"));
   Precision precision = GENERATE(Precision::BF16, Precision::Int8);
   Model oracle(text, plain);
@@ -128,16 +134,16 @@ TEST_CASE("the forms for dot-product instructions give the right results on any 
 
 TEST_CASE("a 3x3 convolution of stride 1 is narrowed only for a dot-product instruction") {
   std::string text = formatv(R"(
-    func.func @main(%x: tensor<1x9x9x8xf32>) -> tensor<1x7x7x16xf32> {{
-      %w = arith.constant {0} : tensor<16x3x3x8xf32>
-      %zeros = arith.constant dense<0.0> : tensor<1x7x7x16xf32>
-      %y = linalg.conv_2d_nhwc_fhwc ins(%x, %w : tensor<1x9x9x8xf32>, tensor<16x3x3x8xf32>)
-          outs(%zeros : tensor<1x7x7x16xf32>) -> tensor<1x7x7x16xf32>
-      return %y : tensor<1x7x7x16xf32>
+    func.func @main(%x: tensor<1x9x9x8xf32>) -> tensor<1x7x7x32xf32> {{
+      %w = arith.constant {0} : tensor<32x3x3x8xf32>
+      %zeros = arith.constant dense<0.0> : tensor<1x7x7x32xf32>
+      %y = linalg.conv_2d_nhwc_fhwc ins(%x, %w : tensor<1x9x9x8xf32>, tensor<32x3x3x8xf32>)
+          outs(%zeros : tensor<1x7x7x32xf32>) -> tensor<1x7x7x32xf32>
+      return %y : tensor<1x7x7x32xf32>
     })",
-                             seededConstant(int64_t{16} * 72, 2));
+                             seededConstant(int64_t{32} * 72, 2));
   Precision precision = GENERATE(Precision::BF16, Precision::Int8);
-  auto hasWideWeights = ContainsSubstring("16x3x3x8xf32");
+  auto hasWideWeights = ContainsSubstring("32x3x3x8xf32");
   CHECK_THAT(emit(text, "simplify", {.targetCpu = "x86-64-v3", .precision = precision}),
              hasWideWeights);
   CHECK_THAT(emit(text, "simplify", {.targetCpu = "znver4", .precision = precision}),
@@ -173,7 +179,7 @@ TEST_CASE("a convolution of dequantised tensors runs on their integers") {
   std::string text = dequantizedConvolution(activationSign, weightSign);
   requireSameAsPlain(text);
   CHECK_THAT(emit(text, "simplify"),
-             ContainsSubstring("tensor<16x3x3x8xi8>) outs") && !ContainsSubstring("16x3x3x8xf32"));
+             ContainsSubstring("tensor<32x3x3x8xi8>) outs") && !ContainsSubstring("32x3x3x8xf32"));
 }
 
 TEST_CASE("linalg.quantized_matmul multiplies bytes") {

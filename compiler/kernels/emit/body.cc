@@ -114,11 +114,8 @@ public:
                             function_ref<LoopIndex(unsigned)> index) {
     for (auto [formal, actual] : llvm::zip(body.getArguments(), arguments))
       values[formal] = {actual};
-    // Rounding to an integer would turn an FMA's last bit into a whole step.
-    mayFuse = llvm::none_of(body, [](Operation &op) {
-      return isa<arith::FPToSIOp, arith::FPToUIOp, math::FloorOp, math::CeilOp, math::RoundOp,
-                 math::RoundEvenOp, math::TruncOp>(op);
-    });
+    if (auto op = dyn_cast<linalg::GenericOp>(body.getParentOp()); op && op.getNumReductionLoops())
+      accumulators = op.getRegionOutputArgs();
     for (Operation &op : body.without_terminator()) {
       if (auto check = dyn_cast<cf::AssertOp>(op)) {
         emitAssert(check);
@@ -155,14 +152,14 @@ private:
         originals, [&](Value value) { return isUniform ? get(value).value : widen(value); });
   }
 
-  // A product that its one user, a sum, takes in as an FMA.
+  // A product that is added to an accumulator, as an FMA. Elsewhere a later step could tell the
+  // difference: a floor, a comparison, or the root of what should have cancelled.
   bool isFusedProduct(Value value) const {
-    if (!mayFuse || !value.getDefiningOp<arith::MulFOp>() || !value.hasOneUse() ||
-        !value.getType().isF32())
+    if (!value.getDefiningOp<arith::MulFOp>() || !value.hasOneUse() || !value.getType().isF32())
       return false;
     auto sum = dyn_cast<arith::AddFOp>(*value.user_begin());
     return sum && sum->getBlock() == value.getParentBlock() &&
-           (value == sum.getLhs() || !isFusedProduct(sum.getLhs()));
+           llvm::is_contained(accumulators, sum->getOperand(value == sum.getLhs()));
   }
 
   Varying emit(Operation *op) {
@@ -252,7 +249,7 @@ private:
   const Lanes &lanes;
   const Captures &captures;
   llvm::SmallDenseMap<Value, Varying, 16> values;
-  bool mayFuse = false;
+  ArrayRef<BlockArgument> accumulators;
 };
 
 } // namespace

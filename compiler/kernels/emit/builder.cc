@@ -30,6 +30,17 @@ static Index nonlinear(KernelBuilder &b, const Index &lhs, const Index &rhs) {
   return opaque(b, binary<Op>(b, lhs, rhs));
 }
 
+Index::Index(int64_t constant) : offset(constant) {
+  if (ShapedType::isDynamic(constant))
+    llvm::report_fatal_error("an open size was taken for a number");
+}
+
+int64_t Index::constant() const {
+  if (!isConstant())
+    llvm::report_fatal_error("a size that is known only at run time was taken for a constant");
+  return offset;
+}
+
 Index::Index(KernelBuilder &builder, Value value) : builder(&builder), value(value), scale(1) {}
 
 Index operator+(const Index &a, const Index &b) {
@@ -174,7 +185,9 @@ Value KernelBuilder::splat(Value value, int lanes) {
 }
 
 Index KernelBuilder::toIndex(Value value) {
-  if (std::optional<int64_t> constant = getConstantIntValue(value))
+  // A model may compute the least i64, which as a constant would stand for an open size.
+  if (std::optional<int64_t> constant = getConstantIntValue(value);
+      constant && ShapedType::isStatic(*constant))
     return *constant;
   return {*this,
           value.getType().isIndex() ? shared<arith::IndexCastOp>(getI64Type(), value) : value};

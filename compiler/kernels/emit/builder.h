@@ -14,12 +14,14 @@ class KernelBuilder;
 // The i64 `scale * value + offset`. The offset stays apart so that it ends as a displacement.
 class Index {
 public:
-  Index(int64_t constant = 0) : offset(constant) {}
+  // Stops the compiler at ShapedType::kDynamic, which is no number.
+  Index(int64_t constant = 0);
   Index(KernelBuilder &builder, mlir::Value value);
 
   bool isConstant() const { return !value; }
   bool is(int64_t constant) const { return isConstant() && offset == constant; }
-  int64_t constant() const { return offset; }
+  // Stops the compiler if it is none.
+  int64_t constant() const;
   // The constant, or a guess made with nominalSize.
   int64_t estimate() const { return isConstant() ? offset : nominalSize * std::abs(scale); }
 

@@ -1,5 +1,7 @@
 #include "compiler/kernels/form/cluster.h"
 
+#include "compiler/support/loop_sizes.h"
+
 using namespace mlir;
 
 namespace mlc {
@@ -74,7 +76,7 @@ static std::optional<Reach> follow(const Stage &user, OpOperand &use, Reach reac
     return reach;
   auto op = cast<linalg::GenericOp>(use.getOwner());
   unsigned loop = *reach.axis;
-  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  SmallVector<int64_t> sizes = getStaticLoopSizes(op);
   Reach carried;
   for (auto [axis, expression] : llvm::enumerate(op.getMatchingIndexingMap(&use).getResults())) {
     LinearForm form = LinearForm::of(expression, sizes.size()).value_or(LinearForm());
@@ -161,7 +163,7 @@ bool Cluster::isColumn(unsigned axis) const {
 bool Cluster::isSmall() const {
   return ShapedType::isStaticShape(shape) && !has([](const Stage &stage) {
            return nominalCount(stage.pad ? SmallVector<int64_t>(shapeOf(stage.result()))
-                                         : stage.generics().front().getStaticLoopRanges()) > 8192;
+                                         : getStaticLoopSizes(stage.generics().front())) > 8192;
          });
 }
 

@@ -1,8 +1,8 @@
 #include "compiler/kernels/form/operands.h"
 
 #include "compiler/constants/constants.h"
-#include "compiler/kernels/form/packing.h"
 #include "compiler/kernels/plan/tile_shape.h"
+#include "compiler/support/loop_sizes.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -15,7 +15,7 @@ int64_t chooseUnpackedPanel(linalg::GenericOp op, const Machine &machine) {
   std::optional<Product> product = Product::match(op, column);
   return static_cast<int64_t>(machine.lanes) *
          chooseTileVectors(machine, product ? countRows(op, product->right) : 1,
-                           sizeOrNominal(op.getStaticLoopRanges()[column]));
+                           sizeOrNominal(getStaticLoopSizes(op)[column]));
 }
 
 // The last parallel loops, as long as only `right` moves along them.
@@ -34,7 +34,7 @@ static OpOperand *findOperandToStage(linalg::GenericOp op, const Machine &machin
   if (!product)
     return nullptr;
   OpOperand *right = product->right;
-  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  SmallVector<int64_t> sizes = getStaticLoopSizes(op);
   if (nominalCount(llvm::map_to_vector(
           findColumns(op, right), [&](unsigned loop) { return sizes[loop]; })) < machine.lanes / 2)
     return nullptr;
@@ -91,14 +91,15 @@ static Stage stageOperand(linalg::GenericOp op, OpOperand *right) {
   return {.elementwise = copy};
 }
 
-void planOperands(SmallVectorImpl<Stage> &stages, const Machine &machine, bool isDecoder) {
+void planOperands(SmallVectorImpl<Stage> &stages, const Machine &machine,
+                  const PackingPolicy &policy) {
   for (linalg::GenericOp op : llvm::map_to_vector(stages, [](Stage s) { return s.reduction; })) {
     if (!op || !op.getNumParallelLoops())
       continue;
     std::optional<Packing> packing;
     for (OpOperand &input : llvm::reverse(op.getInputsMutable()))
       if (!packing)
-        packing = choosePacking(op, &input, machine, isDecoder);
+        packing = choosePacking(op, &input, machine, policy);
     if (packing)
       packing->attach(op);
     else if (OpOperand *right = findOperandToStage(op, machine))

@@ -2,6 +2,7 @@
 
 #include "compiler/dialect/dialect.h"
 #include "compiler/kernels/form/stages.h"
+#include "compiler/support/loop_sizes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -167,7 +168,7 @@ void Outliner::outline(const Group &group) {
     }
     for (linalg::GenericOp op : stage.generics()) {
       ops.push_back(op);
-      allAreTiny &= isTiny(op.getStaticLoopRanges());
+      allAreTiny &= isTiny(getStaticLoopSizes(op));
     }
   }
   if (allAreTiny)

@@ -4,6 +4,7 @@
 #include "compiler/kernels/pack/pack.h"
 #include "compiler/kernels/plan/tile_shape.h"
 #include "compiler/kernels/plan/winograd.h"
+#include "compiler/support/loop_sizes.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -12,7 +13,7 @@ using namespace mlir;
 namespace mlc {
 
 int64_t countRows(linalg::GenericOp op, OpOperand *right) {
-  SmallVector<int64_t> sizes = op.getStaticLoopRanges(), rows;
+  SmallVector<int64_t> sizes = getStaticLoopSizes(op), rows;
   for (unsigned loop = 0; loop < op.getNumParallelLoops(); ++loop)
     if (!usesLoop(right, loop))
       rows.push_back(sizes[loop]);
@@ -77,7 +78,7 @@ static int64_t chooseGroup(linalg::GenericOp op, unsigned weight, const Machine 
         (machine.hasByteDot || (machine.hasBytePairs && cannotSaturate(op, weight))))
       group = 4;
   }
-  return op.getStaticLoopRanges().back() % group == 0 ? group : 1;
+  return getStaticLoopSizes(op).back() % group == 0 ? group : 1;
 }
 
 // The size of `op` if it has the loops that emitWinograd takes.
@@ -104,7 +105,7 @@ static std::optional<ConvolutionSize> matchWinograd(linalg::GenericOp op, unsign
   auto isSame = [&](AffineExpr x, AffineExpr y) {
     return simplifyAffineExpr(x - y, op.getNumLoops(), 0) == 0;
   };
-  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  SmallVector<int64_t> sizes = getStaticLoopSizes(op);
   if (!llvm::equal(indices, expected, isSame) || sizes[parallel] != 3 || sizes[parallel + 1] != 3 ||
       op.getRank(filter) != 4 ||
       !llvm::all_of(llvm::seq(parallel - 1, parallel + 3),
@@ -135,7 +136,7 @@ static bool isStoredAsBf16(OpOperand *weight, ArrayRef<char> bytes, bool hasFewR
 }
 
 std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
-                                     const Machine &machine, bool isDecoder) {
+                                     const Machine &machine, const PackingPolicy &policy) {
   std::optional<ConstantData> data = getConstantData(weight->get());
   if (!data || data->isSplat || data->bytes.empty() || op->getNumResults() != 1 ||
       !op.payloadUsesValueFromOperand(weight) ||
@@ -147,7 +148,7 @@ std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
     return std::nullopt;
 
   // The columns of a product: loops along which only the weight moves.
-  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  SmallVector<int64_t> sizes = getStaticLoopSizes(op);
   Packing packing{.operand = weight->getOperandNumber()};
   int64_t columns = 1;
   for (unsigned loop = parallel; loop-- > 0;) {
@@ -169,7 +170,8 @@ std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
   if (columns > 1 && !isFold) {
     int64_t rows = countRows(op, weight);
     packing.group = chooseGroup(op, packing.operand, machine);
-    if (std::optional<ConvolutionSize> size = matchWinograd(op, packing.operand, machine)) {
+    if (std::optional<ConvolutionSize> size = matchWinograd(op, packing.operand, machine);
+        size && policy.allowsWinograd) {
       packing.winograd = chooseWinogradTile(machine, *size);
       rows = packing.winograd ? size->tiles(packing.winograd) : rows;
     }
@@ -177,7 +179,7 @@ std::optional<Packing> choosePacking(linalg::GenericOp op, OpOperand *weight,
     int vectors = chooseTileVectors(machine, rows, columns);
     packing.panel =
         int64_t{machine.lanes} * (rows == 1 && !packing.winograd ? std::min(vectors, 2) : vectors);
-    bool hasFewRows = rows <= 8 || (isDecoder && op.hasDynamicShape());
+    bool hasFewRows = rows <= 8 || (policy.isDecoder && op.hasDynamicShape());
     if (packing.group == 1 && !packing.winograd && packing.panel / machine.lanes % 2 == 0 &&
         isStoredAsBf16(weight, data->bytes, hasFewRows))
       packing.pairedLanes = machine.lanes;

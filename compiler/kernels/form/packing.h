@@ -6,10 +6,15 @@
 
 namespace mlc {
 
-// Nothing if `weight` is no constant, or gains nothing. A decoder runs most of its calls on one
-// row, wherever their number is open.
+struct PackingPolicy {
+  // A decoder runs most of its calls on one row, wherever their number is open.
+  bool isDecoder = false;
+  bool allowsWinograd = true;
+};
+
+// Nothing if `weight` is no constant, or gains nothing.
 std::optional<Packing> choosePacking(mlir::linalg::GenericOp op, mlir::OpOperand *weight,
-                                     const Machine &machine, bool isDecoder);
+                                     const Machine &machine, const PackingPolicy &policy);
 
 // The points of the parallel loops that leave `right` in place.
 int64_t countRows(mlir::linalg::GenericOp op, mlir::OpOperand *right);

@@ -1,6 +1,7 @@
 #include "compiler/kernels/form/stages.h"
 
 #include "compiler/kernels/emit/body.h"
+#include "compiler/support/loop_sizes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
@@ -77,7 +78,7 @@ static void orderLoops(RewriterBase &rewriter, linalg::GenericOp op, ArrayRef<un
     };
     // The few channels of a picture go inside its windows, whose steps are slow to unroll: the
     // rows of a tile would share loads, and run out of registers to hold them.
-    auto rankOf = [&, sizes = op.getStaticLoopRanges()](unsigned loop) {
+    auto rankOf = [&, sizes = getStaticLoopSizes(op)](unsigned loop) {
       const AffineExpr *axis = axisOf(loop);
       bool isFewChannels = axis != indices.end() && isa<AffineDimExpr>(*axis) &&
                            sizeOrNominal(sizes[loop]) <= 4 &&

@@ -2,6 +2,8 @@
 
 #include "compiler/constants/constants.h"
 #include "compiler/kernels/emit/arguments.h"
+#include "compiler/support/loop_sizes.h"
+#include "compiler/support/sums.h"
 
 using namespace mlir;
 
@@ -162,7 +164,7 @@ Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
 Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const Packing &packing) {
   OpOperand *operand = &reduction->getOpOperand(packing.operand);
   auto unpack = operand->get().getDefiningOp<UnpackOp>();
-  SmallVector<int64_t> sizes = reduction.getStaticLoopRanges();
+  SmallVector<int64_t> sizes = getStaticLoopSizes(reduction);
   Type element = unpack.getType().getElementType();
   Access access{{}, packing.storedType(element), SmallVector<Index>(sizes.size())};
 
@@ -215,6 +217,8 @@ Nest Kernel::makeNest(const Stage &stage, const Box &box) {
     for (auto [i, init] : llvm::enumerate(reduction.getDpsInitsMutable())) {
       nest.initials.push_back(
           makeSource(nest, init.get(), reduction.getMatchingIndexingMap(&init)));
+      if (isSum(*nest.reduction, i))
+        nest.sums.push_back(i);
       if (!elementwise)
         nest.epilogueInputs.push_back({Source::Accumulator, static_cast<unsigned>(i)});
     }

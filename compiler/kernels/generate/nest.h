@@ -68,6 +68,8 @@ struct Nest {
   mlir::Block *reduction = nullptr;
   llvm::SmallVector<Source> reductionInputs;
   llvm::SmallVector<Source> initials;
+  // The accumulators that are floating-point sums.
+  llvm::SmallVector<unsigned> sums;
 
   // Makes the outputs. Where it is null they are its inputs; a reduction's are its accumulators.
   mlir::Block *epilogue = nullptr;

@@ -2,6 +2,7 @@
 
 #include "compiler/constants/constants.h"
 #include "compiler/kernels/plan/tile_shape.h"
+#include "compiler/support/sums.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -32,6 +33,7 @@ public:
     else
       planStencil();
     planDepth();
+    planSumBlocks();
     plan.batch = llvm::filter_to_vector<4>(
         parallel, [&](unsigned loop) { return !llvm::is_contained(plan.rows, loop); });
     return plan;
@@ -282,6 +284,26 @@ private:
         break;
       }
     }
+  }
+
+  // The blocks depend on the sum's sizes alone, so that its bits do not depend on the rows.
+  void planSumBlocks() {
+    if (nest.sums.empty())
+      return;
+    SmallVector<Index> lengths =
+        llvm::map_to_vector(plan.depth, [&](const Axis &axis) { return nest.size(axis); });
+    if (plan.kind == NestPlan::Fold)
+      lengths.push_back(ceilDiv(nest.size(plan.columns), int64_t{plan.tileVectors} * plan.lanes));
+    bool isProduct = plan.kind == NestPlan::Product;
+    int64_t block = isProduct ? productBlock : sumBlock;
+    if (Index terms = product(lengths);
+        terms.isConstant() && terms.constant() <= (isProduct ? longestPlainProduct : block))
+      return;
+    // The innermost axes that fit a block stay whole.
+    size_t level = lengths.size() - 1;
+    for (; level && lengths[level].isConstant() && lengths[level].constant() <= block; --level)
+      block /= std::max<int64_t>(lengths[level].constant(), 1);
+    plan.sumBlocks = {level, block};
   }
 
   const Nest &nest;

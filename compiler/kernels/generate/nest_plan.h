@@ -40,6 +40,13 @@ struct NestPlan {
   // The equal parts of the first of them that are taken through all rows of a block in turn, so
   // that a panel's part stays in the cache.
   int64_t depthBlocks = 1;
+  // Where a long floating-point sum is settled (emit/sums.h): after each `length` steps of one of
+  // the depth axes. A fold's tiles of columns count as the axis after the last.
+  struct SumBlocks {
+    size_t level;
+    int64_t length;
+  };
+  std::optional<SumBlocks> sumBlocks;
   // For a product, the most rows that meet every panel before the next rows are touched.
   int64_t blockRows = 1;
 };

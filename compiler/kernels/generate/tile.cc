@@ -1,6 +1,7 @@
 #include "compiler/kernels/generate/tile.h"
 
 #include "compiler/constants/constants.h"
+#include "compiler/kernels/emit/sums.h"
 #include "compiler/kernels/generate/dot.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -49,12 +50,13 @@ public:
           b.less(tile.depthBlock, 1), ValueRange(accumulators), [&] { return accumulators; },
           [&] { return reload(tile.partials, accumulators.front().getType(), cells.size()); });
 
+    startTotals(accumulators);
     if (plan.streams > 1)
       prefetchEpilogue(cells);
     accumulators = reduce(cells, accumulators);
     b.when(
         b.less(tile.depthBlock, plan.depthBlocks - 1), [&] { spill(tile.partials, accumulators); },
-        [&] { finishReduction(cells, accumulators); });
+        [&] { finishReduction(cells, addTotals(accumulators)); });
   }
 
 private:
@@ -214,6 +216,68 @@ private:
                                [&](Value result) { return b.splat(result, plan.lanes); });
   }
 
+  // Calls `body` with each accumulator of a blocked sum, and the place of its total.
+  void forEachTotal(Values &accumulators, function_ref<void(Value &, Address)> body) {
+    Address total = totals;
+    for (size_t first = 0; plan.sumBlocks && first + results <= accumulatorCount;
+         first += results) {
+      for (unsigned sum : nest.sums) {
+        body(accumulators[first + sum], total);
+        total = b.advance(total, vectorBytes(accumulators[first + sum].getType()));
+      }
+    }
+  }
+
+  void startTotals(Values accumulators) {
+    if (!plan.sumBlocks)
+      return;
+    accumulatorCount = accumulators.size();
+    int64_t bytes = 0;
+    for (Value accumulator : accumulators)
+      bytes += vectorBytes(accumulator.getType());
+    totals = plan.depthBlocks > 1 ? tile.totals : allocateOnStack(b, bytes);
+    b.when(b.less(tile.depthBlock, 1), [&] {
+      forEachTotal(accumulators,
+                   [&](Value &sum, Address total) { spill(total, b.number(sum.getType(), -0.0)); });
+    });
+  }
+
+  Values settleSums(Values accumulators) {
+    forEachTotal(accumulators, [&](Value &sum, Address place) {
+      Value total = reload(place, sum.getType(), 1)[0];
+      settle(b, total, sum);
+      spill(place, total);
+    });
+    return accumulators;
+  }
+
+  Values addTotals(Values accumulators) {
+    forEachTotal(accumulators, [&](Value &sum, Address total) {
+      sum = arith::AddFOp::create(b, reload(total, sum.getType(), 1)[0], sum);
+    });
+    return accumulators;
+  }
+
+  // One of the reduction's loops, of `steps` steps an iteration, in blocks if the plan says so.
+  Values loopAt(size_t level, int64_t steps, const Range &range, ValueRange carried,
+                function_ref<Values(Index, ValueRange)> body) {
+    if (!plan.sumBlocks || plan.sumBlocks->level != level)
+      return b.loop(range, carried, body);
+    int64_t length = plan.sumBlocks->length / steps;
+    Range blocks{range.begin / length, ceilDiv(range.end, length)};
+    return b.loop(blocks, carried, [&](const Index &block, ValueRange values) {
+      Index begin = block * length, end = begin + length;
+      Values sums = b.loop(
+          {range.begin.is(0) ? begin : max(begin, range.begin), min(end, range.end)}, values, body);
+      if (level > 0)
+        return settleSums(sums);
+      // What follows a part of the outermost loop's block is the rest of that block, or the end.
+      return b.choose(
+          b.less(range.end, end), ValueRange(sums), [&] { return sums; },
+          [&] { return settleSums(sums); });
+    });
+  }
+
   // The loops of plan.depth from `level` inwards. The last value carried may be no accumulator.
   Values walkDepth(size_t level, ValueRange carried, function_ref<Values(ValueRange)> steps,
                    function_ref<void(Values &)> endIteration) {
@@ -227,7 +291,7 @@ private:
     SmallVector<Index> outerOffsets = depthOffsets;
     Index first = start / (unroll * group);
     Range range{first, first + length / (unroll * group)};
-    return b.loop(range, carried, [&](const Index &i, ValueRange values) {
+    return loopAt(level, unroll * group, range, carried, [&](const Index &i, ValueRange values) {
       loaded.clear();
       Values current = values;
       for (int64_t copy = 0; copy < unroll; ++copy) {
@@ -275,7 +339,7 @@ private:
     auto sweepColumns = [&](ValueRange carried) {
       Values partial = carried;
       for (const TileRun &run : tileColumns(nest, plan).runs) {
-        partial = b.loop({0, run.count}, partial, [&](const Index &i, ValueRange values) {
+        auto addTile = [&](const Index &i, ValueRange values) {
           int width = run.size / plan.lanes;
           SmallVector<Cell> cells = getCells(run.start + i * run.size, width, run.isPartial);
           SmallVector<Address> addresses = locateInputs(cells);
@@ -289,15 +353,18 @@ private:
                       : arith::SelectOp::create(b, laneMask(b, cell.lanes), added, sum);
           }
           return next;
-        });
+        };
+        partial = loopAt(plan.depth.size(), 1, {0, run.count}, partial, addTile);
       }
       return partial;
     };
-    Values partial = walkDepth(0, Values(tile.rows * vectors, neutral), sweepColumns, nullptr);
+    Values partial(tile.rows * vectors, neutral);
+    startTotals(partial);
+    partial = addTotals(walkDepth(0, partial, sweepColumns, nullptr));
 
     loaded.clear();
     SmallVector<Cell> cells;
-    Values totals;
+    Values folded;
     for (int row = 0; row < tile.rows; ++row) {
       Value sum = partial[row * vectors];
       for (size_t vector = 1; vector < vectors; ++vector)
@@ -312,9 +379,9 @@ private:
       }
       cells.push_back({rowAt(row), 0, {}});
       Value total = vector::ExtractOp::create(b, sum, 0);
-      totals.push_back(combine(read(nest.initials[0], cells.back()), total));
+      folded.push_back(combine(read(nest.initials[0], cells.back()), total));
     }
-    finish(cells, totals);
+    finish(cells, folded);
   }
 
   static TypedAttr getNeutral(Operation *combiner) {
@@ -394,6 +461,9 @@ private:
   SmallVector<Index> depth;
   SmallVector<Index> depthOffsets;
   size_t results;
+  // For a blocked sum: how many accumulators the tile has, and where their totals are.
+  size_t accumulatorCount = 0;
+  Address totals;
   DenseMap<std::tuple<unsigned, Value, int64_t, int>, Value> loaded;
 };
 

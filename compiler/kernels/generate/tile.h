@@ -21,6 +21,8 @@ struct Tile {
   // Which of the plan's depth blocks to do, and where accumulators wait between them.
   Index depthBlock;
   Address partials;
+  // Where the totals of settled sums wait too, if there are depth blocks.
+  Address totals;
 
   // Each iteration of the innermost loop prefetches `prefetches` addresses, `prefetchStep` apart.
   Address prefetchStart;

@@ -144,14 +144,19 @@ private:
     Type accumulator = nest.reduction->getArguments().back().getType();
     int64_t tileBytes =
         getElementBytes(accumulator) * plan.tileRows * plan.tileVectors * plan.lanes;
-    if (plan.depthBlocks > 1 && !partials.pointer)
+    if (plan.depthBlocks > 1 && !partials.pointer) {
       partials = allocateOnStack(b, maxBlockTiles() * tileBytes);
+      if (plan.sumBlocks)
+        totals = allocateOnStack(b, maxBlockTiles() * tileBytes);
+    }
     b.loop({0, plan.depthBlocks}, [&](const Index &depthBlock) {
       panel.depthBlock = depthBlock;
       planPrefetch(panel, count);
       forEachRowTile(panel, {first, first + count}, [&](Tile &tile, const Index &number) {
         if (plan.depthBlocks > 1)
           tile.partials = b.advance(partials, (number - first) * tileBytes);
+        if (totals.pointer)
+          tile.totals = b.advance(totals, (number - first) * tileBytes);
         if (tile.prefetches)
           tile.prefetchStart = b.advance(panel.prefetchStart, (number - first) * prefetchShare);
         emitTile(b, nest, plan, starts, tile);
@@ -188,7 +193,7 @@ private:
   Index pieces;
   Tiling rows, columns;
   SmallVector<Address> starts;
-  Address partials;
+  Address partials, totals;
   Index prefetchShare;
 };
 

@@ -4,8 +4,11 @@
 #include "compiler/kernels/emit/fast_math.h"
 #include "compiler/kernels/generate/traversal.h"
 #include "compiler/kernels/plan/winograd.h"
+#include "compiler/support/loop_sizes.h"
 
 #include "llvm/Support/FormatVariadic.h"
+
+#include <map>
 
 using namespace mlir;
 
@@ -23,7 +26,7 @@ public:
   Winograd(Kernel &kernel, const Packing &packing)
       : kernel(kernel), b(kernel.b), stage(kernel.stages.back()), packing(packing),
         m(packing.winograd), n(m + 2), matrices(m), sizes(kernel.sizesOf(stage.result())),
-        images(sizes.size() - 3), inputs(stage.reduction.getStaticLoopRanges().back()),
+        images(sizes.size() - 3), inputs(getStaticLoopSizes(stage.reduction).back()),
         outputs(sizes.back().constant()), grid(sizes.begin(), sizes.end() - 1) {
     for (size_t axis : {images, images + 1})
       grid[axis] = ceilDiv(grid[axis], m);
@@ -73,9 +76,11 @@ private:
     store(b, value, address, Lanes::all(b.machine.lanes), floatBytes);
   }
 
-  Value combine(ArrayRef<std::pair<double, Value>> given) {
-    SmallVector<std::pair<double, Value>> terms(given);
-    llvm::erase_if(terms, [](auto term) { return term.first == 0; });
+  Value combine(ArrayRef<double> factors, ValueRange values) {
+    SmallVector<std::pair<double, Value>> terms;
+    for (auto [factor, value] : llvm::zip_equal(factors, values))
+      if (factor != 0)
+        terms.emplace_back(factor, value);
     // A factor of 1 needs no instruction only at the start.
     if (auto *one = llvm::find_if(terms, [](auto term) { return term.first == 1; });
         one != terms.end())
@@ -95,10 +100,30 @@ private:
     return sum;
   }
 
+  // The part of a row that a column belongs to. Rows for opposite points have the same even and odd
+  // powers, and columns for opposite points enter every row as their sum or their difference.
+  size_t partOf(const WinogradMatrices::Matrix &matrix, size_t column) const {
+    return &matrix == &matrices.input ? column % 2 : column / 2;
+  }
+
+  // A part that several rows have, up to a factor, is computed once.
   Values apply(const WinogradMatrices::Matrix &matrix, ValueRange values) {
+    std::map<std::vector<double>, Value> known;
     return llvm::map_to_vector(matrix, [&](const std::vector<double> &row) {
-      return combine(llvm::to_vector_of<std::pair<double, Value>>(llvm::map_range(
-          llvm::seq(row.size()), [&](size_t i) { return std::pair(row[i], values[i]); })));
+      std::map<size_t, std::vector<double>> parts;
+      for (auto [column, factor] : llvm::enumerate(row))
+        if (factor != 0)
+          parts.try_emplace(partOf(matrix, column), row.size()).first->second[column] = factor;
+      SmallVector<double> scales;
+      Values sums;
+      for (std::vector<double> &part : llvm::make_second_range(parts)) {
+        scales.push_back(*llvm::find_if(llvm::reverse(part), [](double x) { return x != 0; }));
+        for (double &factor : part)
+          factor /= scales.back();
+        Value &sum = known[part];
+        sums.push_back(sum = sum ? sum : combine(part, values));
+      }
+      return combine(scales, sums);
     });
   }
 
@@ -188,6 +213,7 @@ private:
     nest.panels = {right.access, {2}, packing.panel, 1, pointBytes};
     nest.reductionInputs = {left, right};
     nest.initials = {{.kind = Source::Scalar, .scalar = b.number(f32, 0)}};
+    nest.sums = {0};
     nest.epilogueInputs = {{Source::Accumulator}};
     nest.outputs = {
         nest.addAccess(

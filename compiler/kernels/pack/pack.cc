@@ -126,16 +126,16 @@ void packWinograd(const WeightView &weight, int64_t panel, int64_t m, char *out)
   WinogradMatrices::Matrix filter = WinogradMatrices(m).filter;
   int64_t n = m + 2, inputs = std::ssize(weight.depth);
   // Weighs three rows of `panel` numbers by one row of the filter's matrix.
-  auto weigh = [&](int64_t point, const float *rows, int64_t distance, float *sum) {
-    auto x = static_cast<float>(filter[point][0]), y = static_cast<float>(filter[point][1]);
-    auto z = static_cast<float>(filter[point][2]);
+  auto weigh = [&](int64_t point, const auto *rows, int64_t distance, auto *sum) {
+    double x = filter[point][0], y = filter[point][1], z = filter[point][2];
     for (int64_t i = 0; i < panel; ++i)
       sum[i] = x * rows[i] + y * rows[distance + i] + z * rows[2 * distance + i];
   };
   forEachTask(weight, countPanels(weight, panel), [&](size_t task) {
     auto number = static_cast<int64_t>(task);
     int64_t width = std::min(panel, std::ssize(weight.columns) - number * panel);
-    std::vector<float> taps(9 * panel), half(3 * panel);
+    std::vector<float> taps(9 * panel);
+    std::vector<double> half(3 * panel);
     float *packed = reinterpret_cast<float *>(out) + number * n * n * inputs * panel;
     for (int64_t input = 0; input < inputs; ++input) {
       for (int64_t column = 0; column < width; ++column) {

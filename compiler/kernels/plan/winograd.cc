@@ -3,14 +3,24 @@
 #include "compiler/kernels/plan/tile_shape.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace mlc {
 
-// The Toom-Cook construction, at m + 1 small integers and infinity.
+// Among the opposite pairs of sixteenths, which keep the transforms short and their factors exact,
+// these come within a few percent of the least root-mean-square error on random tiles. For m = 4
+// that is under half the error of 0, 1, -1, 2, -2, and an outlier spreads a sixth as much.
+static std::vector<double> choosePoints(int64_t m) {
+  if (m == 2)
+    return {1, -1, 0};
+  if (m == 3)
+    return {0.375, -0.375, 1.25, -1.25};
+  return {0.625, -0.625, 1.5, -1.5, 0};
+}
+
+// The Toom-Cook construction, at m + 1 finite points and infinity.
 WinogradMatrices::WinogradMatrices(int64_t m) : output(m, std::vector<double>(m + 2)) {
-  constexpr std::array<double, 5> points = {0, 1, -1, 2, -2};
+  std::vector<double> points = choosePoints(m);
   int64_t finite = m + 1;
   for (int64_t j = 0; j <= finite; ++j) {
     // The polynomial that vanishes at every other finite point, and its value at this one.

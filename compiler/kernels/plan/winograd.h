@@ -8,7 +8,8 @@
 
 namespace mlc {
 
-// With n = m + 2, a row of the result is `output * ((filter * g) . (input * d))`.
+// With n = m + 2, a row of the result is `output * ((filter * g) . (input * d))`. The points of
+// interpolation, one to each row of `input` and column of `output`, start with opposite pairs.
 struct WinogradMatrices {
   using Matrix = std::vector<std::vector<double>>;
   explicit WinogradMatrices(int64_t m);

@@ -1,5 +1,7 @@
 #include "compiler/sparse/kernels/pruned_weight.h"
 
+#include "compiler/support/sums.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -227,9 +229,14 @@ std::optional<PrunedWeight> packPruned(const PrunedProblem &problem, const Machi
   std::optional<PrunedPlan> plan = planPruned(problem, nonzeros, machine);
   if (!plan)
     return std::nullopt;
+  std::vector<Nonzero> found = findNonzeros(problem, nonzeros);
+  // A column is summed in one accumulator, so a long one is left to the dense kernels.
+  std::vector<int64_t> terms(problem.columns);
+  for (const Nonzero &nonzero : found)
+    if (++terms[nonzero.column] > longestPlainProduct)
+      return std::nullopt;
   return PrunedWeight{*plan, nonzeros,
-                      layOut(problem, *plan, findNonzeros(problem, nonzeros),
-                             plan->vectors * machine.lanes * floatBytes)};
+                      layOut(problem, *plan, found, plan->vectors * machine.lanes * floatBytes)};
 }
 
 } // namespace mlc::sparse

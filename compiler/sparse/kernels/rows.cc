@@ -2,6 +2,7 @@
 // pieces write the same result, and the order of each sum does not depend on their number.
 #include "compiler/constants/constants.h"
 #include "compiler/kernels/emit/fast_math.h"
+#include "compiler/kernels/emit/sums.h"
 #include "compiler/sparse/kernels/kernel.h"
 #include "compiler/sparse/storage.h"
 
@@ -205,15 +206,15 @@ void emitSpmv(const Kernel &kernel) {
   };
   matrix.forEachRow([&](const Index &row, const Range &entries) {
     Index rounds = entries.size() / chains;
-    Values sums = b.loop({0, rounds}, Values(chains, matrix.zeros(1)),
-                         [&](const Index &round, ValueRange partial) {
-                           Index first = entries.begin + round * chains;
-                           prefetch(b, matrix.valueAddress(first + streamAhead));
-                           prefetch(b, matrix.columnAddress(first + streamAhead));
-                           return llvm::map_to_vector(llvm::seq(chains), [&](int64_t chain) {
-                             return addTerm(first + chain, partial[chain]);
-                           });
-                         });
+    Values sums = sumInBlocks(b, {0, rounds}, Values(chains, matrix.zeros(1)),
+                              [&](const Index &round, ValueRange partial) {
+                                Index first = entries.begin + round * chains;
+                                prefetch(b, matrix.valueAddress(first + streamAhead));
+                                prefetch(b, matrix.columnAddress(first + streamAhead));
+                                return llvm::map_to_vector(llvm::seq(chains), [&](int64_t chain) {
+                                  return addTerm(first + chain, partial[chain]);
+                                });
+                              });
     sums =
         b.loop({entries.begin + rounds * chains, entries.end}, sumOf(b, sums),
                [&](const Index &entry, ValueRange sum) { return Values{addTerm(entry, sum[0])}; });
@@ -254,7 +255,8 @@ void emitSpmm(const Kernel &kernel) {
       }
       return next;
     };
-    Values sums = b.loop(entries, Values(vectors.size(), matrix.zeros(matrix.lanes)), addEntry);
+    Values sums =
+        sumInBlocks(b, entries, Values(vectors.size(), matrix.zeros(matrix.lanes)), addEntry);
     for (auto [lanes, sum] : llvm::zip(vectors, sums)) {
       kernel.finish(sum, point, lanes, streams);
       point[inner] = point[inner] + matrix.lanes;
@@ -307,13 +309,13 @@ void emitSddmm(const Kernel &kernel) {
   auto dot = [&](const Point &point) {
     int lanes = matrix.lanes;
     Index rounds = depth / (chains * lanes), whole = depth / lanes;
-    Values sums = b.loop({0, rounds}, Values(chains, matrix.zeros(lanes)),
-                         [&](const Index &round, ValueRange partial) {
-                           return llvm::map_to_vector(llvm::seq(chains), [&](int64_t chain) {
-                             return addTerms(point, (round * chains + chain) * lanes,
-                                             Lanes::all(lanes), partial[chain]);
-                           });
-                         });
+    Values sums = sumInBlocks(b, {0, rounds}, Values(chains, matrix.zeros(lanes)),
+                              [&](const Index &round, ValueRange partial) {
+                                return llvm::map_to_vector(llvm::seq(chains), [&](int64_t chain) {
+                                  return addTerms(point, (round * chains + chain) * lanes,
+                                                  Lanes::all(lanes), partial[chain]);
+                                });
+                              });
     Value sum =
         b.loop({rounds * chains, whole}, sumOf(b, sums), [&](const Index &i, ValueRange so) {
           return Values{addTerms(point, i * lanes, Lanes::all(lanes), so[0])};
