@@ -44,6 +44,8 @@ Value Generator::longSum() {
   Shape sizes = {Dim(oneOf({259, 3, 1031}), chance(3) ? "?" : ""), 1, size(17)};
   sizes[1] = Dim(70000 / sizes[0].size, chance(3) ? "?" : "");
   Value noise = p.input(shapeOf({"", sizes}, letters), 1e-7);
+  for (auto [letter, dim] : llvm::zip_equal(letters, noise.shape))
+    sizes[letter - 'a'] = dim;
   Value flat = p.generic({{noise, letters}}, letters, binary("addf", "%a", level));
   Value sum = chance(3)
                   ? p.generic({{flat, letters}, {p.filled({sizes[0], sizes[1]}, 1), "ab"}}, "c",
