@@ -20,16 +20,19 @@ using onnx::NodeProto;
 
 bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
 
+// Of several versions of one domain, the highest holds.
 int opsetOf(const RepeatedPtrField<onnx::OperatorSetIdProto> &imports, int otherwise) {
-  for (const onnx::OperatorSetIdProto &entry : imports) {
-    if (!isDefaultDomain(entry.domain()))
-      continue;
-    if (entry.version() < 1 || entry.version() > kNewestOpset)
-      refuse("it uses opset " + Twine(entry.version()) + ", and mlc knows those up to " +
-             Twine(kNewestOpset));
-    return static_cast<int>(entry.version());
-  }
-  return otherwise;
+  Integers versions;
+  for (const onnx::OperatorSetIdProto &entry : imports)
+    if (isDefaultDomain(entry.domain()))
+      versions.push_back(entry.version());
+  if (versions.empty())
+    return otherwise;
+  int64_t version = *llvm::max_element(versions);
+  if (version < 1 || version > kNewestOpset)
+    refuse("it uses opset " + Twine(version) + ", and mlc knows those up to " +
+           Twine(kNewestOpset));
+  return static_cast<int>(version);
 }
 
 Nodes pointersTo(const RepeatedPtrField<NodeProto> &nodes) {

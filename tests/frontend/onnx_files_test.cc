@@ -179,6 +179,20 @@ TEST_CASE("an inconsistent graph is refused with its cause") {
              ContainsSubstring("opset 28"));
 }
 
+TEST_CASE("of several versions of the default domain, the highest holds") {
+  // Before opset 13, Softmax works on everything from axis 1 on.
+  for (auto [first, second] : {std::pair(11, 13), std::pair(13, 11)}) {
+    for (const char *domain : {"", "ai.onnx"}) {
+      onnx::ModelProto model =
+          parse(first, "() => (float[] y) <float[1,2,2] x = {0, 0, 0, 0}> { y = Softmax(x) }");
+      onnx::OperatorSetIdProto &opset = *model.add_opset_import();
+      opset.set_domain(domain);
+      opset.set_version(second);
+      requireClose(run(model), tensors({"1x2x2xf32=0.5"}));
+    }
+  }
+}
+
 TEST_CASE("nodes out of order and a newer IR version are accepted") {
   onnx::ModelProto model =
       parse(18, "() => (float[] y) { y = Neg(c) c = Constant<value_float = 2.0>() }");
