@@ -15,6 +15,7 @@
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringSet.h"
 
+#include <clocale>
 #include <onnx/onnx_pb.h>
 
 using namespace mlir;
@@ -259,6 +260,24 @@ private:
   SmallVector<DictionaryAttr> argumentAttributes;
 };
 
+// Gives this thread the C locale while it lives. libonnx reads numbers with strtod, in a text model
+// and in the functions that define its own operators, and a host may have set a decimal comma.
+class PlainLocale {
+public:
+  PlainLocale() = default;
+  ~PlainLocale() { uselocale(previous); }
+  PlainLocale(const PlainLocale &) = delete;
+  PlainLocale &operator=(const PlainLocale &) = delete;
+
+private:
+  static locale_t plain() {
+    static locale_t locale = newlocale(LC_ALL_MASK, "C", nullptr);
+    return locale;
+  }
+
+  locale_t previous = uselocale(plain());
+};
+
 // The builder emits every index, size and known element, whether or not it is then used.
 void eraseDeadCode(func::FuncOp function) {
   function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
@@ -295,6 +314,7 @@ llvm::Expected<mlc::LoadedModel> mlc::importOnnx(MLIRContext &context, const Map
   auto function =
       func::FuncOp::create(builder, module->getLoc(), "main", builder.getFunctionType({}, {}));
   try {
+    PlainLocale locale;
     ModelFile model(file, isText);
     if (llvm::Error error = Importer(function, model, options).run())
       return error;
