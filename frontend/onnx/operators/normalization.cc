@@ -1,4 +1,6 @@
 // Softmax and the norms.
+#include "frontend/onnx/operators/normalization.h"
+
 #include "frontend/onnx/builder/broadcast.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/builder/reduction.h"
@@ -13,24 +15,24 @@ Integers softmaxAxes(const Node &n) {
   return n.version < 13 ? iota(axis, n[0].rank()) : Integers{axis};
 }
 
-Results softmax(const Node &n) {
+// A NaN still reaches every result of its row, through the sum.
+Tensor largestNumber(Builder &b, const Reduction &over, const Tensor &x) {
+  return over.reduce(lowest(b, x.type), x, {},
+                     [](const Point &p) { return maxNumber(p.accumulator, p[0]); });
+}
+
+Results softmax(const Node &n) { return softmaxOver(n.b, n[0], softmaxAxes(n)); }
+
+Results logSoftmax(const Node &n) {
   Builder &b = n.b;
   const Tensor &x = n[0];
   Reduction over(b, x.shape, softmaxAxes(n));
-  // A NaN still reaches every result of its row, through the sum.
-  Tensor top = over.reduce(lowest(b, x.type), x, {},
-                           [](const Point &p) { return maxNumber(p.accumulator, p[0]); });
-  if (n.type() == "LogSoftmax") {
-    Tensor total = over.reduce(b.scalar(top.type, 0), x, {top},
-                               [](const Point &p) { return p.accumulator + exp(p[0] - p[1]); });
-    Tensor logTotal = elementwise(b, total.type, {total}, [](const Point &p) { return log(p[0]); });
-    return generate(b, x.type, x.shape, {whole(b, x), over.spread(top), over.spread(logTotal)},
-                    [](const Point &p) { return p[0] - p[1] - p[2]; });
-  }
-  Tensor powers = generate(b, top.type, x.shape, {whole(b, x), over.spread(top)},
-                           [](const Point &p) { return exp(p[0] - p[1]); });
-  return generate(b, x.type, x.shape, {whole(b, powers), over.spread(over.sum(powers))},
-                  [](const Point &p) { return p[0] / p[1]; });
+  Tensor top = largestNumber(b, over, x);
+  Tensor total = over.reduce(b.scalar(top.type, 0), x, {top},
+                             [](const Point &p) { return p.accumulator + exp(p[0] - p[1]); });
+  Tensor logTotal = elementwise(b, total.type, {total}, [](const Point &p) { return log(p[0]); });
+  return generate(b, x.type, x.shape, {whole(b, x), over.spread(top), over.spread(logTotal)},
+                  [](const Point &p) { return p[0] - p[1] - p[2]; });
 }
 
 Results hardmax(const Node &n) {
@@ -49,50 +51,55 @@ Results hardmax(const Node &n) {
 // precision that a large mean would cost.
 Tensor variance(Builder &b, const Reduction &over, const Tensor &x, const Tensors &mean) {
   Tensor total = over.reduce(b.scalar(widened(x.type), 0), x, mean, [&](const Point &p) {
-    Scalar deviation = mean.empty() ? p[0] : p[0] - p[1];
-    return p.accumulator + deviation * deviation;
+    Scalar distance = mean.empty() ? p[0] : p[0] - p[1];
+    return p.accumulator + distance * distance;
   });
   Scalar count = b.scalar(total.type, over.count());
   return elementwise(b, total.type, {total}, [&](const Point &p) { return p[0] / count; });
 }
 
-Tensor inverseDeviation(const Node &n, const Tensor &variance) {
-  return elementwise(n.b, widened(variance.type), {variance}, [&](const Point &p) {
-    return mathFunction("rsqrt", p[0] + n.real("epsilon"));
-  });
+Tensor deviation(const Node &n, const Tensor &variance) {
+  return elementwise(n.b, widened(variance.type), {variance},
+                     [&](const Point &p) { return sqrt(p[0] + n.real("epsilon")); });
 }
 
-// (x - mean) * inverse * scale + bias, of which the bias may be missing.
+// (x - mean) / deviation * scale + bias
 Tensor normalize(Builder &b, const Tensor &x, const List<Access> &parameters) {
   return generate(b, x.type, x.shape, List<Access>{whole(b, x)} + parameters, [](const Point &p) {
     Scalars in = p.inputs.map([&](const Scalar &input) { return input.to(p[0].type()); });
-    Scalar scaled = (in[0] - in[1]) * in[2] * in[3];
-    return in.size() > 4 ? scaled + in[4] : scaled;
+    return (in[0] - in[1]) / in[2] * in[3] + in[4];
   });
 }
 
+// ONNX defines this norm, unlike the others, by a product with the deviation's reciprocal.
 Results layerNorm(const Node &n) {
   Builder &b = n.b;
   const Tensor &x = n[0];
   Reduction over(b, x.shape, iota(n.axis(x.rank()), x.rank()));
   Tensor mean = over.mean(x);
-  Tensor inverse = inverseDeviation(n, variance(b, over, x, {mean}));
-  List<Access> parameters{over.spread(mean), over.spread(inverse), broadcast(b, n[1], x.shape)};
+  Tensor inverse = elementwise(b, mean.type, {variance(b, over, x, {mean})}, [&](const Point &p) {
+    return mathFunction("rsqrt", p[0] + n.real("epsilon"));
+  });
+  List<Access> inputs{whole(b, x), over.spread(mean), over.spread(inverse),
+                      broadcast(b, n[1], x.shape)};
   if (n.has(2))
-    parameters.push_back(broadcast(b, n[2], x.shape));
+    inputs.push_back(broadcast(b, n[2], x.shape));
+  Tensor y = generate(b, x.type, x.shape, inputs, [&](const Point &p) {
+    Scalar scaled = (p[0] - p[1]) * p[2] * p[3];
+    return n.has(2) ? scaled + p[4] : scaled;
+  });
   Element stash = n.element("stash_type", Element::F32);
-  return {normalize(b, x, parameters), over.keepDims(convert(b, mean, stash)),
-          over.keepDims(convert(b, inverse, stash))};
+  return {y, over.keepDims(convert(b, mean, stash)), over.keepDims(convert(b, inverse, stash))};
 }
 
 Results rmsNorm(const Node &n) {
   Builder &b = n.b;
   const Tensor &x = n[0];
   Reduction over(b, x.shape, iota(n.axis(x.rank()), x.rank()));
-  Tensor inverse = inverseDeviation(n, variance(b, over, x, {}));
+  Tensor root = deviation(n, variance(b, over, x, {}));
   return generate(b, n[1].type, x.shape,
-                  {whole(b, x), over.spread(inverse), broadcast(b, n[1], x.shape)},
-                  [](const Point &p) { return (p[0] * p[1]).to(p[2].type()) * p[2]; });
+                  {whole(b, x), over.spread(root), broadcast(b, n[1], x.shape)},
+                  [](const Point &p) { return (p[0] / p[1]).to(p[2].type()) * p[2]; });
 }
 
 // Normalises over the axes from 2 on. The scale and the bias go with the axes from 1 on.
@@ -100,11 +107,11 @@ Tensor normalizeInstances(const Node &n, const Tensor &x, const Tensor &scale, c
   Builder &b = n.b;
   Reduction over(b, x.shape, iota(2, x.rank()));
   Tensor mean = over.mean(x);
-  Tensor inverse = inverseDeviation(n, variance(b, over, x, {mean}));
+  Tensor root = deviation(n, variance(b, over, x, {mean}));
   Integers channels = iota(1, 1 + scale.rank());
-  return normalize(b, x,
-                   {over.spread(mean), over.spread(inverse), along(b, scale, channels),
-                    along(b, bias, channels)});
+  return normalize(
+      b, x,
+      {over.spread(mean), over.spread(root), along(b, scale, channels), along(b, bias, channels)});
 }
 
 Results instanceNorm(const Node &n) {
@@ -140,7 +147,7 @@ Results batchNorm(const Node &n) {
       });
     });
   }
-  Tensors used{statistics[0], inverseDeviation(n, statistics[1]), parameters[0], parameters[1]};
+  Tensors used{statistics[0], deviation(n, statistics[1]), parameters[0], parameters[1]};
   Tensor y = normalize(b, x, used.map([&](const Tensor &t) { return along(b, t, own); }));
   return Tensors{reshape(b, y, n[0].shape)} + running;
 }
@@ -190,6 +197,15 @@ Results meanVarianceNorm(const Node &n) {
 
 } // namespace
 
+Tensor softmaxOver(Builder &b, const Tensor &x, const Integers &axes) {
+  Reduction over(b, x.shape, axes);
+  Tensor top = largestNumber(b, over, x);
+  Tensor powers = generate(b, top.type, x.shape, {whole(b, x), over.spread(top)},
+                           [](const Point &p) { return exp(p[0] - p[1]); });
+  return generate(b, x.type, x.shape, {whole(b, powers), over.spread(over.sum(powers))},
+                  [](const Point &p) { return p[0] / p[1]; });
+}
+
 Family normalizationOperators() {
   return {"Normalisation",
           {
@@ -198,7 +214,7 @@ Family normalizationOperators() {
               {"Hardmax", hardmax},
               {"InstanceNormalization", instanceNorm},
               {"LayerNormalization", layerNorm},
-              {"LogSoftmax", softmax},
+              {"LogSoftmax", logSoftmax},
               {"LpNormalization", lpNorm},
               {"LRN", localResponseNorm},
               {"MeanVarianceNormalization", meanVarianceNorm},
