@@ -4,6 +4,7 @@
 #include "frontend/onnx/builder/control.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/builder/reduction.h"
+#include "frontend/onnx/operators/attention.h"
 #include "frontend/onnx/operators/table.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -146,7 +147,8 @@ Results determinant(const Node &n) {
 Family matrixOperators() {
   return {"Matrices and attention",
           {
-              {"Attention", byFunctionBody},
+              {"Attention", attention,
+               "A fully masked row is 0; see [above](#where-onnxs-reference-differs)."},
               {"Det", determinant},
               {"Einsum", einsum},
               {"Gemm", gemm},

@@ -1,0 +1,178 @@
+#include "frontend/onnx/operators/attention.h"
+
+#include "frontend/onnx/builder/broadcast.h"
+#include "frontend/onnx/builder/contraction.h"
+#include "frontend/onnx/builder/layout.h"
+#include "frontend/onnx/builder/reduction.h"
+#include "frontend/onnx/operators/normalization.h"
+#include "frontend/onnx/operators/windows.h"
+
+namespace mlc::importer {
+namespace {
+
+enum Input : uint8_t { Queries, Keys, Values, Mask, PastKeys, PastValues, KeyCounts };
+
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
+// Gives [batch, heads, positions, features], also for an input whose heads lie side by side.
+Tensor byHead(const Node &n, Input input) {
+  const Tensor &x = n[input];
+  expectRank(x, n[Queries].rank() == 3 ? 3 : 4, "each of Q, K and V");
+  if (x.rank() == 4)
+    return x;
+  int64_t heads = groupCount(n, input == Queries ? "q_num_heads" : "kv_num_heads");
+  Shape split = x.shape.replacing(2, {heads, floorDiv(x.shape[2], heads)});
+  return transpose(n.b, reshape(n.b, x, split), {0, 2, 1, 3});
+}
+
+Tensor withPast(const Node &n, Input past, const Tensor &recent) {
+  return n.has(past) ? concat(n.b, {n[past], recent}, 2) : recent;
+}
+
+// Multiplies the matrix of each head by that of the head of keys or values that its group shares.
+// `summed` is the axis of `shared` that the product runs over.
+Tensor multiplyHeads(Builder &b, const Tensor &x, const Tensor &shared, int64_t summed) {
+  constexpr int64_t kBatch = 0;
+  constexpr int64_t kGroup = -1;
+  constexpr int64_t kMember = -2;
+  constexpr int64_t kRow = -3;
+  constexpr int64_t kColumn = -4;
+  constexpr int64_t kDepth = -5;
+  Dim heads = b.resolve(x.shape[1]);
+  Dim groups = b.resolve(shared.shape[1]);
+  Dim members = floorDiv(heads, groups);
+  b.check(equal(groups * members, heads), "its " + heads.str() + " heads of queries cannot share " +
+                                              groups.str() + " heads of keys and values");
+  Tensor product =
+      contract(b,
+               {{reshape(b, x, x.shape.replacing(1, {groups, members})),
+                 {kBatch, kGroup, kMember, kRow, kDepth}},
+                {shared, Integers{kBatch, kGroup, kColumn, kColumn}.with(summed, kDepth)}},
+               {kBatch, kGroup, kMember, kRow, kColumn});
+  return reshape(b, product, Shape{product.shape[0], heads} + product.shape.from(3));
+}
+
+Tensor scaled(const Node &n, const Tensor &scores, Dim features) {
+  Scalar scale = n.has("scale") ? n.b.scalar(scores.type, n.real("scale"))
+                                : 1 / sqrt(n.b.scalar(scores.type, features));
+  return elementwise(n.b, scores.type, {scores}, [&](const Point &p) { return p[0] * scale; });
+}
+
+Tensor capped(const Node &n, const Tensor &scores) {
+  double cap = n.real("softcap");
+  if (cap <= 0)
+    return scores;
+  return elementwise(n.b, scores.type, {scores},
+                     [&](const Point &p) { return tanh(p[0] / cap) * cap; });
+}
+
+// What a score gains: nothing, or minus infinity.
+Scalar biasUnless(const Scalar &isSeen, Element type) {
+  return select(isSeen, isSeen.builder().scalar(type, 0), kMasked);
+}
+
+Tensor maskBias(const Node &n, const Tensor &scores) {
+  Builder &b = n.b;
+  Tensor bias = n[Mask].type != Element::Bool
+                    ? convert(b, n[Mask], scores.type)
+                    : elementwise(b, scores.type, {n[Mask]},
+                                  [&](const Point &p) { return biasUnless(p[0], scores.type); });
+  // From opset 24 on, a short mask hides the keys that it does not reach.
+  if (n.version >= 24 && bias.rank() > 0) {
+    Dim keys = scores.shape[3];
+    b.check(lessEqual(bias.shape.back(), keys),
+            "its mask is for " + bias.shape.back().str() + " keys, but it has " + keys.str());
+    Shape none(bias.rank(), 0);
+    bias = pad(b, bias, none, none.with(bias.rank() - 1, keys - bias.shape.back()), kMasked);
+  }
+  return stretch(b, bias, scores.shape);
+}
+
+// Hides the keys that come after a query, and the padding at the end of a cache.
+Tensor positionBias(const Node &n, const Tensor &scores) {
+  Builder &b = n.b;
+  bool isCausal = n.flag("is_causal");
+  Dim queries = scores.shape[2];
+  Dim keys = scores.shape[3];
+  Shape shape{1, 1, isCausal ? queries : 1, keys};
+  List<Access> counts;
+  if (n.has(KeyCounts)) {
+    expectRank(n[KeyCounts], 1, "nonpad_kv_seqlen");
+    shape[0] = n[KeyCounts].shape[0];
+    Tensor checked = elementwise(b, Element::I64, {n[KeyCounts]}, [&](const Point &p) {
+      b.checkAtRunTime(isWithin(p[0], keys + 1), "a count in nonpad_kv_seqlen is out of range");
+      return p[0];
+    });
+    counts.push_back(along(b, checked, {0}));
+  }
+  Tensor bias = generate(b, scores.type, shape, counts, [&](const Point &p) {
+    const Scalar &query = p.indices[2];
+    const Scalar &key = p.indices[3];
+    Scalar isSeen = counts.empty() ? b.scalar(Element::Bool, 1) : key < b.index(p[0]);
+    if (isCausal) {
+      // The queries follow the past, or else end with the last valid key.
+      Scalar first = n.has(PastKeys)  ? b.index(n[PastKeys].shape[2])
+                     : counts.empty() ? b.index(0)
+                                      : b.index(p[0]) - queries;
+      isSeen = isSeen & (key <= first + query);
+    }
+    return biasUnless(isSeen, scores.type);
+  });
+  return stretch(b, bias, scores.shape);
+}
+
+Tensor add(Builder &b, const Tensor &x, const Tensor &y) {
+  return elementwise(b, x.type, {x, y}, [](const Point &p) { return p[0] + p[1]; });
+}
+
+// All that is added to the scores, with only the axes along which it varies.
+std::optional<Tensor> biasOf(const Node &n, const Tensor &scores) {
+  if (!n.flag("is_causal") && !n.has(KeyCounts))
+    return n.has(Mask) ? std::optional(maskBias(n, scores)) : std::nullopt;
+  Tensor positions = positionBias(n, scores);
+  return n.has(Mask) ? add(n.b, maskBias(n, scores), positions) : positions;
+}
+
+// The bias decides, and not the scores, so that a NaN in a row that does see a key is kept.
+Tensor zeroMaskedRows(Builder &b, const Tensor &weights, const Tensor &given) {
+  Tensor bias = given.rank() == 0 ? unsqueeze(b, given, {0}) : given;
+  Reduction overKeys(b, bias.shape, {bias.rank() - 1});
+  Tensor top = overKeys.keepDims(overKeys.extreme(bias, true));
+  return generate(b, weights.type, weights.shape,
+                  {whole(b, weights), broadcast(b, top, weights.shape)},
+                  [](const Point &p) { return select(p[1] == kMasked, 0, p[0]); });
+}
+
+} // namespace
+
+Results attention(const Node &n) {
+  Builder &b = n.b;
+  if (n.has(PastKeys) != n.has(PastValues))
+    refuse("it has only one of past_key and past_value");
+  int64_t shown = n.integer("qk_matmul_output_mode");
+  if (shown < 0 || shown > 3)
+    refuse("its qk_matmul_output_mode is out of range");
+  Element type = n[Queries].type;
+  Tensor queries = byHead(n, Queries);
+  Tensor keys = withPast(n, PastKeys, byHead(n, Keys));
+  Tensor values = withPast(n, PastValues, byHead(n, Values));
+
+  Tensor scores = scaled(n, multiplyHeads(b, queries, keys, 3), queries.shape[3]);
+  Tensor limited = capped(n, scores);
+  std::optional<Tensor> bias = biasOf(n, scores);
+  Tensor biased = bias ? add(b, limited, *bias) : limited;
+  bool wantsDouble = n.element("softmax_precision", type) == Element::F64;
+  Tensor weights = softmaxOver(b, wantsDouble ? convert(b, biased, Element::F64) : biased, {3});
+  weights = convert(b, weights, scores.type);
+  // Causality alone leaves the first key to every query.
+  if (bias && (n.has(Mask) || n.has(KeyCounts)))
+    weights = zeroMaskedRows(b, weights, *bias);
+
+  Tensor y = convert(b, multiplyHeads(b, weights, values, 2), type);
+  if (n[Queries].rank() == 3)
+    y = reshape(b, transpose(b, y, {0, 2, 1, 3}),
+                {y.shape[0], y.shape[2], y.shape[1] * y.shape[3]});
+  return {y, keys, values, convert(b, Tensors{scores, limited, biased, weights}[shown], type)};
+}
+
+} // namespace mlc::importer
