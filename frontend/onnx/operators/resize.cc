@@ -22,6 +22,9 @@ struct Axis {
   Scalar end;
 };
 
+// The nearest float, as a double.
+Scalar roundedToFloat(const Scalar &x) { return x.to(Element::F32).to(Element::F64); }
+
 class Resizer {
 public:
   explicit Resizer(const Node &n)
@@ -33,6 +36,7 @@ public:
 
   Tensor run() {
     List<Axis> axes = readAxes();
+    keepUnresized(axes);
     llvm::erase_if(axes, [&](const Axis &axis) { return isUnchanged(axis); });
     for (const Axis &axis : axes)
       b.check(either(less(0, axis.input), equal(axis.output, 0)),
@@ -50,6 +54,7 @@ public:
 
 private:
   [[nodiscard]] bool crops() const { return transform == "tf_crop_and_resize"; }
+  [[nodiscard]] bool hasSizes() const { return n.has(3) && !n[3].shape.contains(0); }
   Scalar real(const Scalar &x) { return b.scalar(Element::F64, x); }
 
   Scalars readList(int64_t input, int64_t length) {
@@ -69,7 +74,7 @@ private:
       for (int64_t i = 0; i < count; ++i)
         std::tie(axes[i].start, axes[i].end) = std::pair(roi[i], roi[count + i]);
     }
-    if (n.has(3) && !n[3].shape.contains(0))
+    if (hasSizes())
       applySizes(axes, b.dimsOf(b.withShape(n[3], {count})));
     else if (n.has("scales"))
       applyScales(axes, n.reals("scales").map([&](double scale) { return real(scale); }));
@@ -108,14 +113,36 @@ private:
         n.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     if (policy == "stretch" || axes.empty())
       return;
-    Scalars scales = axes.map([](const Axis &axis) { return axis.numerator / axis.denominator; });
-    Scalar common = scales[0];
-    for (const Scalar &scale : scales)
-      common = policy == "not_larger" ? min(common, scale) : max(common, scale);
+    Scalar numerator = axes[0].numerator;
+    Scalar denominator = axes[0].denominator;
+    for (const Axis &axis : axes.from(1)) {
+      Scalar isSmaller = axis.numerator * denominator < numerator * axis.denominator;
+      Scalar decides = policy == "not_larger" ? isSmaller : !isSmaller;
+      numerator = select(decides, axis.numerator, numerator);
+      denominator = select(decides, axis.denominator, denominator);
+    }
     for (Axis &axis : axes) {
-      axis.numerator = common;
-      axis.denominator = real(1);
-      axis.output = max(b.dimOf(common * axis.input + 0.5), 0);
+      axis.numerator = numerator;
+      axis.denominator = denominator;
+      axis.output = max(b.dimOf(numerator * axis.input / denominator + 0.5), 0);
+    }
+  }
+
+  // A scale a little above 1 may add no element. PyTorch and ONNX Runtime then both copy the input:
+  // with antialiasing along each such axis, and otherwise if no axis changes its size. PyTorch's
+  // plain cubic mode does not.
+  void keepUnresized(List<Axis> &axes) {
+    if (hasSizes() || (mode == "cubic" && !n.flag("antialias")))
+      return;
+    Dim noneChanges = 1;
+    for (const Axis &axis : axes)
+      noneChanges = both(noneChanges, equal(axis.output, axis.input));
+    for (Axis &axis : axes) {
+      std::optional<double> scale = axis.numerator.constant();
+      if (scale && (*scale <= 1 || *scale >= 2))
+        continue;
+      Dim copies = n.flag("antialias") ? equal(axis.output, axis.input) : noneChanges;
+      axis.numerator = select(b.scalar(Element::Bool, copies), 1, axis.numerator);
     }
   }
 
@@ -124,25 +151,40 @@ private:
            axis.start.constant() == 0.0 && axis.end.constant() == 1.0;
   }
 
+  // x / scale. PyTorch and ONNX Runtime compute it in floats, which decides between two elements
+  // where it should be whole: 3 / 0.33333334f is 9, but less in doubles.
+  Scalar unscaled(const Axis &axis, const Scalar &x) {
+    Scalar exact = x * axis.denominator / axis.numerator;
+    if (mode != "nearest" && (hasSizes() || workingType() == Element::F64))
+      return exact;
+    Scalar rounded = roundedToFloat(x / roundedToFloat(axis.numerator / axis.denominator));
+    if (hasSizes()) {
+      // PyTorch multiplies by the inverse ratio. The middle one of the three follows the majority.
+      Scalar product = roundedToFloat(x * roundedToFloat(axis.denominator / axis.numerator));
+      rounded = clamp(exact, min(rounded, product), max(rounded, product));
+    }
+    // Further out, floats are too coarse to tell the elements' halves apart.
+    return select(exact < 0x1p22, rounded, exact);
+  }
+
   // The place in the input that output position `index` stands for.
   Scalar source(const Axis &axis, const Scalar &index) {
     Scalar x = real(index);
     Scalar last = real(axis.input - 1);
-    Scalar length = real(axis.input) * axis.numerator / axis.denominator;
+    Scalar steps = real(axis.output - 1);
     if (transform == "asymmetric")
-      return x * axis.denominator / axis.numerator;
+      return unscaled(axis, x);
     if (transform == "align_corners")
-      return select(length == 1, 0, x * last / (length - 1));
+      return select(steps == 0, 0, x * last / steps);
     if (crops())
-      return select(length == 1, (axis.start + axis.end) * last / 2,
-                    axis.start * last + x * (axis.end - axis.start) * last / (length - 1));
-    Scalar centre = (x + 0.5) * axis.denominator / axis.numerator;
+      return select(steps == 0, (axis.start + axis.end) * last / 2,
+                    axis.start * last + x * (axis.end - axis.start) * last / steps);
+    Scalar centre = unscaled(axis, x + 0.5);
     if (transform == "tf_half_pixel_for_nn")
       return centre;
     if (transform == "half_pixel_symmetric")
-      return real(axis.input) / 2 * (1 - axis.output / length) + centre - 0.5;
-    return transform == "pytorch_half_pixel" ? select(real(axis.output) > 1, centre - 0.5, 0)
-                                             : centre - 0.5;
+      return (axis.input - unscaled(axis, real(axis.output))) / 2 + centre - 0.5;
+    return transform == "pytorch_half_pixel" ? select(steps > 0, centre - 0.5, 0) : centre - 0.5;
   }
 
   Access table(const Axis &axis, Element type, llvm::function_ref<Scalar(const Scalar &)> entry) {
@@ -186,9 +228,11 @@ private:
         // Before opset 11, shrinking rounds up.
         if (n.version < 11)
           return clamped(axis, select(axis.numerator < 1, ceil(place), floor(place)));
+        // As in ONNX Runtime, a place that misses the middle by a float's rounding is a tie.
+        constexpr double kHalf = 0.5 + 1e-6;
         if (rounding.starts_with("round"))
-          return clamped(axis,
-                         rounding == "round_prefer_ceil" ? floor(place + 0.5) : ceil(place - 0.5));
+          return clamped(axis, rounding == "round_prefer_ceil" ? floor(place + kHalf)
+                                                               : ceil(place - kHalf));
         return clamped(axis, rounding == "ceil" ? ceil(place) : floor(place));
       });
     });
@@ -215,6 +259,11 @@ private:
     return n.flag("exclude_outside") ? select(isWithin(tap, axis.input), value, 0) : value;
   }
 
+  // A tap without weight is no part of the result, even if it holds a NaN or an infinity.
+  Scalar weighted(const Tensor &x, const Scalars &at, const Scalar &weight) {
+    return select(weight == 0, 0, b.extract(x, at).to(workingType())) * weight;
+  }
+
   Tensor interpolate(const Tensor &x, const Axis &axis) {
     Integers offsets = iota(1 - radius(), radius() + 1);
     List<Access> tables;
@@ -235,8 +284,7 @@ private:
     auto blend = [&](const Point &p) {
       Scalar sum;
       for (int64_t i = 0; i < offsets.size(); ++i) {
-        Scalar term =
-            b.extract(x, p.indices.with(axis.position, p[2 * i])).to(workingType()) * p[2 * i + 1];
+        Scalar term = weighted(x, p.indices.with(axis.position, p[2 * i]), p[2 * i + 1]);
         sum = i == 0 ? term : sum + term;
       }
       return sum;
@@ -264,7 +312,7 @@ private:
     Integers own{axis.position, x.rank()};
     auto addTap = [&](const Point &p) {
       Scalars at = p.indices.first(x.rank()).with(axis.position, p[0]);
-      return p.accumulator + b.extract(x, at).to(workingType()) * p[1];
+      return p.accumulator + weighted(x, at, p[1]);
     };
     return accumulate(b, b.scalar(workingType(), 0), x.shape.with(axis.position, axis.output),
                       {shape[1]}, {along(b, taps, own), along(b, weights, own)}, addTap, {x});
@@ -302,6 +350,11 @@ Results resize(const Node &n) { return Resizer(n).run(); }
 
 } // namespace
 
-Family resizeOperators() { return {"Resizing", {{"Resize", resize}, {"Upsample", resize}}}; }
+Family resizeOperators() {
+  return {"Resizing",
+          {{"Resize", resize,
+            "Follows PyTorch and ONNX Runtime; see [above](#where-onnxs-reference-differs)."},
+           {"Upsample", resize}}};
+}
 
 } // namespace mlc::importer
