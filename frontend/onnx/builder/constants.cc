@@ -47,4 +47,24 @@ bool isZero(const Tensor &tensor) {
          llvm::all_of(resource.getData(), [](char byte) { return byte == 0; });
 }
 
+bool isFinite(const Tensor &tensor) {
+  if (tensor.elements)
+    return llvm::all_of(*tensor.elements,
+                        [](const Scalar &x) { return std::isfinite(x.constant().value_or(NAN)); });
+  DenseResourceElementsAttr resource;
+  if (!matchPattern(tensor.value, m_Constant(&resource)))
+    return false;
+  // Only those have every bit of their exponent set.
+  const llvm::fltSemantics &format = cast<FloatType>(resource.getElementType()).getFloatSemantics();
+  uint64_t exponent = APFloat::getInf(format).bitcastToAPInt().getZExtValue();
+  size_t width = bytesOf(tensor.type);
+  for (ArrayRef<char> data = resource.getData(); !data.empty(); data = data.drop_front(width)) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, data.data(), width);
+    if ((bits & exponent) == exponent)
+      return false;
+  }
+  return true;
+}
+
 } // namespace mlc::importer

@@ -22,6 +22,8 @@ Tensor constantVector(Builder &b, Element type, const List<T> &values) {
 
 // Whether `tensor` is a constant that has only zeros.
 bool isZero(const Tensor &tensor);
+// Whether `tensor` is a constant of floats that has no NaN and no infinity.
+bool isFinite(const Tensor &tensor);
 
 } // namespace mlc::importer
 
