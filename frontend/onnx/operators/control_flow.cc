@@ -302,9 +302,9 @@ Results loop(const Node &n) {
                                           carried);
     if (outputs.size() < 1 + carried.size())
       refuse("its body has too few outputs");
-    // Without a condition input, the body's condition is ignored.
-    return Step{n.has(1) || !n.has(0) ? b.only(outputs[0].tensor()).to(Element::Bool) : yes,
-                outputs.slice(1, 1 + carried.size()), tensorsOf(outputs.from(1 + carried.size()))};
+    // The body's condition counts even without a first one, which is how exporters write `break`.
+    return Step{b.only(outputs[0].tensor()).to(Element::Bool), outputs.slice(1, 1 + carried.size()),
+                tensorsOf(outputs.from(1 + carried.size()))};
   };
   std::optional<Dim> count = n.has(0) ? std::optional(max(b.dimOf(b.only(n[0])), 0)) : std::nullopt;
   return Iteration(b, count, n.has(1) ? b.only(n[1]) : yes, initial, body).run();
