@@ -1,6 +1,6 @@
 // Slices, pads, gathers and scatters.
+#include "frontend/onnx/builder/broadcast.h"
 #include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/generic.h"
 #include "frontend/onnx/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
@@ -159,11 +159,19 @@ Tensor scatterOne(const Node &n, const Tensor &tensor, const Scalars &at, Scalar
   return n.b.insert(value, tensor, at);
 }
 
+// Visits `positions` to update the node's data. 16-bit floats are combined as floats.
+Tensor scatter(const Node &n, const Shape &positions,
+               llvm::function_ref<Tensor(const Scalars &, const Tensor &)> body) {
+  bool combines = n.has("reduction") && n.text("reduction") != "none";
+  Tensor data = combines ? convert(n.b, n[0], widened(n[0].type)) : n[0];
+  return convert(n.b, update(n.b, positions, data, body), n[0].type);
+}
+
 Results scatterElements(const Node &n) {
   Builder &b = n.b;
   int64_t axis = elementsAxis(n);
   Tensor updates = b.withShape(n[2], n[1].shape);
-  return update(b, updates.shape, n[0], [&](const Scalars &at, const Tensor &tensor) {
+  return scatter(n, updates.shape, [&](const Scalars &at, const Tensor &tensor) {
     Scalar position = b.checkedIndex(b.extract(n[1], at), tensor.shape[axis]);
     return scatterOne(n, tensor, at.with(axis, position), b.extract(updates, at));
   });
@@ -175,7 +183,7 @@ Results scatterTuples(const Node &n) {
   Shape outer = n[1].shape.first(n[1].rank() - 1);
   Shape inner = n[0].shape.from(length);
   Tensor updates = b.withShape(n[2], outer + inner);
-  return update(b, outer, n[0], [&](const Scalars &tuple, const Tensor &before) {
+  return scatter(n, outer, [&](const Scalars &tuple, const Tensor &before) {
     Scalars start = iota(0, length).map([&](int64_t i) {
       return b.checkedIndex(b.extract(n[1], tuple + Scalars{i}), before.shape[i]);
     });

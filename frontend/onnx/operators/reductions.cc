@@ -80,14 +80,16 @@ Results runningTotal(const Node &n) {
   const Tensor &x = n[0];
   int64_t axis = checkedAxis(b.constant(b.dimOf(b.only(n[1])), "its axis"), x.rank());
   bool multiplies = n.type() == "CumProd";
-  Scalar identity = b.scalar(widened(x.type), multiplies);
+  // A float would stop growing once its last digit outweighs the terms.
+  Scalar identity = b.scalar(isFloat(x.type) ? Element::F64 : x.type, multiplies);
   return update(
       b, x.shape.without(axis), b.empty(x.type, x.shape),
       [&](const Scalars &line, const Tensor &result) {
         auto step = [&](const Scalar &i, const State &state) {
           Scalars at = line.inserting(axis, n.flag("reverse") ? x.shape[axis] - 1 - i : i);
           const Scalar &before = state.scalars[0];
-          Scalar after = multiplies ? before * b.extract(x, at) : before + b.extract(x, at);
+          Scalar element = b.extract(x, at).to(before.type());
+          Scalar after = multiplies ? before * element : before + element;
           return State{{b.insert(n.flag("exclusive") ? before : after, state.tensors[0], at)},
                        {after}};
         };

@@ -179,7 +179,7 @@ Results roiAlign(const Node &n) {
   Shape grid{n.integer("output_height"), n.integer("output_width")};
   return poolRegions(n, grid, [&](const Scalars &at) {
     Scalars starts;
-    Scalars steps;
+    Scalars bins;
     Scalars counts;
     for (int axis : {0, 1}) {
       auto edge = [&](int which) {
@@ -192,24 +192,25 @@ Results roiAlign(const Node &n) {
       b.checkAtRunTime(count <= kMaxSamples, "a bin has too many samples");
       counts.push_back(max(count, 0));
       starts.push_back(edge(1) - (isCentred ? 0.5 : 0) + at[2 + axis].to(bin.type()) * bin);
-      steps.push_back(bin / count.to(bin.type()));
+      bins.push_back(bin);
     }
     Scalars leading{b.checkedIndex(b.extract(images, {at[0]}), n[0].shape[0]), at[1]};
     Element type = starts[0].type();
     auto addSample = [&](const Scalars &point, Scalar result) {
       List<Taps> axes = iota(0, 2).map([&](int64_t axis) {
-        Scalar place = starts[axis] + (point[axis].to(type) + 0.5) * steps[axis];
+        Scalar place =
+            starts[axis] + (point[axis].to(type) + 0.5) * bins[axis] / counts[axis].to(type);
         Dim size = n[0].shape[2 + axis];
         return linearTaps(select((place < -1) | (place > size), -2, clamp(place, 0, size - 1)));
       });
       for (const Scalar &term : weightedElements(b, n[0], leading, axes))
-        result = averages ? result + term : max(result, term);
+        result = averages ? result + term.to(Element::F64) : max(result, term);
       return result;
     };
     Scalar total = counts[0] * counts[1];
     Scalar result =
-        foldRectangle(b, counts, averages ? b.scalar(type, 0) : lowest(b, type), addSample);
-    return select(total == 0, 0, averages ? result / total.to(type) : result);
+        foldRectangle(b, counts, averages ? b.scalar(Element::F64, 0) : lowest(b, type), addSample);
+    return select(total == 0, 0, averages ? result / total.to(Element::F64) : result);
   });
 }
 

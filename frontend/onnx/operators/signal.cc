@@ -34,13 +34,16 @@ Tensor fourier(Builder &b, const Tensor &x, const Transform &t) {
     // Each frequency of a half spectrum also stands for its mirror image, unless it is its own.
     if (fromHalf)
       entry = select((at[0] == 0) | (at[0] * 2 == t.length), entry, entry * 2);
-    return t.isInverse ? entry / t.length : entry;
+    return entry;
   });
   Integers batch = iota(0, axis);
   Tensor result = contract(
       b, {{sliceAxis(b, x, axis, 0, used), batch + Integers{-1, -2}}, {matrix, {-1, -2, -3, -4}}},
       batch + Integers{-3, -4});
-  return convert(b, result, x.type);
+  if (!t.isInverse)
+    return convert(b, result, x.type);
+  Scalar length = b.scalar(result.type, t.length);
+  return elementwise(b, x.type, {result}, [&](const Point &p) { return p[0] / length; });
 }
 
 Results dft(const Node &n) {
