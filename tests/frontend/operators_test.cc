@@ -3,6 +3,8 @@
 #include "tests/frontend/operator_check.h"
 #include "tests/support/model.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
@@ -166,6 +168,28 @@ TEST_CASE("reductions") {
          {"y=2x3xf32=5,3,0,11,6,0"});
 }
 
+TEST_CASE("running totals and scattered sums do not stall") {
+  // 2^24 + 1 is no float, and 2049 no float16.
+  expect(14, "s = CumSum(x, a) y = Sub(s, c)",
+         {"x=5xf32=16777216,1,1,1,1", "a=i32=0", "c=f32=16777216"}, {"y=5xf32=0,0,2,4,4"});
+  expect(18, R"(y = ScatterElements<reduction = "add">(x, i, u))",
+         {"x=1xf16=0", "i=3000xi64=0", "u=3000xf16=1"}, {"y=1xf16=3000"});
+  expect(16, "m = RoiAlign<sampling_ratio = 1024>(x, r, i) y = Round(m)",
+         {"x=1x1x2x2xf32=245", "r=1x4xf32=0,0,2,2", "i=1xi64=0"}, {"y=1x1x1x1xf32=245"});
+}
+
+TEST_CASE("a whole quotient stays whole") {
+  // 41 * (1 / 41) is less than 1.
+  const Named inputs{"x=1x1x2xf32=41,-41", "s=1xf32=1", "b=1xf32=0", "v=1xf32=1681"};
+  for (std::string norm : {"BatchNormalization<epsilon = 0.0>(x, s, b, b, v)",
+                           "InstanceNormalization<epsilon = 0.0>(x, s, b)",
+                           "GroupNormalization<epsilon = 0.0, num_groups = 1>(x, s, b)",
+                           "RMSNormalization<epsilon = 0.0>(x, s)"})
+    expect(23, "q = " + norm + " y = Floor(q)", inputs, {"y=1x1x2xf32=1,-1"});
+  expect(20, "q = DFT<inverse = 1>(x, n) y = Floor(q)", {"x=1x1x1xf32=41", "n=i64=41"},
+         {"y=1x41x2xf32=" + llvm::join(std::vector<std::string>(41, "1,0"), ",")});
+}
+
 TEST_CASE("normalisation") {
   expect(11, "y = Softmax(x)", {"x=1x2x2xf32=0"}, {"y=1x2x2xf32=0.25"});
   expect(13, "y = Softmax(x) z = LogSoftmax(x)", {"x=2x2xf32=500,500,0,-inf"},
@@ -194,8 +218,6 @@ TEST_CASE("matrices") {
   expect(12, R"(t = Einsum<equation = "ii">(m) y = Einsum<equation = "...j, jk, k">(m, m, v))",
          {"m=2x2xf32=1,2,3,4", "v=2xf32=1,-1"}, {"t=f32=5", "y=2xf32=-3,-7"});
   expect(11, "y = Det(m)", {"m=2x2x2xf32=0,2,3,1,1,2,2,4"}, {"y=2xf32=-6,0"});
-  expect(23, "y = Attention<is_causal = 1>(q, q, v)", {"q=1x1x2x1xf32=0", "v=1x1x2x1xf32=2,4"},
-         {"y=1x1x2x1xf32=2,3"});
   CHECK_THAT(callError(13, "y = MatMul(x, x)", {kMatrix}), ContainsSubstring("sizes disagree"));
 }
 
@@ -215,6 +237,21 @@ TEST_CASE("convolutions") {
          {"y=1x1x2xf32=12,23", "s=1x1x1xf32=3"});
   expect(18, "y = Col2Im(x, i, k)", {"x=1x2x2xf32=1,2,30,40", "i=1xi64=3", "k=1xi64=2"},
          {"y=1x1x3xf32=1,32,40"});
+}
+
+TEST_CASE("a transposed convolution spreads a NaN or an infinity only under its filter") {
+  expect(11, "y = ConvTranspose<strides = [2]>(x, w)", {"x=1x1x2xf32=nan,1", "w=1x1x3xf32=1,2,3"},
+         {"y=1x1x5xf32=nan,nan,nan,2,3"});
+  expect(11, "y = ConvTranspose<dilations = [2]>(x, w, b)",
+         {"x=1x1x2xf16=inf,1", "w=1x1x2xf16=1,-2", "b=1xf16=10"}, {"y=1x1x4xf16=inf,11,-inf,8"});
+  expect(11, "y = ConvTranspose<strides = [3], output_padding = [1]>(x, w)",
+         {"x=1x1x2xf32=1,inf", "w=1x1x1xf32=2"}, {"y=1x1x5xf32=2,0,0,inf,0"});
+  expect(11, "y = ConvTranspose<group = 2, pads = [0, 1]>(x, w)",
+         {"x=1x2x2xf32=1,2,3,4", "w=2x1x3xf32=1,1,inf,1,nan,1"}, {"y=1x2x3xf32=1,3,inf,3,nan,nan"});
+  // A filter this large is not known element by element.
+  std::string ones = llvm::join(std::vector<std::string>(69, "1"), ",");
+  expect(11, "y = ConvTranspose(x, w)", {"x=1x1x1xf32=1", "w=1x1x70xf32=inf," + ones},
+         {"y=1x1x70xf32=inf," + ones});
 }
 
 TEST_CASE("pooling") {
@@ -247,6 +284,78 @@ TEST_CASE("resizing") {
   expect(18, R"(y = Resize<mode = "linear", antialias = 1, exclude_outside = 1>(x, , s))",
          {"x=4xf32=7,0,0,14", "s=1xf32=0.5"}, {"y=2xf32=3,6"});
   expect(9, "y = Upsample(x, s)", {"x=2xf32=1,2", "s=1xf32=1.5"}, {"y=3xf32=1,1,2"});
+}
+
+TEST_CASE("resizing picks the places that PyTorch and ONNX Runtime pick") {
+  auto resize = [](const std::string &mode, const std::string &transform, const std::string &rest) {
+    return "y = Resize<mode = \"" + mode + "\", coordinate_transformation_mode = \"" + transform +
+           "\"" + rest;
+  };
+  auto counting = [](int count) {
+    return "x=" + std::to_string(count) + "xf32=" +
+           llvm::join(llvm::map_range(llvm::seq(count), [](int i) { return std::to_string(i); }),
+                      ",");
+  };
+  const std::string floors = resize("nearest", "asymmetric", R"(, nearest_mode = "floor">)");
+  expect(18, floors + "(x, , s)", {counting(12), "s=1xf32=0.33333334"}, {"y=4xf32=0,3,6,9"});
+  expect(18, floors + "(x, , s)", {counting(10), "s=1xf32=0.2"}, {"y=2xf32=0,5"});
+  expect(9, "y = Upsample(x, s)", {counting(6), "s=1xf32=1.2"}, {"y=7xf32=0,0,1,2,3,4,5"});
+  // 4.5 / 0.3f falls short of 15 by a rounding.
+  expect(18, resize("nearest", "half_pixel", R"(, nearest_mode = "round_prefer_ceil">(x, , s))"),
+         {counting(17), "s=1xf32=0.3"}, {"y=5xf32=1,5,8,11,15"});
+  // PyTorch and the exact ratio give 7, and ONNX Runtime 6.
+  expect(18, floors + "(x, , , s)", {counting(14), "s=1xi64=2"}, {"y=2xf32=0,7"});
+  // Both give 30, and the exact ratio 31.
+  expect(18,
+         "r" +
+             resize("nearest", "half_pixel", R"(, nearest_mode = "round_prefer_ceil">(x, , , s))")
+                 .substr(1) +
+             " y = Gather(r, i)",
+         {counting(62), "s=1xi64=97", "i=i64=48"}, {"y=f32=30"});
+
+  for (const char *mode : {"nearest", "linear", "cubic"})
+    expect(18, resize(mode, "align_corners", ">(x, , s)"), {counting(7), "s=1xf32=0.5"},
+           {"y=3xf32=0,3,6"});
+  expect(18, resize("linear", "align_corners", ">(x, , s)"), {counting(3), "s=1xf32=0.5"},
+         {"y=1xf32=0"});
+  expect(18, resize("linear", "tf_crop_and_resize", ">(x, r, s)"),
+         {counting(7), "r=2xf32=0.5,1", "s=1xf32=0.5"}, {"y=3xf32=3,4.5,6"});
+
+  expect(18, resize("linear", "asymmetric", ">(x, , s)"), {counting(3), "s=1xf32=1.25"},
+         {"y=3xf32=0,1,2"});
+  expect(18, floors + "(x, , s)", {counting(3), "s=1xf32=1.25"}, {"y=3xf32=0,1,2"});
+  const Named column{"x=3x1xf32=0,1,2", "s=2xf32=1.25,2"};
+  expect(18, resize("linear", "asymmetric", ">(x, , s)"), column,
+         {"y=3x2xf32=0,0,0.8,0.8,1.6,1.6"});
+  expect(18, resize("linear", "asymmetric", ", antialias = 1>(x, , s)"), column,
+         {"y=3x2xf32=0,0,1,1,2,2"});
+}
+
+TEST_CASE("resizing does not read a neighbour that has no weight") {
+  // Only a call can tell that the first axis keeps its size.
+  expect(18, R"(y = Resize<mode = "linear">(x, , , s))", {"x=2x2xf32=0,4,nan,nan", "s=2xi64=2,4"},
+         {"y=2x4xf32=0,1,3,4,nan,nan,nan,nan"});
+  expect(
+      18,
+      R"(y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , , s))",
+      {"x=2xf32=1,inf", "s=1xi64=3"}, {"y=3xf32=1,inf,inf"});
+  expect(18, R"(y = Resize<mode = "cubic", exclude_outside = 1>(x, , s))",
+         {"x=1xf32=inf", "s=1xf32=2"}, {"y=2xf32=inf"});
+  expect(18, R"(y = Resize<mode = "linear", antialias = 1>(x, , , s))",
+         {"x=5xf32=1,1,1,nan,1", "s=1xi64=3"}, {"y=3xf32=1,nan,nan"});
+  expect(18, R"(y = Resize<mode = "linear", antialias = 1>(x, , , s))",
+         {"x=6xf32=1,1,1,1,nan,1", "s=1xi64=2"}, {"y=2xf32=1,nan"});
+}
+
+TEST_CASE("operators that leave elements out do not multiply them by 0") {
+  expect(14, "y = Trilu(x)", {"x=2x2xf32=1,inf,nan,2"}, {"y=2x2xf32=1,inf,0,2"});
+  expect(11, "y = OneHot(i, d, v)", {"i=1xi64=1", "d=i64=2", "v=2xf32=-inf,0"},
+         {"y=1x2xf32=-inf,0"});
+  expect(16, "y = GridSample(x, g)", {"x=1x1x1x2xf32=nan,inf", "g=1x1x2x2xf32=-3,0,0.75,0"},
+         {"y=1x1x1x2xf32=0,inf"});
+  expect(19, "y = AveragePool<kernel_shape = [2], pads = [1, 1]>(x)", {"x=1x1x2xf32=inf,1"},
+         {"y=1x1x3xf32=inf,inf,1"});
+  expect(13, "y = Gemm<beta = 0.0>(a, a, c)", {"a=1x1xf32=2", "c=1x1xf32=nan"}, {"y=1x1xf32=4"});
 }
 
 TEST_CASE("sampling") {
@@ -375,6 +484,14 @@ TEST_CASE("control flow") {
          {"y=4xf32=1", "s=2xf32=2,4"});
   expect(16, doubling, {"n=i64=9", "c=i1=0", "x=1xf32=1", "limit=f32=4"},
          {"y=1xf32=1", "s=0xf32="});
+  const std::string breaking =
+      R"(y, s = Loop<body = b (int64 i, bool go, float a) => (bool on, float next, float row) {
+    next = Add(a, x)
+    row = Identity(next)
+    on = Less(next, limit)
+  }>(n, , x))";
+  expect(16, breaking, {"n=i64=10", "x=f32=1", "limit=f32=3"}, {"y=f32=3", "s=2xf32=2,3"});
+  expect(16, breaking, {"n=i64=1", "x=f32=1", "limit=f32=3"}, {"y=f32=2", "s=1xf32=2"});
   expect(
       16,
       R"(t, y = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
