@@ -17,8 +17,8 @@ from onnx import numpy_helper
 from steps import STEPS
 
 
-def generate(seed: int, oracle: Oracle, length: int) -> Graph:
-    graph = Graph(seed, oracle)
+def generate(seed: int, oracle: Oracle, length: int, winograd: bool) -> Graph:
+    graph = Graph(seed, oracle, winograd)
     while len(graph.nodes) < length:
         with contextlib.suppress(Rejected):
             graph.random.choice(STEPS)(graph)
@@ -43,14 +43,13 @@ def find_fault(graph: Graph, length: int, folder: Path, command: list[str]) -> s
     )
     if done.returncode:
         return f"exit status {done.returncode}: {done.stderr.strip()[:300]}"
-    # Rounding errors follow the largest number on the way, which may since have cancelled.
-    largest = max(abs(v.array.astype(float)).max(initial=1) for _, results in graph.nodes[:length] for v in results)
     for value in outputs:
         got, want = np.load(folder / f"{value.name}.npy"), value.array
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             return f"{value.name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
-        if not (np.array_equal(got, want) if value.exact else np.allclose(got, want, 1e-3, 2e-5 * largest)):
-            return f"{value.name} is off by up to {abs(got.astype(float) - want).max()}"
+        wrong = value.mismatches(got)
+        if wrong.any():
+            return f"{value.name} has {wrong.sum()} wrong elements, such as {got[wrong][0]} for {want[wrong][0]}"
     return None
 
 
@@ -66,6 +65,7 @@ def main() -> int:
     options = parser.parse_args()
     oracle = onnxruntime if options.oracle == "onnxruntime" else reference
     command = [options.mlc, "run", "--no-cache", *options.flag]
+    winograd = not {"-O0", "--strict-math"} & {*options.flag}
 
     def fault_of(graph: Graph, length: int) -> str | None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -73,7 +73,7 @@ def main() -> int:
 
     failures = 0
     for seed in range(options.first, options.first + options.count):
-        graph = generate(seed, oracle, options.nodes)
+        graph = generate(seed, oracle, options.nodes, winograd)
         if not fault_of(graph, len(graph.nodes)):
             continue
         failures += 1

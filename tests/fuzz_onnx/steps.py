@@ -4,12 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from graph import Graph, Rejected, Value, reference
+from graph import RELATIVE_NOISE, Graph, Rejected, Value, in_doubles, largest, reference
 from onnx import TensorProto, helper, numpy_helper
 
 SOME = range(1, 7)
 STEPS: list[Callable[[Graph], object]] = []
-step = STEPS.append
+
+
+def step(grow: Callable[[Graph], object]) -> Callable[[Graph], object]:
+    STEPS.append(grow)
+    return grow
 
 
 def partner(g: Graph, x: Value) -> Value:
@@ -55,8 +59,29 @@ def where(g: Graph) -> None:
 
 
 @step
+def whole_quotient(g: Graph) -> None:
+    """A product with the divisor's reciprocal may fall just short of a whole number, which the next step shows."""
+    divisor = g.random.choice([3, 7, 41, 47, 55, 61, 83, 97, 107, 255])
+    whole = g.numbers.integers(-4, 9, [g.size() + 1, g.size() + 8]).astype(np.float32)
+    x = g.input(whole * divisor)
+    # `in_doubles` is the reference evaluator, with the batch norm that `normalize` avoids.
+    if g.opset < 14 or g.flag():
+        quotient = g.move("Div", x, g.given(np.full(x.shape[g.random.randint(1, 2) :], divisor), np.float32))
+    else:
+        ones = np.ones(x.shape[1])
+        statistics = [g.given(factor * ones, np.float32) for factor in (1, 0, 0, divisor**2)]
+        quotient = g.move("BatchNormalization", x, *statistics, epsilon=0.0, oracle=in_doubles)
+    moved = g.move("Transpose", quotient) if g.flag() else quotient
+    if g.flag():
+        g.move(g.random.choice(["Floor", "Ceil"]), moved)
+    else:
+        g.move(g.random.choice(["Less", "Greater", "Equal"]), moved, g.constant(g.random.randint(1, 4), np.float32))
+    quotient.exact = moved.exact = False
+
+
+@step
 def integers(g: Graph) -> None:
-    dtype = g.random.choice([np.int8, np.int32, np.int64])
+    dtype = g.random.choice([np.int32, np.int64, np.int8][: 3 if g.opset >= 14 else 2])
     x = g.pick(exact=True)
     if abs(x.array).max(initial=0) > 100:
         raise Rejected
@@ -204,6 +229,21 @@ def reduce(g: Graph) -> None:
 
 
 @step
+def long_sum(g: Graph) -> None:
+    """Terms that are all alike round the same way, so that one accumulator drifts."""
+    channels, side = g.random.randint(1, 3), g.random.randint(200, 400)
+    flat = np.full([1, channels, side, side], g.random.uniform(0.01, 0.05), np.float32)
+    x = g.input(flat if g.flag() else flat.reshape(1, channels, -1))
+    kind = g.random.choice(["ReduceSum", "ReduceMean", "GlobalAveragePool", "CumSum"])
+    if kind == "CumSum":
+        g.add(kind, x, g.constant(-1), reverse=g.flag(), oracle=in_doubles)
+    elif kind == "GlobalAveragePool":
+        g.add(kind, x, oracle=in_doubles)
+    else:
+        g.listed(kind, x, 13 if kind == "ReduceSum" else 18, "axes", [*range(2, x.rank)], oracle=in_doubles)
+
+
+@step
 def search(g: Graph) -> None:
     x = g.pick(SOME, exact=True)
     axis = g.axis(x.rank)
@@ -220,7 +260,7 @@ def search(g: Graph) -> None:
 @step
 def running(g: Graph) -> None:
     x = g.pick(SOME)
-    if g.flag():
+    if x.rank < 2 or g.flag():
         g.add("CumSum", x, g.given(g.axis(x.rank)), exclusive=g.flag(), reverse=g.flag())
     else:
         g.move("Trilu", x, g.given(g.random.randint(-2, 2)), upper=g.flag())
@@ -236,9 +276,10 @@ def softmax(g: Graph) -> None:
 def normalize(g: Graph) -> None:
     x = filled(g, range(3, 6))
     axis, channels = g.axis(x.rank), x.shape[1]
+    # Before opset 14, the reference evaluator's batch norm is in training mode.
     if g.flag():
         g.add("LayerNormalization", x, g.weight(*x.shape[axis:]), g.weight(*x.shape[axis:]), axis=axis, epsilon=0.1)
-    elif g.flag():
+    elif g.flag() or (g.oracle is reference and g.opset < 14):
         g.add("InstanceNormalization", x, g.weight(channels), g.weight(channels), epsilon=0.1)
     else:
         variance = g.constant(abs(g.floats([channels])), np.float32)
@@ -280,10 +321,42 @@ def attention(g: Graph) -> None:
     g.add("MatMul", g.add("Softmax", scores, axis=-1), x)
 
 
+@step
+def attention_operator(g: Graph) -> None:
+    batch, groups, members = (g.random.randint(1, 3) for _ in range(3))
+    queries, recent, features = (g.size() or 1 for _ in range(3))
+    cache = g.random.choice(["none", "past", "padded"][: 3 if g.opset >= 24 else 2])
+    past = g.random.randint(1, 9) if cache == "past" else 0
+    options: dict[str, Any] = {"is_causal": g.flag(), "softcap": g.random.choice([0.0, 0.0, 2.0])}
+    if g.opset < 23 or (g.oracle is reference and cache == "padded" and options["is_causal"]):
+        # The reference evaluator aligns the queries with the first key.
+        raise Rejected
+    shapes = [[batch, groups * members, queries, features], *[[batch, groups, recent, features]] * 2]
+    if g.flag():
+        shapes = [[batch, length, heads * features] for _, heads, length, _ in shapes]
+        options |= {"q_num_heads": groups * members, "kv_num_heads": groups}
+    inputs: list[Value | None] = [g.input(g.floats(shape)) for shape in shapes]
+
+    leading = [g.random.choice([size, 1]) for size in (batch, groups * members)] if g.flag() else []
+    seen = g.numbers.random([*leading, queries, past + recent]) < 0.7
+    # The reference evaluator makes a fully masked row NaN, which rejects the node.
+    seen[..., g.random.randrange(queries), :] = g.flag()
+    additive = np.where(seen, g.floats(seen.shape), -np.inf)
+    inputs.append(g.random.choice([None, g.given(seen, bool), g.given(additive, np.float32)]))
+    if cache == "past":
+        inputs += [g.weight(batch, groups, past, features) for _ in range(2)]
+    elif cache == "padded":
+        inputs += [None, None, g.given(g.numbers.integers(0, recent + 1, batch))]
+    count = g.random.choice([3, 4]) if cache == "past" else 1
+    g.add_all("Attention", inputs, count, False, qk_matmul_output_mode=g.random.choice([1, 3]), **options)
+
+
 def window(g: Graph, x: Value, dilates: bool) -> dict[str, Any]:
     kernel = [g.random.randint(1, min(size, 4)) for size in x.shape[2:]]
     options: dict[str, Any] = {"kernel_shape": kernel, "strides": [g.random.choice([1, 1, 2, 3]) for _ in kernel]}
-    if g.random.random() < 0.2 and all(stride <= size for stride, size in zip(options["strides"], kernel, strict=True)):
+    overlaps = all(stride <= size for stride, size in zip(options["strides"], kernel, strict=True))
+    # The reference evaluator's convolutions work out the wrong automatic pads.
+    if g.random.random() < 0.2 and overlaps and g.oracle is not reference:
         return options | {"auto_pad": g.random.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])}
     if dilates:
         options["dilations"] = [
@@ -292,25 +365,52 @@ def window(g: Graph, x: Value, dilates: bool) -> dict[str, Any]:
     return options | {"pads": [g.random.randrange(size) for size in kernel * 2]}
 
 
+def convolve(g: Graph, kind: str, x: Value, *parameters: Value | None, **options: Any) -> None:
+    """Winograd spreads rounding errors, NaN and infinities over a tile."""
+    tiles = g.winograd and options["kernel_shape"] == [3, 3] and options["strides"] == [1, 1]
+    if tiles and g.poisons:
+        raise Rejected
+    y = g.add(kind, x, *parameters, **options)
+    y.blur = RELATIVE_NOISE * largest(y.array) if tiles else 0
+
+
 @step
 def convolution(g: Graph) -> None:
     x = filled(g, range(3, 6))
     group = g.random.choice([size for size in range(1, x.shape[1] + 1) if x.shape[1] % size == 0])
     options, filters = window(g, x, True), g.random.choice([1, 1, 2, 5, 8])
     bias = g.weight(group * filters) if g.flag() else None
-    if g.random.random() < 0.7:
+    if g.random.random() < (0.3 if g.poisons else 0.7):
         weights = g.weight(group * filters, x.shape[1] // group, *options["kernel_shape"])
-        g.add("Conv", x, weights, bias, group=group, **options)
+        convolve(g, "Conv", x, weights, bias, group=group, **options)
     else:
-        weights = g.weight(x.shape[1], filters, *options["kernel_shape"])
+        weights = g.given(g.poisoned(g.floats([x.shape[1], filters, *options["kernel_shape"]])), np.float32)
         extra = [g.random.randrange(stride) * ("pads" in options) for stride in options["strides"]]
-        g.add("ConvTranspose", x, weights, bias, group=group, output_padding=extra, **options)
+        convolve(g, "ConvTranspose", x, weights, bias, group=group, output_padding=extra, **options)
+
+
+@step
+def open_channels(g: Graph) -> None:
+    """A constant filter, wide enough to be packed, over an input that does not say how many channels it has."""
+    channels = g.random.choice([3, 8, 16, 32])
+    axis, shape = g.random.choice([1, 3]), [1, g.random.randint(4, 12), g.random.randint(4, 12)]
+    x = g.input(g.floats([*shape[:axis], channels, *shape[axis:]]), open_axis=axis)
+    if axis == 3:
+        x = g.move("Transpose", x, perm=[0, 3, 1, 2])
+    options = window(g, x, True)
+    weights = g.constant(g.floats([g.random.choice([8, 16, 40]), channels, *options["kernel_shape"]]), np.float32)
+    convolve(g, "Conv", g.move("Relu", x) if g.flag() else x, weights, **options)
 
 
 @step
 def pool(g: Graph) -> None:
     x = filled(g, range(3, 6))
-    kind = g.random.choice(["MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"])
+    # The oracles' maxima drop a NaN, and so does the reference evaluator's average over a window.
+    kinds = ["GlobalAveragePool", "AveragePool", "MaxPool", "GlobalMaxPool"]
+    kind = g.random.choice(kinds[: 1 if g.oracle is reference else 2] if g.poisons else kinds)
+    if g.oracle is reference and kind == "GlobalMaxPool" and x.rank != 4:
+        # It pools the last two axes, whatever the rank.
+        raise Rejected
     options = {} if kind.startswith("Global") else window(g, x, kind == "MaxPool" or g.opset >= 19)
     if "pads" in options:
         options["ceil_mode"] = g.flag()
@@ -329,11 +429,30 @@ def resize(g: Graph) -> None:
         "nearest_mode": g.random.choice(["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
     }
     nothing = g.constant([], np.float32) if g.opset < 13 else None
-    # Nearest sampling jumps at ties, which only powers of two hit alike in every implementation.
-    if mode == "nearest" and options["coordinate_transformation_mode"] != "align_corners":
-        g.move("Resize", x, nothing, g.given([1, 1, *g.random.choices([1, 2, 4], k=2)], np.float32), **options)
-    elif mode != "nearest":
-        g.add("Resize", x, nothing, nothing, g.given([*x.shape[:2], g.size() + 2, g.size() + 2]), **options)
+    if mode != "nearest" and g.flag():
+        target = [nothing, g.given([*x.shape[:2], g.size() + 2, g.size() + 2])]
+    else:
+        # The reference evaluator divides by a scale in doubles, and aligns corners with a fractional length.
+        scales = [1, 2, 4] if g.oracle is reference else [1, 2, 3, 1 / 3, 0.3, 0.5, 2 / 3, 0.7, 1.5, 5 / 3, 2.2]
+        scale = g.given([1, 1, *g.random.choices(scales, k=2)], np.float32)
+        scale.steady = True
+        target = [scale]
+        if (np.floor(scale.array * x.shape) == x.shape).all():
+            # ONNX Runtime then copies the input, where PyTorch does so only in some modes.
+            raise Rejected
+    y = g.add("Resize", x, nothing, *target, exact=mode == "nearest", **options)
+    if mode != "nearest":
+        # A place that is rounded moves weight between neighbours.
+        y.blur, y.overspreads = 1e-6 * largest(x.array), True
+
+
+@step
+def grid_sample(g: Graph) -> None:
+    x = filled(g, range(4, 5))
+    # Odd multiples of 1/64 never fall on an element, where oracles differ in which neighbours they weigh by 0.
+    grid = (2 * g.numbers.integers(-40, 40, [x.shape[0], 3, g.size(), 2]) + 1) / 64
+    padding = "zeros" if g.poisons else g.random.choice(["zeros", "border", "reflection"])
+    g.add("GridSample", x, g.given(grid, np.float32), padding_mode=padding)
 
 
 @step
@@ -385,7 +504,9 @@ def quantized_product(g: Graph) -> None:
     if x.array.size == 0:
         raise Rejected
     dtype, middle = g.random.choice([(np.uint8, 128), (np.int8, 0)])
-    scale, zero = g.constant(0.25, np.float32), g.constant(middle + g.random.randint(-9, 9), dtype)
+    # The reference evaluator adds the zero point before it rounds, so an odd one moves ties.
+    offset = g.random.randrange(-8, 9, 2 if g.oracle is reference else 1)
+    scale, zero = g.constant(0.25, np.float32), g.constant(middle + offset, dtype)
     levels, filters = g.move("QuantizeLinear", x, scale, zero), g.size() or 1
     options = window(g, x, True) if x.rank == 4 else {}
     shape = [filters, x.shape[1], *options["kernel_shape"]] if options else [x.shape[-1], filters]
@@ -442,10 +563,14 @@ def one_hot(g: Graph) -> None:
 
 @step
 def loop(g: Graph) -> None:
-    """Carries a tensor that may grow, and stacks its maxima."""
+    """Carries a tensor that may grow, stacks its maxima, and may break off."""
     x = filled(g, SOME)
     grown = helper.make_node("Concat", ["a", "a"], ["b"], axis=0) if g.flag() else helper.make_node("Neg", ["a"], ["b"])
-    nodes = [grown, helper.make_node("Identity", ["go"], ["on"]), helper.make_node("ReduceMax", ["b"], ["max"])]
+    last = helper.make_node("Constant", [], ["last"], value=numpy_helper.from_array(np.array(g.random.randint(0, 2))))
+    goes_on = (
+        helper.make_node("Less", ["i", "last"], ["on"]) if g.flag() else helper.make_node("Identity", ["go"], ["on"])
+    )
+    nodes = [grown, last, goes_on, helper.make_node("ReduceMax", ["b"], ["max"])]
     # The reference evaluator stacks only vectors as the specification says.
     nodes.append(helper.make_node("Constant", [], ["flat"], value=numpy_helper.from_array(np.array([-1]))))
     nodes.append(helper.make_node("Reshape", ["max", "flat"], ["top"]))
@@ -455,4 +580,16 @@ def loop(g: Graph) -> None:
         for names in (["i", "go", "a"], ["on", "b", "top"])
     ]
     body = helper.make_graph(nodes, "body", ends[0], ends[1])
-    g.add_all("Loop", [g.given(g.random.randint(1, 3)), g.given(True, bool), x], 2, True, body=body)
+    # The reference evaluator takes a missing condition for a false one.
+    starts = g.given(True, bool) if g.oracle is reference or g.flag() else None
+    g.add_all("Loop", [g.given(g.random.randint(1, 3)), starts, x], 2, True, body=body)
+
+
+@step
+def non_finite(g: Graph) -> None:
+    """A NaN or an infinity must reach the results that are computed from it, and no others."""
+    g.poisons = True
+    try:
+        g.random.choice([convolution, convolution, resize, grid_sample, pool, matmul, running, pad, gather])(g)
+    finally:
+        g.poisons = False
