@@ -100,12 +100,13 @@ Expected<std::string> readTextFile(StringRef path) {
 Error writeFile(StringRef path, Writer write) {
   if (path == "-")
     return cannotWrite(path, writeTo(outs(), write));
-  std::string name = expandTilde(path);
-  if (!sys::fs::exists(name) || sys::fs::is_regular_file(name))
-    return replace(name, write);
-  std::error_code code;
-  raw_fd_ostream device(name, code);
-  return cannotWrite(path, code ? errorCodeToError(code) : writeTo(device, write));
+  return replace(expandTilde(path), write);
+}
+
+Error checkWritable(StringRef path) {
+  if (path != "-" && mlcCheckReplacement(expandTilde(path).c_str()) != MLC_OK)
+    return failure("{0}", mlcLastError());
+  return Error::success();
 }
 
 std::string extensionOf(StringRef path) { return sys::path::extension(path).lower(); }

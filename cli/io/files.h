@@ -21,9 +21,11 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(llvm::StringRef pat
 llvm::Expected<std::string> readTextFile(llvm::StringRef path);
 
 // An earlier file at `path` stays whole unless all of the new one was written. "-" is standard
-// output; a pipe or device is written directly.
+// output; a pipe, a device or an open file such as /dev/stdout is written where it stands.
 llvm::Error writeFile(llvm::StringRef path,
                       llvm::function_ref<llvm::Error(llvm::raw_ostream &)> write);
+// Fails if `writeFile` could not begin, so that no work is wasted.
+llvm::Error checkWritable(llvm::StringRef path);
 
 // ".npy" for "A.NPY".
 std::string extensionOf(llvm::StringRef path);
