@@ -1,12 +1,12 @@
 #include "cli/io/sound.h"
 
 #include "cli/io/error.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <samplerate.h>
 #include <sndfile.h>
 
-#include <cmath>
 #include <numeric>
 
 using namespace llvm;
@@ -21,24 +21,49 @@ struct Recording {
   int rate = 0;
 };
 
-Expected<Recording> decode(StringRef path) {
+using SoundFile = std::unique_ptr<SNDFILE, decltype(&sf_close)>;
+
+SoundFile open(StringRef path, SF_INFO &info) {
+  return {sf_open(path.str().c_str(), SFM_READ, &info), sf_close};
+}
+
+// Opens the file anew, since a seek that fails can leave a decoder unusable.
+bool hasSampleAt(StringRef path, int64_t position) {
   SF_INFO info{};
-  std::unique_ptr<SNDFILE, decltype(&sf_close)> file(sf_open(path.str().c_str(), SFM_READ, &info),
-                                                     sf_close);
+  SoundFile file = open(path, info);
+  std::vector<float> channels(info.channels);
+  return file && sf_seek(file.get(), position, SEEK_SET) == position &&
+         sf_readf_float(file.get(), channels.data(), 1) == 1;
+}
+
+// Refuses what would be past the limit as it is, or at `wantedRate` unless that is 0.
+Expected<Recording> decode(StringRef path, int wantedRate) {
+  SF_INFO info{};
+  SoundFile file = open(path, info);
   if (!file)
     return failure("cannot read it as sound: {0}", sf_strerror(nullptr));
+  if (wantedRate != 0 && !src_is_valid_ratio(static_cast<double>(wantedRate) / info.samplerate))
+    return failure("cannot resample from {0} Hz to {1} Hz", info.samplerate, wantedRate);
+  int highestRate = std::max(info.samplerate, wantedRate);
+  int64_t limit = maxSamples * info.samplerate / highestRate;
+  auto tooLong = [&] {
+    return failure("the recording has more than {0} samples at {1} Hz", maxSamples, highestRate);
+  };
   // The length in the header is not trusted: a recorder that writes to a pipe cannot fill it in.
+  if (info.frames > limit && sys::fs::is_regular_file(path) && hasSampleAt(path, limit))
+    return tooLong();
+
   constexpr int64_t blockLength = 4096;
   Recording recording{.rate = info.samplerate};
   std::vector<float> block(blockLength * info.channels);
   while (sf_count_t length = sf_readf_float(file.get(), block.data(), blockLength)) {
+    if (std::ssize(recording.samples) + length > limit)
+      return tooLong();
     for (sf_count_t index = 0; index < length; ++index) {
       const float *channels = &block[index * info.channels];
       recording.samples.push_back(std::accumulate(channels, channels + info.channels, 0.0F) /
                                   static_cast<float>(info.channels));
     }
-    if (recording.samples.size() > maxSamples)
-      return failure("the recording has more than {0} samples", maxSamples);
   }
   if (sf_error(file.get()))
     return failure("the recording is damaged: {0}", sf_strerror(file.get()));
@@ -47,17 +72,16 @@ Expected<Recording> decode(StringRef path) {
   return recording;
 }
 
+// Gives a sample for each instant of the new rate that lies within the recording.
 Error resample(Recording &recording, int rate) {
-  double ratio = static_cast<double>(rate) / recording.rate;
-  double length = std::ceil(static_cast<double>(recording.samples.size()) * ratio);
-  if (!src_is_valid_ratio(ratio) || length > maxSamples)
-    return failure("cannot resample from {0} Hz to {1} Hz", recording.rate, rate);
-  std::vector<float> samples(static_cast<size_t>(length));
+  std::vector<float> samples(divideCeil(recording.samples.size() * rate, recording.rate));
+  // libsamplerate stops up to one of its steps short of the input's end.
+  recording.samples.resize(recording.samples.size() + 2 * divideCeil(recording.rate, rate));
   SRC_DATA job{.data_in = recording.samples.data(),
                .data_out = samples.data(),
                .input_frames = static_cast<long>(recording.samples.size()),
                .output_frames = static_cast<long>(samples.size()),
-               .src_ratio = ratio};
+               .src_ratio = static_cast<double>(rate) / recording.rate};
   if (int error = src_simple(&job, SRC_SINC_MEDIUM_QUALITY, 1))
     return failure("cannot resample: {0}", src_strerror(error));
   recording = {std::move(samples), rate};
@@ -73,7 +97,7 @@ Expected<Tensor> readSound(StringRef path, const TensorSpec &wanted, const ReadO
   if (std::min(options.frame, options.frameContext) < 0 ||
       std::max(options.frame, options.frameContext) > maxSamples)
     return failure("a frame and its context take 0 to {0} samples each", maxSamples);
-  Expected<Recording> recording = decode(path);
+  Expected<Recording> recording = decode(path, options.sampleRate);
   if (!recording)
     return recording.takeError();
   if (options.sampleRate != 0 && options.sampleRate != recording->rate)
