@@ -5,6 +5,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 
 #include <sys/stat.h>
 
@@ -52,13 +53,29 @@ std::string Sources::serialize() const {
   return text;
 }
 
-bool Sources::stillHold(llvm::StringRef serialized, int32_t threads) {
+llvm::StringRef Sources::modelPathIn(llvm::StringRef serialized) {
+  return serialized.split('\0').first.split(' ').second;
+}
+
+// Where a file of the model at `from` lies for the model at `to`. External weights are looked for
+// beside the name that a model is given by, even if that is a link.
+static std::string relocate(llvm::StringRef file, llvm::StringRef from, llvm::StringRef to) {
+  if (file == from)
+    return to.str();
+  file.consume_front(llvm::sys::path::parent_path(from));
+  llvm::SmallString<128> path = llvm::sys::path::parent_path(to);
+  llvm::sys::path::append(path, file.ltrim('/'));
+  return path.str().str();
+}
+
+bool Sources::stillHold(llvm::StringRef serialized, llvm::StringRef modelPath, int32_t threads) {
   llvm::SmallVector<llvm::StringRef> records;
   serialized.split(records, '\0', -1, /*KeepEmpty=*/false);
   return !records.empty() && llvm::all_of(records, [&](llvm::StringRef record) {
     auto [number, path] = record.split(' ');
     uint64_t checksum = 0;
-    return !number.getAsInteger(10, checksum) && checksumOf(path.str(), threads) == checksum;
+    return !number.getAsInteger(10, checksum) &&
+           checksumOf(relocate(path, modelPathIn(serialized), modelPath), threads) == checksum;
   });
 }
 

@@ -26,8 +26,10 @@ public:
   bool untouchedSince(std::chrono::system_clock::time_point time) const;
 
   std::string serialize() const;
-  // Whether the files that `serialized` lists still hold the same. It may be any bytes at all.
-  static bool stillHold(llvm::StringRef serialized, int32_t threads);
+  // For these two, `serialized` may be any bytes at all.
+  static llvm::StringRef modelPathIn(llvm::StringRef serialized);
+  // Whether the model at `modelPath`, and the files beside it, hold what the listed ones did.
+  static bool stillHold(llvm::StringRef serialized, llvm::StringRef modelPath, int32_t threads);
 
 private:
   struct File {

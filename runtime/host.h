@@ -24,6 +24,7 @@ typedef struct {
 
 // Takes over `parts`, even if it fails.
 MlcStatus mlcAdoptModel(const MlcModelParts *parts, MlcModel **model);
+const MlcModelParts *mlcPartsOf(const MlcModel *model);
 
 typedef struct {
   const char *name;

@@ -74,6 +74,8 @@ MlcStatus mlcAdoptModel(const MlcModelParts *parts, MlcModel **model) {
   return status;
 }
 
+const MlcModelParts *mlcPartsOf(const MlcModel *model) { return &model->parts; }
+
 MlcModel *mlcRetainModel(const MlcModel *model) {
   MlcModel *shared = (MlcModel *)model;
   atomic_fetch_add(&shared->references, 1);
