@@ -42,6 +42,9 @@ struct CompileFlags {
 
 llvm::Error compile(const ModelFlags &model, const CompileFlags &flags);
 
+// Shows what the cache holds, or removes it.
+llvm::Error cache(bool clear);
+
 } // namespace mlc::cli
 
 #endif // MLC_CLI_COMMANDS_H

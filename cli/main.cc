@@ -27,6 +27,7 @@ struct Flags {
   text::GenerateFlags generate;
   std::vector<std::string> folders;
   bool inspectJson = false;
+  bool clearCache = false;
 };
 
 // A flag that may be given many times, with one value each time.
@@ -294,6 +295,11 @@ void addCompile(CLI::App &app, Flags &flags) {
       ->excludes(emit);
 }
 
+void addCache(CLI::App &app, Flags &flags) {
+  app.add_subcommand("cache", "Show the folder, entries and size of the cache of compiled models")
+      ->add_flag("--clear", flags.clearCache, "Remove the entries");
+}
+
 llvm::Error dispatch(const std::string &command, const Flags &flags) {
   if (command == "run")
     return run(flags.model, flags.inputs, flags.results, flags.run);
@@ -305,6 +311,8 @@ llvm::Error dispatch(const std::string &command, const Flags &flags) {
     return test(flags.model, flags.folders);
   if (command == "inspect")
     return inspect(flags.model, flags.inputs, flags.inspectJson);
+  if (command == "cache")
+    return cache(flags.clearCache);
   return compile(flags.model, flags.compile);
 }
 
@@ -326,7 +334,7 @@ llvm::Error parseAndRun(llvm::ArrayRef<char *> arguments) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   Flags flags;
-  for (auto add : {addRun, addBench, addGenerate, addTest, addInspect, addCompile})
+  for (auto add : {addRun, addBench, addGenerate, addTest, addInspect, addCompile, addCache})
     add(app, flags);
   try {
     app.parse(prepareArguments(arguments));

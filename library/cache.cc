@@ -1,7 +1,9 @@
 #include "library/cache.h"
 
+#include "library/respell.h"
 #include "library/sources.h"
 #include "runtime/compiled_file.h"
+#include "runtime/file.h"
 #include "runtime/options.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -22,6 +24,9 @@ namespace mlc {
 
 static constexpr uint64_t mostBytes = uint64_t{8} << 30;
 static constexpr size_t mostEntries = 1000;
+// An entry is named by this many bytes of a hash, in hexadecimal.
+static constexpr size_t nameBytes = 16;
+static constexpr const char *entrySuffix = ".so";
 
 // The build ID among an object's notes, if this very function lies in that object.
 static int findBuildId(dl_phdr_info *object, size_t /*size*/, void *result) {
@@ -55,22 +60,55 @@ static std::string describeHost() {
   return llvm::sys::getHostCPUName().str() + ',' + llvm::join(features, ",");
 }
 
-std::optional<CacheEntry> CacheEntry::locate(llvm::StringRef modelPath, llvm::StringRef request) {
-  std::string build;
-  dl_iterate_phdr(findBuildId, &build);
+std::optional<fs::path> findCacheFolder() {
   // The XDG specification has an empty or relative setting ignored.
   const char *setting = std::getenv("XDG_CACHE_HOME");
   llvm::SmallString<128> folder(setting ? setting : "");
   if (!llvm::sys::path::is_absolute(folder) && llvm::sys::path::home_directory(folder))
     llvm::sys::path::append(folder, ".cache");
-  llvm::SmallString<128> model(modelPath);
-  if (build.empty() || !llvm::sys::path::is_absolute(folder) || llvm::sys::fs::make_absolute(model))
+  if (!llvm::sys::path::is_absolute(folder))
+    return std::nullopt;
+  return fs::path(folder.c_str()) / "mlc";
+}
+
+static bool isEntryName(llvm::StringRef name) {
+  return name.consume_back(entrySuffix) && name.size() == 2 * nameBytes &&
+         name.find_first_not_of("0123456789abcdef") == llvm::StringRef::npos;
+}
+
+std::vector<CacheFile> listCache(const fs::path &folder, std::error_code &error) {
+  std::vector<CacheFile> files;
+  for (llvm::sys::fs::directory_iterator file(folder.native(), error, /*follow_symlinks=*/false),
+       end;
+       !error && file != end; file.increment(error)) {
+    llvm::StringRef name = llvm::sys::path::filename(file->path());
+    bool isTemporary =
+        name.starts_with(MLC_TEMPORARY_PREFIX) && name.ends_with(MLC_TEMPORARY_SUFFIX);
+    // Another process may have just removed it.
+    llvm::ErrorOr<llvm::sys::fs::basic_file_status> status = file->status();
+    if (status && is_regular_file(*status) && (isTemporary || isEntryName(name)))
+      files.push_back(
+          {file->path(), status->getSize(), status->getLastModificationTime(), isTemporary});
+  }
+  if (error == std::errc::no_such_file_or_directory)
+    error.clear();
+  return files;
+}
+
+std::optional<CacheEntry> CacheEntry::locate(llvm::StringRef modelPath, llvm::StringRef request) {
+  std::string build;
+  dl_iterate_phdr(findBuildId, &build);
+  std::optional<fs::path> folder = findCacheFolder();
+  llvm::SmallString<128> model;
+  if (build.empty() || !folder || llvm::sys::fs::real_path(modelPath, model))
     return std::nullopt;
 
-  std::string key = llvm::join_items('\0', build, describeHost(), model.str(), request);
+  // The extension chooses the reader, and a link's may differ from its file's.
+  std::string key = llvm::join_items('\0', build, describeHost(), model.str(),
+                                     llvm::sys::path::extension(modelPath).lower(), request);
   std::array<uint8_t, 32> digest = llvm::SHA256::hash(llvm::arrayRefFromStringRef(key));
-  std::string name = llvm::toHex(llvm::ArrayRef(digest).take_front(16), /*LowerCase=*/true);
-  return CacheEntry(fs::path(folder.c_str()) / "mlc" / (name + ".so"));
+  std::string name = llvm::toHex(llvm::ArrayRef(digest).take_front(nameBytes), /*LowerCase=*/true);
+  return CacheEntry(*folder / (name + entrySuffix), modelPath.str());
 }
 
 MlcModel *CacheEntry::load(int32_t threads) const {
@@ -81,47 +119,40 @@ MlcModel *CacheEntry::load(int32_t threads) const {
     return nullptr;
   MlcOptions options = *mlcOrDefaults(nullptr);
   options.threads = threads;
-  MlcNotesFilter filter{[](void *threads, MlcBytes notes) {
-                          return Sources::stillHold({static_cast<const char *>(notes.data),
-                                                     static_cast<size_t>(notes.size)},
-                                                    *static_cast<int32_t *>(threads));
-                        },
-                        &threads};
+  std::string compiledAs;
+  auto isCurrent = [&](llvm::StringRef notes) {
+    compiledAs = Sources::modelPathIn(notes);
+    return Sources::stillHold(notes, modelPath, threads);
+  };
+  MlcNotesFilter filter{
+      [](void *test, MlcBytes notes) {
+        return (*static_cast<decltype(isCurrent) *>(test))(
+            {static_cast<const char *>(notes.data), static_cast<size_t>(notes.size)});
+      },
+      &isCurrent};
   MlcModel *model = nullptr;
   if (mlcLoadCompiled(path.c_str(), &options, &filter, &model) != MLC_OK)
     return nullptr;
   std::error_code ignored;
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-  return model;
+  return compiledAs == modelPath ? model : respellErrors(model, compiledAs, modelPath);
 }
 
 // Makes room for an entry of `bytes` by removing those that were used longest ago, and what killed
 // runs left.
 static void prune(const fs::path &folder, uint64_t bytes) {
-  struct Entry {
-    llvm::sys::TimePoint<> used;
-    uint64_t bytes;
-    std::string path;
-  };
-  std::vector<Entry> entries;
-  std::error_code error, ignored;
+  std::error_code ignored;
+  std::vector<CacheFile> files = listCache(folder, ignored);
+  llvm::sort(files, [](const CacheFile &a, const CacheFile &b) { return a.used > b.used; });
   auto abandoned = std::chrono::system_clock::now() - std::chrono::minutes(10);
-  for (llvm::sys::fs::directory_iterator file(folder.native(), error), end; !error && file != end;
-       file.increment(error)) {
-    llvm::ErrorOr<llvm::sys::fs::basic_file_status> status = file->status();
-    if (!status)
-      continue;
-    llvm::StringRef extension = llvm::sys::path::extension(file->path());
-    if (extension == ".so")
-      entries.push_back({status->getLastModificationTime(), status->getSize(), file->path()});
-    else if (extension == ".tmp" && status->getLastModificationTime() < abandoned)
-      fs::remove(file->path(), ignored);
-  }
-  llvm::sort(entries, [](const Entry &a, const Entry &b) { return a.used > b.used; });
-  for (auto [index, entry] : llvm::enumerate(entries)) {
-    bytes += entry.bytes;
-    if (bytes > mostBytes || index + 1 >= mostEntries)
-      fs::remove(entry.path, ignored);
+  size_t entries = 1;
+  for (const CacheFile &file : files) {
+    if (!file.isTemporary) {
+      bytes += file.bytes;
+      ++entries;
+    }
+    if (file.isTemporary ? file.used < abandoned : bytes > mostBytes || entries > mostEntries)
+      fs::remove(file.path, ignored);
   }
 }
 
@@ -132,6 +163,11 @@ void CacheEntry::store(uint64_t bytes,
       llvm::sys::fs::create_directories(folder.native(), /*IgnoreExisting=*/true,
                                         llvm::sys::fs::owner_all) ||
       !llvm::sys::fs::can_write(folder.native()))
+    return;
+  // Writing would follow a link, wait at a pipe, or leave the entry another user's.
+  llvm::sys::fs::file_status old;
+  if (!llvm::sys::fs::status(path.native(), old, /*follow=*/false) &&
+      (!is_regular_file(old) || old.getUser() != geteuid()) && unlink(path.c_str()) != 0)
     return;
   prune(folder, bytes);
   write(path);

@@ -57,7 +57,6 @@ std::string ModelRequest::describe() const {
     llvm::interleaveComma(values, out);
     out << '\n';
   };
-  word(path);
   word(targetCpu);
   numbers({optimize, planArena, strictMath, static_cast<int64_t>(precision)});
   for (const auto &[name, shape] : shapes) {

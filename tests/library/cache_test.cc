@@ -1,6 +1,7 @@
 #include "tests/library/models.h"
 
 #include <future>
+#include <sys/stat.h>
 
 namespace fs = std::filesystem;
 
@@ -68,6 +69,10 @@ TEST_CASE_METHOD(CacheTest, "a damaged or unusable cache only costs a compilatio
     CHECK(answer() == "11 compiled");
     CHECK(answer() == "11 cached");
   }
+  fs::remove(entry);
+  REQUIRE(mkfifo(entry.c_str(), 0600) == 0);
+  CHECK(answer() == "11 compiled");
+  CHECK(answer() == "11 cached");
   fs::remove_all(cache);
   writeFile(cache, "not a folder");
   CHECK(answer() == "11 compiled");
@@ -93,14 +98,17 @@ TEST_CASE_METHOD(CacheTest, "the cache drops what was used longest ago, and aban
     fs::last_write_time(cache / name,
                         fs::file_time_type::clock::now() - std::chrono::hours(hoursAgo));
   };
-  plant("old.so", 5, 2);
-  plant("recent.so", 5, 1);
-  plant("abandoned.tmp", 0, 1);
-  plant("unfinished.tmp", 0, 0);
+  std::string old = std::string(32, '0') + ".so", recent = std::string(32, '1') + ".so";
+  plant(old, 5, 2);
+  plant(recent, 5, 1);
+  plant(".mlc-abandoned.tmp", 0, 1);
+  plant(".mlc-unfinished.tmp", 0, 0);
+  plant("foreign.so", 9, 3);
   answer();
-  CHECK(countFiles(cache) == 3);
-  CHECK(fs::exists(cache / "recent.so"));
-  CHECK(fs::exists(cache / "unfinished.tmp"));
+  CHECK(countFiles(cache) == 4);
+  CHECK(fs::exists(cache / recent));
+  CHECK(fs::exists(cache / ".mlc-unfinished.tmp"));
+  CHECK(fs::exists(cache / "foreign.so"));
 }
 
 } // namespace

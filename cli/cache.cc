@@ -1,0 +1,38 @@
+#include "library/cache.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+
+#include "llvm/Support/FileSystem.h"
+
+using llvm::Error;
+
+namespace mlc::cli {
+
+Error cache(bool clear) {
+  std::optional<std::filesystem::path> folder = findCacheFolder();
+  if (!folder)
+    return fail("there is no folder for caches; set XDG_CACHE_HOME or HOME to an absolute path");
+  std::error_code error;
+  std::vector<CacheFile> files = listCache(*folder, error);
+  if (error)
+    return fail("cannot read '" + folder->native() + "': " + error.message());
+
+  int64_t entries = 0;
+  uint64_t bytes = 0;
+  for (const CacheFile &file : files) {
+    if (std::error_code kept = clear ? llvm::sys::fs::remove(file.path) : std::error_code())
+      return fail("cannot remove '" + file.path + "': " + kept.message());
+    entries += file.isTemporary ? 0 : 1;
+    bytes += file.bytes;
+  }
+  std::string size = withUnit(static_cast<double>(bytes), "B");
+  llvm::outs() << "folder   " << lineText(folder->native()) << '\n';
+  if (clear)
+    llvm::outs() << "removed  " << entries << (entries == 1 ? " entry, " : " entries, ") << size
+                 << '\n';
+  else
+    llvm::outs() << "entries  " << entries << "\nsize     " << size << '\n';
+  return Error::success();
+}
+
+} // namespace mlc::cli
