@@ -8,6 +8,7 @@
 #include "library/stages.h"
 #include "runtime/compiled_file.h"
 #include "runtime/error.h"
+#include "runtime/file.h"
 #include "runtime/host.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -90,6 +91,7 @@ MlcStatus write(const CompiledModel &compiled, llvm::StringRef notes, const char
 
 MlcStatus compileToFile(const ModelRequest &request, const char *output,
                         llvm::raw_ostream *timing) {
+  MLC_TRY(mlcCheckOutput(output));
   Compilation compilation;
   MLC_TRY(build(request, {.keepObjects = true, .timing = timing}, compilation));
   for (const std::string &source : compilation.loaded.files)
