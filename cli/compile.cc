@@ -9,8 +9,9 @@ using llvm::Error;
 namespace mlc::cli {
 
 static Error emit(const ModelFlags &model, const CompileFlags &flags) {
-  if (llvm::sys::fs::equivalent(model.path, flags.output))
-    return fail("'" + flags.output + "' is the model, and would be overwritten");
+  std::string output = flags.output.empty() ? "-" : flags.output;
+  if (Error error = io::checkWritable(output))
+    return error;
   llvm::Expected<Options> options = createOptions(model);
   if (!options)
     return options.takeError();
@@ -19,13 +20,15 @@ static Error emit(const ModelFlags &model, const CompileFlags &flags) {
   llvm::raw_string_ostream out(text);
   if (Error error = check(printStage(model.path, options->get(), flags.stage, out)))
     return error;
-  return io::writeFile(flags.output.empty() ? "-" : flags.output, [&](llvm::raw_ostream &file) {
+  return io::writeFile(output, [&](llvm::raw_ostream &file) {
     file << text;
     return Error::success();
   });
 }
 
 Error compile(const ModelFlags &model, const CompileFlags &flags) {
+  if (llvm::sys::fs::equivalent(model.path, flags.output))
+    return fail("'" + flags.output + "' is the model, and would be overwritten");
   if (!flags.stage.empty())
     return emit(model, flags);
   if (flags.output == "-" || (flags.output.empty() && !flags.timing))

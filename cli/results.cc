@@ -2,6 +2,7 @@
 
 #include "cli/failure.h"
 #include "cli/io/compare.h"
+#include "cli/io/files.h"
 #include "cli/io/labels.h"
 #include "cli/io/print.h"
 #include "cli/io/values.h"
@@ -9,6 +10,11 @@
 #include "cli/sparse_io/sparse_io.h"
 
 #include "llvm/ADT/StringExtras.h"
+
+#include <filesystem>
+#include <set>
+
+namespace fs = std::filesystem;
 
 using llvm::Error;
 using llvm::Expected;
@@ -29,25 +35,51 @@ Expected<std::vector<Result>> takeResults(const MlcSession *session, const Signa
   return results;
 }
 
+// The FILE of "@FILE", or "-".
+static Expected<std::string> parseOutput(llvm::StringRef value) {
+  llvm::StringRef file = value;
+  if (file != "-" && (!file.consume_front("@") || file.empty()))
+    return fail("--output takes [NAME=]@FILE, not '" + value + "'");
+  return file.str();
+}
+
+// One name for all the spellings of a file. Several results may go down one pipe.
+static fs::path identify(llvm::StringRef file) {
+  fs::path path = io::expandTilde(file);
+  std::error_code error;
+  if (fs::is_other(fs::status(path, error)))
+    return path;
+  fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : real;
+}
+
+Error checkOutputs(const ResultFlags &flags) {
+  std::set<fs::path> taken;
+  for (const std::string &output : flags.outputs) {
+    Expected<std::string> file = parseOutput(io::splitName(output).value);
+    if (!file)
+      return file.takeError();
+    if (*file != "-" && !taken.insert(identify(*file)).second)
+      return fail("two results would be written to '" + *file + "'");
+    if (!io::isSparseOutputPath(*file))
+      if (Error error = io::checkOutputPath(*file))
+        return error;
+    if (Error error = io::checkWritable(*file))
+      return error;
+  }
+  return Error::success();
+}
+
 static Expected<std::vector<std::string>> findPaths(llvm::ArrayRef<std::string> outputs,
                                                     llvm::ArrayRef<std::string> names) {
   auto values = assign(outputs, names, names.size(), "result");
   if (!values)
     return within("--output", values.takeError());
   std::vector<std::string> paths(names.size());
-  for (auto [value, path] : llvm::zip_equal(*values, paths)) {
-    if (!value)
-      continue;
-    llvm::StringRef file = *value;
-    if (file != "-" && (!file.consume_front("@") || file.empty()))
-      return fail("--output takes [NAME=]@FILE, not '" + *value + "'");
-    if (file != "-" && llvm::is_contained(paths, file))
-      return fail("two results would be written to '" + file + "'");
-    if (!io::isSparseOutputPath(file))
-      if (Error error = io::checkOutputPath(file))
+  for (auto [value, path] : llvm::zip_equal(*values, paths))
+    if (value)
+      if (Error error = parseOutput(*value).moveInto(path))
         return error;
-    path = file;
-  }
   return paths;
 }
 

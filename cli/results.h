@@ -14,6 +14,9 @@ struct ResultFlags {
   bool json = false;
 };
 
+// Refuses files that cannot be written, which takes no model.
+llvm::Error checkOutputs(const ResultFlags &flags);
+
 struct Result {
   io::Tensor tensor;
   // Whether `tensor` holds the bytes of a sparse tensor.

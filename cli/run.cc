@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/io/compare.h"
+#include "runtime/file.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -140,6 +141,11 @@ std::optional<int64_t> countFrames(const Workload &workload) {
 
 Error run(const ModelFlags &model, const InputFlags &inputs, const ResultFlags &resultFlags,
           const RunFlags &given) {
+  if (Error error = checkOutputs(resultFlags))
+    return error;
+  if (!given.saveState.empty())
+    if (Error error = check(mlcCheckOutput(given.saveState.c_str())))
+      return error;
   InputReader reader(inputs);
   Expected<Workload> workload = reader.load(model);
   if (!workload)

@@ -9,8 +9,6 @@
 #include "cli/io/sound.h"
 #include "cli/io/tensor_proto.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
@@ -155,9 +153,6 @@ Expected<Tensor> readValue(StringRef value, const ReadOptions &options) {
 Error checkOutputPath(StringRef path) {
   if (path.empty() || !is_contained(tensorExtensions, extensionOf(path)))
     return failure("cannot write '{0}': a tensor is saved as .npy, .pb or .bin", path);
-  if (StringRef folder = sys::path::parent_path(path);
-      !folder.empty() && !sys::fs::is_directory(expandTilde(folder)))
-    return failure("cannot write {0}: there is no folder {1}", path, folder);
   return Error::success();
 }
 
