@@ -22,6 +22,8 @@ enum {
   // Globals, arena blocks and scratch may be read this far past their end. Inputs and results may
   // not.
   MLC_READ_SLACK = 256,
+  // Stands for a number in a message that mlcRtExplain completes. It is ASCII's "substitute".
+  MLC_NUMBER_MARK = 0x1a,
 };
 
 // One session, as generated code sees it.
@@ -136,6 +138,10 @@ void mlcRtBeginStateWrite(MlcContext *context);
 
 // Counts the bytes of a copy that bufferization could not remove.
 void mlcRtCountCopy(MlcContext *context, int64_t bytes);
+
+// Precedes the return of an `error` whose message has `count` MLC_NUMBER_MARKs, and takes an
+// int64_t for each. Kernels do not call it.
+void mlcRtExplain(MlcContext *context, MlcErrorSite error, int32_t count, ...);
 
 // NOLINTEND(modernize-*, performance-enum-size)
 

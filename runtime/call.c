@@ -1,5 +1,6 @@
 // One call of a function: its inputs, temporaries, results and failure.
 #include "runtime/error.h"
+#include "runtime/failure.h"
 #include "runtime/session.h"
 #include "runtime/state.h"
 #include "runtime/tensor.h"
@@ -227,19 +228,6 @@ static MlcErrorSite runGeneratedCode(MlcSession *session) {
   return invocation.error;
 }
 
-static MlcStatus explain(const MlcSession *session, MlcErrorSite error) {
-  const MlcModule *module = session->model->parts.module;
-  const char *site = error > 0 && error <= module->errorCount ? module->errors[error - 1] : NULL;
-  MlcStatus refusal = session->call.refusal;
-  if (refusal == MLC_OUT_OF_MEMORY && site)
-    return mlcFail(refusal, "%s (%s)", site, mlcLastError());
-  if (refusal != MLC_OK)
-    return refusal;
-  if (site)
-    return mlcFail(MLC_RUN_ERROR, "%s", site);
-  return mlcFail(MLC_INTERNAL_ERROR, "generated code returned the unknown error %d", error);
-}
-
 // Gives the caller what was computed between guard pages, and looks for stray writes.
 static MlcStatus finishGuarded(MlcSession *session) {
   MlcHeap *heap = &session->heap;
@@ -261,7 +249,7 @@ static MlcStatus bindAndRun(MlcSession *session, const DLTensor *inputs) {
   MLC_TRY(bindResults(session));
   MlcErrorSite error = runGeneratedCode(session);
   if (error)
-    return explain(session, error);
+    return mlcFailOnSite(session, error);
   for (int32_t i = 0; i < calledFunction(session)->inputCount; ++i)
     if (session->inputIsCopy[i])
       mlcArenaFree(&session->arena, &session->heap, session->inputs[i].data);
@@ -304,8 +292,8 @@ MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *
     session->resultCount = calledFunction(session)->resultCount;
   } else if (session->call.wroteState) {
     session->torn = true;
-    mlcFail(status, "%s (the state was partly written, and must be reset or loaded)",
-            mlcLastError());
+    mlcFailWithRemark(status, mlcLastError(),
+                      "the state was partly written, and must be reset or loaded");
   }
   return status;
 }

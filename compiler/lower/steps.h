@@ -21,6 +21,9 @@ mlir::LogicalResult lowerViews(mlir::func::FuncOp function);
 
 mlir::LogicalResult splitIntoUnits(mlir::ModuleOp module);
 
+// Turns cf.assert and mlc.check into branches to a block that returns the status.
+mlir::LogicalResult returnErrors(mlir::func::FuncOp function);
+
 } // namespace mlc
 
 #endif // MLC_COMPILER_LOWER_STEPS_H

@@ -22,7 +22,6 @@
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 using namespace mlir;
@@ -82,41 +81,6 @@ LogicalResult convertToBranches(ModuleOp unit) {
   target.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
   return applyPartialConversion(unit, target, std::move(patterns));
-}
-
-// Turns cf.assert and mlc.check into branches to a block that returns the status.
-LogicalResult returnErrors(func::FuncOp function) {
-  SmallVector<Operation *> checks;
-  function.walk([&](Operation *op) {
-    if (isa<cf::AssertOp, CheckOp>(op))
-      checks.push_back(op);
-  });
-  if (checks.empty())
-    return success();
-  ImplicitLocOpBuilder b(function.getLoc(), function.getContext());
-  Block *exit = b.createBlock(&function.getBody(), function.end(), b.getI32Type(), b.getLoc());
-  SmallVector<Value> results = {exit->getArgument(0)};
-  for (Type type : function.getResultTypes().drop_front())
-    results.push_back(ub::PoisonOp::create(b, type));
-  func::ReturnOp::create(b, results);
-
-  // From the end, so that each split moves only a few operations.
-  for (Operation *check : llvm::reverse(checks)) {
-    Block *block = check->getBlock();
-    Block *rest = block->splitBlock(check);
-    b.setInsertionPointToEnd(block);
-    Value holds = check->getOperand(0);
-    Value status = holds;
-    if (isa<CheckOp>(check))
-      holds = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, status,
-                                    arith::ConstantIntOp::create(b, 0, 32));
-    else
-      status = arith::ConstantOp::create(b, check->getAttrOfType<IntegerAttr>(statusAttrName));
-    cf::CondBranchOp::create(b, holds, rest, ValueRange(), exit, status)
-        .setBranchWeights(ArrayRef<int32_t>{1 << 20, 1});
-    check->erase();
-  }
-  return success();
 }
 
 // Only the entry block's allocas are made once a call.
