@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/BuiltinDialect.h"
 
 using namespace mlir;
 
@@ -46,7 +47,7 @@ bool canHold(Type type) {
 
 bool canRun(Operation *op) {
   if (op->getNumResults() == 0 || !llvm::all_of(op->getResultTypes(), canHold) ||
-      isa<MlcDialect, scf::SCFDialect>(op->getDialect()))
+      isa<BuiltinDialect, MlcDialect, scf::SCFDialect>(op->getDialect()))
     return false;
   return !op->walk([](Operation *inner) {
               return WalkResult(success(inner->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||

@@ -1,5 +1,7 @@
 #include "compiler/dialect/dialect.h"
 
+#include "compiler/support/assertions.h"
+
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -47,6 +49,7 @@ void MlcDialect::initialize() {
 
 void MlcDialect::getCanonicalizationPatterns(RewritePatternSet &results) const {
   results.add(foldDimOfGrow);
+  results.add(dropNumbersIfHolds);
 }
 
 FailureOr<bufferization::BufferLikeType>
