@@ -1,11 +1,10 @@
 // The first lines of entry functions and kernels, which read their arguments from memory.
 #include "compiler/constants/constants.h"
 #include "compiler/lower/abi_builder.h"
+#include "compiler/support/assertions.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -28,11 +27,10 @@ void checkNamedSizes(AbiBuilder &b, const ValueInfo &value, Value buffer, NamedS
     Value size = b.createOrFold<memref::DimOp>(buffer, int64_t(dim));
     auto [first, isNew] = sizes.try_emplace(name, NamedSize{size, value.name});
     if (!isNew)
-      cf::AssertOp::create(b,
-                           b.createOrFold<arith::CmpIOp>(Predicate::eq, size, first->second.size),
-                           llvm::formatv("'{0}' and '{1}' differ in the dimension '{2}'",
-                                         first->second.owner, value.name, name)
-                               .str());
+      createAssertion(b, b.createOrFold<arith::CmpIOp>(Predicate::eq, size, first->second.size),
+                      {"'", first->second.owner, "' and '", value.name,
+                       "' differ in the dimension '", name, "': ", first->second.size, " and ",
+                       size});
   }
 }
 

@@ -1,16 +1,15 @@
 // Turns what would be undefined behaviour into located errors, on the tuned path as on the plain.
 #include "compiler/prepare/integer_ranges.h"
 #include "compiler/prepare/passes.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -57,9 +56,18 @@ private:
   Value getRank(Value shaped);
   Value multiplySizes(Value rank, function_ref<Value(Value dim)> size);
 
-  void require(Value condition, StringRef message);
-  void requireEqual(Value lhs, Value rhs, StringRef message) {
-    require(compare(Predicate::eq, lhs, rhs), message);
+  StringRef getName() { return op->getName().getStringRef(); }
+
+  void require(Value condition, ArrayRef<MessagePart> message);
+  void requireDivisor(Value divisor, Value zero) {
+    require(compare(Predicate::ne, divisor, zero), {"integer division by zero"});
+  }
+  // Ends the message with both sizes.
+  void requireEqual(Value lhs, Value rhs, const Twine &message) {
+    require(compare(Predicate::eq, lhs, rhs), {message.str(), ": ", lhs, " and ", rhs});
+  }
+  void requireNonNegative(Value size, StringRef what) {
+    require(compare(Predicate::sge, size, index(0)), {what, " is negative: ", size});
   }
   void checkDivision();
   void checkDivisors(AffineMap map);
@@ -104,14 +112,13 @@ Value Checker::multiplySizes(Value rank, function_ref<Value(Value dim)> size) {
   return loop.getResult(0);
 }
 
-void Checker::require(Value condition, StringRef message) {
+void Checker::require(Value condition, ArrayRef<MessagePart> message) {
   if (auto lanes = dyn_cast<VectorType>(condition.getType())) {
     Value flat = b.createOrFold<vector::ShapeCastOp>(
         VectorType::get(lanes.getNumElements(), b.getI1Type()), condition);
     condition = vector::ReductionOp::create(b, vector::CombiningKind::AND, flat);
   }
-  if (!matchPattern(condition, m_One()))
-    cf::AssertOp::create(b, condition, message);
+  createAssertion(b, condition, message);
 }
 
 void Checker::checkDivision() {
@@ -127,13 +134,12 @@ void Checker::checkDivision() {
   ConstantIntRanges range = ranges.get(divisor);
   unsigned width = range.umin().getBitWidth();
   if (range.umin().isZero() && !range.smin().isStrictlyPositive() && !range.smax().isNegative())
-    require(compare(Predicate::ne, divisor, constant(APInt::getZero(width))),
-            "integer division by zero");
+    requireDivisor(divisor, constant(APInt::getZero(width)));
   if (isSignedDivision(op) && range.umax().isAllOnes() && range.smin().isNegative() &&
       ranges.get(dividend).smin().isMinSignedValue())
     require(either(compare(Predicate::ne, divisor, constant(APInt::getAllOnes(width))),
                    compare(Predicate::ne, dividend, constant(APInt::getSignedMinValue(width)))),
-            "integer division overflows");
+            {"integer division overflows"});
 }
 
 void Checker::checkDivisors(AffineMap map) {
@@ -145,7 +151,7 @@ void Checker::checkDivisors(AffineMap map) {
     Value divisor = affine::AffineApplyOp::create(
         b, AffineMap::get(map.getNumDims(), map.getNumSymbols(), division.getRHS()),
         op->getOperands());
-    require(compare(Predicate::ne, divisor, index(0)), "integer division by zero");
+    requireDivisor(divisor, index(0));
   };
   for (AffineExpr result : map.getResults())
     result.walk(check);
@@ -159,7 +165,7 @@ void Checker::checkArithmetic() {
           [&](auto affineOp) { checkDivisors(affineOp.getMap()); })
       .Case([&](affine::AffineDelinearizeIndexOp split) {
         for (OpFoldResult size : split.getEffectiveBasis())
-          require(compare(Predicate::ne, index(size), index(0)), "integer division by zero");
+          requireDivisor(index(size), index(0));
       })
       .Case([&](math::IPowIOp power) {
         if (isa<TensorType>(power.getType()) || !ranges.get(power.getRhs()).smin().isNegative())
@@ -167,15 +173,23 @@ void Checker::checkArithmetic() {
         Value zero = arith::ConstantOp::create(b, b.getZeroAttr(power.getType()));
         require(either(compare(Predicate::ne, power.getLhs(), zero),
                        compare(Predicate::sge, power.getRhs(), zero)),
-                "zero to a negative power is an integer division by zero");
+                {"zero to a negative power is an integer division by zero"});
       });
 }
 
 void Checker::checkElement(Value shaped, ValueRange indices) {
-  for (auto [dim, size] : llvm::enumerate(cast<ShapedType>(shaped.getType()).getShape()))
-    if (ShapedType::isDynamic(size) || ranges.get(indices[dim]).umax().uge(size))
-      require(compare(Predicate::ult, indices[dim], getSize(shaped, int64_t(dim))),
-              "index out of range in dimension " + std::to_string(dim));
+  for (auto [dim, size] : llvm::enumerate(cast<ShapedType>(shaped.getType()).getShape())) {
+    if (ShapedType::isStatic(size) && ranges.get(indices[dim]).umax().ult(size))
+      continue;
+    Value limit = getSize(shaped, int64_t(dim));
+    bool hasNumbers = canReportNumbers(b.getInsertionBlock());
+    SmallVector<MessagePart> message = {"index out of range in dimension ", int64_t(dim)};
+    if (hasNumbers || ShapedType::isStatic(size))
+      message.append({", whose size is ", limit});
+    if (hasNumbers)
+      message.append({": ", indices[dim]});
+    require(compare(Predicate::ult, indices[dim], limit), message);
+  }
 }
 
 void Checker::checkSlice(Value whole, OffsetSizeAndStrideOpInterface slice) {
@@ -199,7 +213,8 @@ void Checker::checkSlice(Value whole, OffsetSizeAndStrideOpInterface slice) {
       }
       inside = either(compare(Predicate::eq, count, index(0)), both(inside, ends));
     }
-    require(inside, "slice out of range in dimension " + std::to_string(dim));
+    require(inside, {"slice out of range in dimension ", int64_t(dim), ", whose size is ", limit,
+                     ": offset ", first, ", size ", count, ", stride ", index(stride)});
   }
 }
 
@@ -217,8 +232,9 @@ void Checker::checkIndices() {
         checkSlice(slice.getDest(), slice);
       })
       .Case<tensor::DimOp, memref::DimOp>([&](auto dim) {
-        require(compare(Predicate::ult, dim.getIndex(), getRank(dim.getSource())),
-                "there is no such dimension");
+        Value rank = getRank(dim.getSource());
+        require(compare(Predicate::ult, dim.getIndex(), rank),
+                {"there is no such dimension: ", dim.getIndex(), " in rank ", rank});
       });
 }
 
@@ -238,7 +254,7 @@ void Checker::checkLoops(linalg::LinalgOp linalgOp) {
         trips[loop.getPosition()] = size;
       else
         requireEqual(trips[loop.getPosition()], size,
-                     "the operands of " + op->getName().getStringRef().str() + " differ in size");
+                     "the operands of " + getName() + " differ in size");
     }
   }
   if (windows.empty() || llvm::is_contained(trips, Value()))
@@ -255,7 +271,8 @@ void Checker::checkLoops(linalg::LinalgOp linalgOp) {
       Value reached = index(affine::makeComposedFoldedAffineApply(
           b, b.getLoc(), AffineMap::get(trips.size(), 0, expr), corner));
       require(either(isEmpty, compare(Predicate::ult, reached, size)),
-              "an operand of " + op->getName().getStringRef().str() + " is too small");
+              {"an operand of ", getName(), " is too small: its size is ", size, ", and index ",
+               reached, " is read"});
     }
   }
 }
@@ -263,11 +280,16 @@ void Checker::checkLoops(linalg::LinalgOp linalgOp) {
 void Checker::checkCast(Value source, ShapedType type) {
   if (!type.hasRank())
     return;
-  requireEqual(getRank(source), index(type.getRank()), "the cast's operand has another rank");
-  for (auto [dim, size] : llvm::enumerate(type.getShape()))
-    if (ShapedType::isStatic(size))
-      requireEqual(getSize(source, int64_t(dim)), index(size),
-                   "dimension " + std::to_string(dim) + " must be " + std::to_string(size));
+  Value rank = getRank(source);
+  require(compare(Predicate::eq, rank, index(type.getRank())),
+          {"the cast's operand has another rank: ", rank, ", not ", type.getRank()});
+  for (auto [dim, wanted] : llvm::enumerate(type.getShape())) {
+    if (ShapedType::isDynamic(wanted))
+      continue;
+    Value size = getSize(source, int64_t(dim));
+    require(compare(Predicate::eq, size, index(wanted)),
+            {"dimension ", int64_t(dim), " must be ", wanted, ", but is ", size});
+  }
 }
 
 void Checker::checkReshape(tensor::ReshapeOp reshape) {
@@ -278,7 +300,7 @@ void Checker::checkReshape(tensor::ReshapeOp reshape) {
     Value size =
         getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(),
                                         b.createOrFold<tensor::ExtractOp>(reshape.getShape(), dim));
-    require(compare(Predicate::sge, size, index(0)), "the new shape has a negative size");
+    requireNonNegative(size, "a size of the new shape");
     return size;
   });
   requireEqual(before, after, "the new shape has another number of elements");
@@ -318,12 +340,12 @@ void Checker::checkSizes() {
       .Case([&](tensor::PadOp pad) {
         for (Value amount : llvm::concat<Value>(pad.getLow(), pad.getHigh()))
           if (ranges.get(amount).smin().isNegative())
-            require(compare(Predicate::sge, amount, index(0)), "the padding is negative");
+            requireNonNegative(amount, "the padding");
       })
       .Case([&](tensor::EmptyOp empty) {
         for (Value size : empty.getDynamicSizes())
           if (ranges.get(size).smin().isNegative())
-            require(compare(Predicate::sge, size, index(0)), "a size is negative");
+            requireNonNegative(size, "a size");
       })
       .Case([&](memref::CopyOp copy) {
         if (copy.getSource().getType().hasRank() && copy.getTarget().getType().hasRank())
@@ -335,7 +357,7 @@ void Checker::checkSizes() {
         if (!loop.getUnsignedCmp() && !ranges.get(loop.getStep()).smin().isStrictlyPositive())
           require(compare(Predicate::sgt, loop.getStep(),
                           arith::ConstantOp::create(b, b.getZeroAttr(loop.getStep().getType()))),
-                  "the loop's step must be positive");
+                  {"the loop's step must be positive"});
       });
 }
 

@@ -1,9 +1,9 @@
 // Changes to the entry functions' signatures, other than for state.
 #include "compiler/prepare/steps.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/StringSet.h"
@@ -57,7 +57,7 @@ void setShape(BlockArgument argument, ArrayRef<int64_t> shape) {
 LogicalResult pinArgument(func::FuncOp function, BlockArgument argument, ArrayRef<int64_t> pinned,
                           llvm::StringMap<int64_t> &sizesByName) {
   auto refuse = [&] {
-    return emitError(UnknownLoc::get(function.getContext()))
+    return emitError(argument.getLoc())
            << "cannot pin the input '"
            << getValueName(function.getArgAttrDict(argument.getArgNumber())) << "' of type "
            << argument.getType() << ": ";
@@ -93,13 +93,16 @@ LogicalResult sliceResult(OpOperand &result, const ResultSlice &slice) {
   auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, value); };
   Value length = b.createOrFold<tensor::DimOp>(result.get(), slice.axis);
   int64_t needed = slice.start < 0 ? -slice.start : slice.start + slice.size;
-  std::string tooShort = llvm::formatv("the result '{0}' is too short to slice", slice.output);
-  if ((slice.start < 0 && slice.size > needed) ||
-      (!type.isDynamicDim(slice.axis) && type.getDimSize(slice.axis) < needed))
-    return b.emitError(tooShort);
-  cf::AssertOp::create(
+  std::string tooShort = llvm::formatv("the result '{0}' is too short to slice: ", slice.output);
+  if (slice.start < 0 && slice.size > needed)
+    return b.emitError(tooShort) << slice.size << " elements cannot start " << needed
+                                 << " from its end";
+  tooShort += llvm::formatv("axis {0} needs size {1}, but has ", slice.axis, needed);
+  if (!type.isDynamicDim(slice.axis) && type.getDimSize(slice.axis) < needed)
+    return b.emitError(tooShort) << type.getDimSize(slice.axis);
+  createAssertion(
       b, b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sge, length, constant(needed)),
-      tooShort);
+      {tooShort, length});
 
   SmallVector<OpFoldResult> offsets(type.getRank(), b.getIndexAttr(0));
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), result.get());

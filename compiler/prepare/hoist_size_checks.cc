@@ -1,7 +1,7 @@
 #include "compiler/prepare/steps.h"
+#include "compiler/support/assertions.h"
 #include "compiler/support/speculation.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
@@ -11,7 +11,7 @@ namespace {
 
 bool computesOrComparesSizes(Operation *op) {
   if (auto check = dyn_cast<cf::AssertOp>(op)) {
-    auto compare = check.getArg().getDefiningOp<arith::CmpIOp>();
+    auto compare = getCondition(check).getDefiningOp<arith::CmpIOp>();
     return compare && compare.getPredicate() == arith::CmpIPredicate::eq &&
            compare.getLhs().getType().isIndex();
   }

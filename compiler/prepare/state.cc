@@ -1,9 +1,9 @@
 // Makes a stateless model stream: a result becomes the next call's input, and grows where it lies.
 #include "compiler/prepare/steps.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -36,12 +36,12 @@ void castResult(OpOperand &result, RankedTensorType type, StringRef name) {
   for (auto [dim, size] : llvm::enumerate(type.getShape())) {
     if (ShapedType::isDynamic(size) || !cast<TensorType>(result.get().getType()).isDynamicDim(dim))
       continue;
-    Value same = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
-                                       tensor::DimOp::create(b, result.get(), int64_t(dim)),
+    Value found = tensor::DimOp::create(b, result.get(), int64_t(dim));
+    Value same = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, found,
                                        arith::ConstantIndexOp::create(b, size));
-    cf::AssertOp::create(
-        b, same,
-        llvm::formatv("dimension {0} of the state '{1}' must stay {2}", dim, name, size).str());
+    createAssertion(b, same,
+                    {"dimension ", int64_t(dim), " of the state '", name, "' must stay ", size,
+                     ", but becomes ", found});
   }
   result.set(b.createOrFold<tensor::CastOp>(type, result.get()));
 }
@@ -57,7 +57,7 @@ bool isAppendedTo(Value value, uint64_t dim) {
 // A size that starts as 0, follows no input and does not grow would make every result empty.
 void requireStartingSizes(func::FuncOp function, BlockArgument state, OpOperand &result,
                           const ValueInfo &value) {
-  ImplicitLocOpBuilder b(UnknownLoc::get(function.getContext()), result.getOwner());
+  ImplicitLocOpBuilder b(state.getLoc(), result.getOwner());
   auto isShared = [&](StringRef name) {
     return !name.empty() && llvm::any_of(function.getArguments(), [&](BlockArgument other) {
       auto names = function.getArgAttrOfType<ArrayAttr>(other.getArgNumber(), dimNamesAttrName);
@@ -83,7 +83,7 @@ void requireStartingSizes(func::FuncOp function, BlockArgument state, OpOperand 
 LogicalResult bindPair(func::FuncOp function, OpOperand &result, StringRef input, ModelInfo &info) {
   unsigned resultIndex = result.getOperandNumber();
   auto refuse = [&] {
-    return emitError(UnknownLoc::get(function.getContext()))
+    return emitError(function.getLoc())
            << "cannot make the result '" << getValueName(function.getResultAttrDict(resultIndex))
            << "' the state '" << input << "': ";
   };

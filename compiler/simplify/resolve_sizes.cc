@@ -2,10 +2,10 @@
 #include "compiler/simplify/reshapes.h"
 #include "compiler/simplify/sizes.h"
 #include "compiler/simplify/steps.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
@@ -100,7 +100,8 @@ private:
       passedCheck |= check && isTopLevel;
       return;
     }
-    if (check && (matchPattern(check.getArg(), m_One()) || !checked.insert(check.getArg()).second))
+    if (check &&
+        (matchPattern(getCondition(check), m_One()) || !checked.insert(getCondition(check)).second))
       return op->erase();
     op->moveBefore(entry, builder.getInsertionPoint());
     early.insert_range(op->getResults());

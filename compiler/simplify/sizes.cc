@@ -1,11 +1,11 @@
 #include "compiler/simplify/sizes.h"
 
 #include "compiler/dialect/dialect.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -79,7 +79,7 @@ Sizes::Sizes(func::FuncOp function, bool afterPrologue) : entry(&function.front(
 void Sizes::learn(Operation *op) {
   prologue.insert(op);
   auto check = dyn_cast<cf::AssertOp>(op);
-  auto compare = check ? check.getArg().getDefiningOp<arith::CmpIOp>() : nullptr;
+  auto compare = check ? getCondition(check).getDefiningOp<arith::CmpIOp>() : nullptr;
   if (!compare || compare.getPredicate() != arith::CmpIPredicate::eq ||
       !isWideInteger(compare.getLhs().getType()))
     return;

@@ -40,7 +40,8 @@ TEST_CASE("a result is sliced from its end") {
   bool optimize = GENERATE(false, true);
   Model model(sum, {.optimize = optimize, .slices = {{"result0", 1, -1, 1}}});
   requireClose(model.call(tensors({"2x2xf32=1,2,3,4", "2x2xf32=10"})), tensors({"2x1xf32=12,14"}));
-  CHECK_THAT(model.failureOf(tensors({"2x0xf32=", "2x0xf32="})), ContainsSubstring("too short"));
+  CHECK_THAT(model.failureOf(tensors({"2x0xf32=", "2x0xf32="})),
+             ContainsSubstring("needs size 1, but has 0"));
 }
 
 TEST_CASE("an unknown CPU is refused") {

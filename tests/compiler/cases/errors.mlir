@@ -57,7 +57,7 @@ func.func @main(%x: tensor<?xf32>, %at: tensor<2xindex>) -> tensor<2xf32> {
 }
 
 // CASE: slices
-// FAILS: 4xf32=1 i64=3 i64=2 i64=1 -> slice out of range
+// FAILS: 4xf32=1 i64=3 i64=2 i64=1 -> slice out of range in dimension 0, whose size is 4: offset 3, size 2, stride 1
 // FAILS: 4xf32=1 i64=0 i64=-1 i64=1 -> slice out of range
 // FAILS: 4xf32=1 i64=0 i64=5 i64=4611686018427387904 -> slice out of range
 // CALL: 4xf32=1,2,3,4 i64=3 i64=2 i64=-2 -> 2xf32=4,2
@@ -68,14 +68,14 @@ func.func @main(%x: tensor<4xf32>, %first: index, %count: index, %step: index) -
 }
 
 // CASE: sizes that disagree
-// FAILS: @0 2x3xf32=1 4x2xf32=1 2x2xf32=0 -> linalg.matmul differ in size
+// FAILS: @0 2x3xf32=1 4x2xf32=1 2x2xf32=0 -> linalg.matmul differ in size: 3 and 4
 // CALL: @0 2x0xf32= 0x1xf32= 2x1xf32=5 -> 2x1xf32=5
-// FAILS: @1 4xf32=1 3xf32=1 3xf32=0 -> linalg.conv_1d is too small
+// FAILS: @1 4xf32=1 3xf32=1 3xf32=0 -> linalg.conv_1d is too small: its size is 4, and index 4 is read
 // CALL: @1 5xf32=1 3xf32=1 3xf32=0 -> 3xf32=3
-// FAILS: @2 3xf32=1 -> dimension 0 must be 2
-// FAILS: @2 2x1xf32=1 -> another rank
+// FAILS: @2 3xf32=1 -> dimension 0 must be 2, but is 3
+// FAILS: @2 2x1xf32=1 -> another rank: 2, not 1
 // CALL: @2 2xf32=1 -> 2xf32=1
-// FAILS: @3 2xf32=1 3xf32=1 -> 'n'
+// FAILS: @3 2xf32=1 3xf32=1 -> 'n': 2 and 3
 func.func @product(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>, %c: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %r = linalg.matmul ins(%a, %b : tensor<?x?xf32>, tensor<?x?xf32>) outs(%c : tensor<?x?xf32>) -> tensor<?x?xf32>
   return %r : tensor<?x?xf32>
@@ -93,8 +93,46 @@ func.func @named(%a: tensor<?xf32> {mlc.dim_names = ["n"]}, %b: tensor<?xf32> {m
   return %r : tensor<?xf32>
 }
 
+// CASE: checks name their numbers in loops, in callees, and once they are constants
+// FAILS: @0 3xf32=1 i64=7 -> index out of range in dimension 0, whose size is 3: 3
+// CALL: @0 3xf32=1 i64=3 -> f32=3
+// FAILS: @1 2x3xf32=1 2x4xf32=1 -> tensor.concat differ in size: 3 and 4
+// FAILS: @2 7xf32=1 i64=2 -> another number of elements: 7 and 4
+// FAILS: @3 2xf32=1,2 -> index out of range in dimension 0, whose size is 2: 9
+func.func private @read(%x: tensor<?xf32>, %i: index) -> f32 attributes {no_inline} {
+  %v = tensor.extract %x[%i] : tensor<?xf32>
+  return %v : f32
+}
+func.func @loop(%x: tensor<?xf32>, %n: index) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0.0 : f32
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %zero) -> f32 {
+    %v = func.call @read(%x, %i) : (tensor<?xf32>, index) -> f32
+    %next = arith.addf %sum, %v : f32
+    scf.yield %next : f32
+  }
+  return %r : f32
+}
+func.func @join(%a: tensor<2x?xf32>, %b: tensor<2x?xf32>) -> tensor<4x?xf32> {
+  %r = tensor.concat dim(0) %a, %b : (tensor<2x?xf32>, tensor<2x?xf32>) -> tensor<4x?xf32>
+  return %r : tensor<4x?xf32>
+}
+func.func @fold(%x: tensor<?xf32>, %n: index) -> tensor<?x2xf32> {
+  %r = tensor.expand_shape %x [[0, 1]] output_shape [%n, 2] : tensor<?xf32> into tensor<?x2xf32>
+  return %r : tensor<?x2xf32>
+}
+func.func @computed(%x: tensor<2xf32>) -> f32 {
+  %c0 = arith.constant 0 : index
+  %roots = arith.constant dense<[3, 1]> : tensor<2xindex>
+  %squares = linalg.map {arith.muli} ins(%roots, %roots : tensor<2xindex>, tensor<2xindex>) outs(%roots : tensor<2xindex>)
+  %i = tensor.extract %squares[%c0] : tensor<2xindex>
+  %v = tensor.extract %x[%i] : tensor<2xf32>
+  return %v : f32
+}
+
 // CASE: impossible allocations
-// FAILS: i64=-1 i64=1 -> a size is negative
+// FAILS: i64=-1 i64=1 -> a size is negative: -1
 // FAILS: i64=100000000 i64=100000000 -> test.mlir:9:8: cannot allocate
 // FAILS: i64=4294967296 i64=4294967296 -> cannot allocate
 // CALL: i64=2 i64=3 -> f32=1
@@ -209,7 +247,7 @@ func.func @size(%x: tensor<?xi64>, %b: index) -> tensor<?x?xi64> {
 
 // CASE: a size is checked before the earlier operations that come to assume it
 // FAILS: 1xf32=0 i1=1 -> differ in size
-// FAILS: 1000000xf32=0 i1=1 -> differ in size
+// FAILS: 1000000xf32=0 i1=1 -> differ in size: 1000000 and 65536
 // CALL: 1xf32=0 i1=0 -> f32=0
 // CALL: 65536xf32=0 i1=1 -> f32=65536
 func.func @main(%x: tensor<?xf32>, %wanted: i1) -> tensor<f32> {
