@@ -76,7 +76,8 @@ TEST_CASE_METHOD(Shell, "a model that fails exits with 3") {
   };
   fails(with("0", "0", "2"), 3, "Div 'q': integer division by zero");
   fails(with("1", "1", "2"), 3, "Gather 'e': an index is out of range");
-  fails(with("1", "0", "2000000000000"), 3, "Expand 'c': the shape [?] is past the limit");
+  fails(with("1", "0", "2000000000000"), 3,
+        "Expand 'c': the shape [2000000000000] is past the limit");
 }
 
 TEST_CASE_METHOD(Shell, "an input that an axis depends on goes into the compilation") {

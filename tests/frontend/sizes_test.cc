@@ -114,7 +114,7 @@ TEST_CASE("a session goes on after a call that fails") {
   for (const auto &[bad, message] : std::vector<std::pair<Tensors, std::string>>{
            {inputs("0", "0", "2"), "integer division by zero"},
            {inputs("2", "1", "2"), "an index is out of range"},
-           {inputs("2", "0", "2000000000000"), "the shape [?] is past the limit"}}) {
+           {inputs("2", "0", "2000000000000"), "the shape [2000000000000] is past the limit"}}) {
     CHECK_THAT(model.failureOf(bad), ContainsSubstring(message));
     requireClose(model.call(inputs("2", "0", "4")), tensors({"1xi64=12"}));
   }

@@ -4,7 +4,9 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
+#include "runtime/abi.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -15,14 +17,37 @@ namespace {
 // The longest list of sizes, axes or split points that an operator reads one by one.
 constexpr int64_t kMaxListLength = 1 << 16;
 
-std::string pastElementLimit(const Shape &shape) {
-  return "the shape " + describe(shape) + " is past the limit of 2^40 elements";
+std::string pastElementLimit(const std::string &shape) {
+  return "the shape " + shape + " is past the limit of 2^40 elements";
+}
+
+// Replaces each "{}" with what `show` makes of the next number.
+std::string fillIn(const Twine &message, const Shape &numbers,
+                   function_ref<std::string(Dim)> show) {
+  std::string text, pattern = message.str();
+  StringRef rest = pattern;
+  for (Dim number : numbers) {
+    auto [before, after] = rest.split("{}");
+    text += before.str() + show(number);
+    rest = after;
+  }
+  return text + rest.str();
+}
+
+// A body may become a kernel, which can report a failure but no numbers.
+bool isInBody(Block *block) {
+  Operation *parent = block->getParentOp();
+  return isa<linalg::LinalgOp>(parent) || parent->getParentOfType<linalg::LinalgOp>();
 }
 
 } // namespace
 
 std::string describe(const Shape &shape) {
   return "[" + llvm::join(shape.map([](Dim dim) { return dim.str(); }), ", ") + "]";
+}
+
+std::string placeholders(const Shape &shape) {
+  return "[" + llvm::join(std::vector<StringRef>(shape.size(), "{}"), ", ") + "]";
 }
 
 bool isSmall(const Shape &shape) {
@@ -79,7 +104,7 @@ RankedTensorType Builder::typeOf(Element type, const Shape &shape) {
       count = llvm::SaturatingMultiply<uint64_t>(count, dim.constant());
   }
   if (count > kMaxElements)
-    refuse(pastElementLimit(shape));
+    refuse(pastElementLimit(describe(shape)));
   return RankedTensorType::get(
       shape.map([](Dim dim) { return dim.isConstant() ? dim.constant() : ShapedType::kDynamic; }),
       typeOf(type));
@@ -103,12 +128,31 @@ SmallVector<OpFoldResult> Builder::mixed(const Shape &list) {
   });
 }
 
-void Builder::check(Dim condition, const Twine &message) {
+// The compiler reads the numbers from a cast of the condition: see compiler/support/assertions.h.
+void Builder::emitAssertion(Value condition, const Twine &message, const Shape &numbers) {
+  SmallVector<Value> operands = {condition};
+  std::string text = fillIn(message, numbers, [&](Dim number) {
+    if (number.isConstant() || isInBody(ir.getInsertionBlock()))
+      return number.str();
+    operands.push_back(dims.valueOf(number));
+    const Atom *atom = asAtom(number);
+    bool isNamed = atom && atom->kind == Atom::Kind::Value && atom->name != "?";
+    return (isNamed ? atom->name + "=" : "") + char{MLC_NUMBER_MARK};
+  });
+  if (operands.size() > 1) {
+    auto cast = UnrealizedConversionCastOp::create(ir, loc, condition.getType(), operands);
+    cast->setAttr("mlc.numbers", ir.getUnitAttr());
+    condition = cast.getResult(0);
+  }
+  cf::AssertOp::create(ir, loc, condition, text);
+}
+
+void Builder::check(Dim condition, const Twine &message, const Shape &numbers) {
   if (condition == 0)
-    mismatch(message);
+    mismatch(fillIn(message, numbers, std::mem_fn(&Dim::str)));
   if (resolve(condition) == 1)
     return;
-  cf::AssertOp::create(ir, loc, dims.truthOf(condition), message.str());
+  emitAssertion(dims.truthOf(condition), message, numbers);
   if (facts.try_emplace(condition.order(), 1).second)
     factOrder.push_back(condition.order());
 }
@@ -129,7 +173,7 @@ Dim Builder::unify(Dim a, Dim b) {
   b = resolve(b);
   if (a == b)
     return a;
-  check(equal(a, b), "sizes disagree: " + a.str() + " and " + b.str());
+  check(equal(a, b), "sizes disagree: {} and {}", {a, b});
   if (b.order() < a.order())
     std::swap(a, b);
   if (facts.try_emplace(b.order(), a).second)
@@ -138,7 +182,7 @@ Dim Builder::unify(Dim a, Dim b) {
 }
 
 Dim Builder::checkedSize(Dim dim) {
-  check(lessEqual(0, dim), "the size " + dim.str() + " is negative");
+  check(lessEqual(0, dim), "the size {} is negative", {dim});
   checkSummand(dim, "a size");
   return max(dim, 0);
 }
@@ -147,7 +191,7 @@ void Builder::checkSummand(Dim number, const Twine &what) {
   constexpr int64_t kLargest = int64_t{1} << 60;
   if (number.isConstant() || number.isFromData())
     check(both(lessEqual(-kLargest, number), lessEqual(number, kLargest)),
-          what + " is out of range");
+          what + " is out of range: {}", {number});
 }
 
 void Builder::checkElementCount(const Shape &shape) {
@@ -160,7 +204,7 @@ void Builder::checkElementCount(const Shape &shape) {
   for (Dim size : sizes) {
     if (!size.isConstant() && !isFromData && room.range().low >= kAmpleRoom)
       return;
-    check(lessEqual(size, room), pastElementLimit(shape));
+    check(lessEqual(size, room), pastElementLimit(placeholders(shape)), shape);
     room = floorDiv(room, size);
   }
 }
@@ -169,7 +213,10 @@ Scalar Builder::checkedIndex(const Scalar &given, Dim size) {
   Scalar position = index(given);
   position = select(position < 0, position + size, position);
   Scalar valid = isWithin(position, size);
-  checkAtRunTime(valid, "an index is out of range");
+  if (!size.isConstant() && isInBody(ir.getInsertionBlock()))
+    checkAtRunTime(valid, "an index is out of range");
+  else if (valid.constant() != 1.0)
+    emitAssertion(valid.value(), "an index is out of range for size {}", {size});
   // A read has no side effect, so a pass may move it above the check.
   return select(valid, position, 0);
 }

@@ -32,6 +32,8 @@ using Tensors = List<Tensor>;
 using Sizes = List<std::optional<Dim>>;
 
 std::string describe(const Shape &shape);
+// "[{}, {}]" for a shape of rank 2, in the message of a check.
+std::string placeholders(const Shape &shape);
 // Whether a tensor of this shape can have known elements.
 bool isSmall(const Shape &shape);
 // Resolves an axis that may count from the end.
@@ -65,7 +67,8 @@ public:
   llvm::SmallVector<mlir::OpFoldResult> mixed(const Shape &dims);
 
   // Fails now if the condition is known to be false, and otherwise checks it during the call.
-  void check(Dim condition, const llvm::Twine &message);
+  // Each "{}" in the message stands for one of `numbers`, and a call reports the value that it had.
+  void check(Dim condition, const llvm::Twine &message, const Shape &numbers = {});
   void checkAtRunTime(const Scalar &condition, const llvm::Twine &message);
   // Checks that two sizes are equal, and returns the one that stands for both from here on.
   Dim unify(Dim a, Dim b);
@@ -118,6 +121,8 @@ public:
 
 private:
   using Key = std::pair<unsigned, int64_t>;
+
+  void emitAssertion(mlir::Value condition, const llvm::Twine &message, const Shape &numbers);
 
   // What the checks on the way here have shown a size or a condition to equal.
   std::map<Key, Dim> facts;
