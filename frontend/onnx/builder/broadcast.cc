@@ -15,7 +15,7 @@ Dim broadcastSizes(Builder &b, Dim x, Dim y) {
   for (auto [one, other] : {std::pair(x, y), std::pair(y, x)})
     if (mayStretch(one, other))
       fits = either(fits, equal(one, 1));
-  b.check(fits, "sizes " + x.str() + " and " + y.str() + " do not broadcast");
+  b.check(fits, "sizes {} and {} do not broadcast", {x, y});
   return broadcastOf(x, y);
 }
 
@@ -45,8 +45,8 @@ Tensor stretch(Builder &b, const Tensor &given, const Shape &shape) {
     Dim own = tensor.shape[i];
     target[i] = own == 1 ? own : b.resolve(target[i]);
     if (own != target[i] && target[i] != 1 && mayStretch(own, target[i])) {
-      b.check(either(equal(own, target[i]), equal(own, 1)),
-              "size " + own.str() + " does not broadcast to " + target[i].str());
+      b.check(either(equal(own, target[i]), equal(own, 1)), "size {} does not broadcast to {}",
+              {own, target[i]});
       undecided.push_back(i);
     }
   }

@@ -256,11 +256,13 @@ Tensors split(Builder &b, const Tensor &tensor, int64_t axis, const Shape &given
   Shape sizes = given.map([&](Dim size) { return b.checkedSize(size); });
   Shape starts{0};
   for (Dim size : sizes) {
-    b.check(lessEqual(size, tensor.shape[axis]), "a part is longer than the axis that is split");
+    b.check(lessEqual(size, tensor.shape[axis]),
+            "a part is longer than the axis that is split: {} and {}", {size, tensor.shape[axis]});
     starts.push_back(starts.back() + size);
   }
   b.check(equal(starts.back(), tensor.shape[axis]),
-          "parts of sizes " + describe(sizes) + " do not make up " + tensor.shape[axis].str());
+          "parts of sizes " + placeholders(sizes) + " do not make up {}",
+          sizes + Shape{tensor.shape[axis]});
   return iota(0, sizes.size()).map([&](int64_t i) {
     return sliceAxis(b, tensor, axis, starts[i], sizes[i]);
   });
@@ -270,9 +272,10 @@ Tensor gather(Builder &b, const Tensor &tensor, const Tensor &indices, int64_t a
   Dim size = tensor.shape[axis];
   Shape shape = tensor.shape.replacing(axis, indices.shape);
   if (indices.isKnown() && product(indices.shape) == 1) {
-    Dim position = b.dimOf(b.only(indices));
-    position = select(less(position, 0), position + size, position);
-    b.check(both(lessEqual(0, position), less(position, size)), "an index is out of range");
+    Dim given = b.dimOf(b.only(indices));
+    Dim position = select(less(given, 0), given + size, given);
+    b.check(both(lessEqual(0, position), less(position, size)),
+            "an index is out of range for size {}: {}", {size, given});
     return reshape(b, sliceAxis(b, tensor, axis, position, 1), shape);
   }
   auto read = [&](const Point &p) {

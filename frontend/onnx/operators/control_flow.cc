@@ -212,7 +212,8 @@ private:
     if (!known[0]) {
       for (int64_t axis = 0; axis < row.rank(); ++axis)
         b.check(either(equal(i, 0), equal(row.shape[axis], stack.shape[1 + axis])),
-                "a scan output changes its shape between iterations");
+                "a scan output changes its shape between iterations: a size of {} becomes {}",
+                {stack.shape[1 + axis], row.shape[axis]});
       auto grow = [&] {
         Tensor larger = b.empty(row.type, Shape{2 * i + 8} + row.shape);
         return State{{insertSlice(b, stack, larger, Shape(stack.rank(), 0))}};

@@ -122,7 +122,10 @@ Results columnsToImage(const Node &n) {
   Window w = Window::over(n, image, block);
   Shape leading{n[0].shape[0], floorDiv(n[0].shape[1], product(block))};
   Tensor columns = b.withShape(n[0], {leading[0], leading[1] * product(block), product(w.output)});
-  b.check(less(0, product(w.output)), "the block is larger than the padded image");
+  b.check(less(0, product(w.output)),
+          "the block is larger than the padded image: " + placeholders(block) + " and " +
+              placeholders(image) + " before padding",
+          block + image);
   auto addTap = [&](const Point &p) {
     Scalars taps = p.indices.from(2 + w.rank());
     Scalar exists = b.scalar(Element::Bool, 1);

@@ -87,7 +87,7 @@ Results padAxes(const Node &n) {
   for (int64_t i = 0; i < x.rank(); ++i) {
     shape[i] = shape[i] + max(before[i], 0) + max(after[i], 0);
     b.check(either(less(0, kept.shape[i]), equal(shape[i], kept.shape[i])),
-            "an empty axis has no border to repeat");
+            "an empty axis has no border to repeat up to size {}", {shape[i]});
   }
   auto read = [&](const Point &p) {
     Scalars at = p.indices;
@@ -108,7 +108,9 @@ int64_t elementsAxis(const Node &n) {
   int64_t axis = n.axis(n[0].rank());
   for (int64_t i = 0; i < n[0].rank(); ++i)
     if (i != axis)
-      n.b.check(lessEqual(n[1].shape[i], n[0].shape[i]), "indices is larger than data");
+      n.b.check(lessEqual(n[1].shape[i], n[0].shape[i]),
+                "indices is larger than data in axis {}: {} and {}",
+                {i, n[1].shape[i], n[0].shape[i]});
   return axis;
 }
 

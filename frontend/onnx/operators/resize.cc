@@ -36,7 +36,7 @@ public:
     llvm::erase_if(axes, [&](const Axis &axis) { return isUnchanged(axis); });
     for (const Axis &axis : axes)
       b.check(either(less(0, axis.input), equal(axis.output, 0)),
-              "an empty axis cannot be resized");
+              "an empty axis cannot be resized to {}", {axis.output});
     Tensor result = n[0];
     if (mode == "nearest") {
       result = nearest(axes);

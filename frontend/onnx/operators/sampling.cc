@@ -51,7 +51,8 @@ Scalar sample(Builder &b, const Tensor &image, const Scalars &leading, const Lis
 void checkImage(Builder &b, const Tensor &image) {
   if (image.rank() < 3 || image.rank() > 6)
     mismatch("its image must have 1 to 4 spatial axes");
-  b.check(less(0, product(image.shape.from(2))), "its image is empty");
+  b.check(less(0, product(image.shape.from(2))), "its image is empty: " + placeholders(image.shape),
+          image.shape);
 }
 
 Scalar reflect(const Scalar &x, const Scalar &low, const Scalar &high) {

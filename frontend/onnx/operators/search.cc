@@ -28,7 +28,7 @@ Results topK(const Node &n) {
   const Tensor &x = n[0];
   int64_t axis = n.axis(x.rank());
   Dim k = b.checkedSize(n.has(1) ? b.dimOf(b.only(n[1])) : n.integer("k"));
-  b.check(lessEqual(k, x.shape[axis]), "k is larger than the axis");
+  b.check(lessEqual(k, x.shape[axis]), "k is larger than the axis: {} and {}", {k, x.shape[axis]});
   bool largest = n.integer("largest", 1) != 0;
   Tensor positions =
       update(b, x.shape.without(axis), b.empty(Element::I64, x.shape.with(axis, k)),

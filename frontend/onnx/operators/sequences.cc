@@ -67,7 +67,7 @@ Results splitToSequence(const Node &n) {
   } else {
     Dim total = n[0].shape[axis];
     Dim each = n.has(1) ? b.dimOf(b.only(n[1])) : 1;
-    b.check(less(0, each), "its split is not positive");
+    b.check(less(0, each), "its split is not positive: {}", {each});
     int64_t count =
         std::min(b.constant(ceilDiv(total, each), "its number of parts"), kMaxLength + 1);
     sizes = iota(1, count + 1).map([&](int64_t i) {

@@ -60,7 +60,8 @@ Results reshapeTo(const Node &n) {
   }
   if (!n.flag("allowzero"))
     checkReadingsAgree(b, from, sizes);
-  b.check(lessEqual(inferredCount, 1), "the new shape has more than one -1");
+  b.check(lessEqual(inferredCount, 1), "the new shape has more than one -1: " + placeholders(sizes),
+          sizes);
   Dim known = product(others);
   if (inferredCount == 1 && known.isConstant() && product(from).isConstant() &&
       floorDiv(product(from), known) * known != product(from))
@@ -162,7 +163,8 @@ Results spaceToDepth(const Node &n) {
   Dim height = floorDiv(in[2], block);
   Dim width = floorDiv(in[3], block);
   b.check(both(equal(height * block, in[2]), equal(width * block, in[3])),
-          "the height and the width must be multiples of the blocksize");
+          "the height and the width must be multiples of the blocksize {}, but are {} and {}",
+          {block, in[2], in[3]});
   Tensor blocks = reshape(b, n[0], {in[0], in[1], height, block, width, block});
   return reshape(b, transpose(b, blocks, {0, 3, 5, 1, 2, 4}),
                  {in[0], in[1] * block * block, height, width});

@@ -20,8 +20,9 @@ struct Transform {
 Tensor fourier(Builder &b, const Tensor &x, const Transform &t) {
   int64_t axis = x.rank() - 2;
   Dim parts = x.shape.back();
-  b.check(both(lessEqual(1, parts), lessEqual(parts, 2)), "the last axis must have size 1 or 2");
-  b.check(less(0, t.length), "the length of the transform is not positive");
+  b.check(both(lessEqual(1, parts), lessEqual(parts, 2)),
+          "the last axis must have size 1 or 2, not {}", {parts});
+  b.check(less(0, t.length), "the length of the transform is not positive: {}", {t.length});
   Dim half = floorDiv(t.length, 2) + 1;
   bool fromHalf = t.isInverse && t.isOneSided;
   Dim used = min(x.shape[axis], fromHalf ? half : t.length);
@@ -64,7 +65,7 @@ Results stft(const Node &n) {
   Tensor signal = n[0].rank() == 2 ? unsqueeze(b, n[0], {2}) : n[0];
   expectRank(signal, 3, "the signal");
   Dim step = b.dimOf(b.only(n[1]));
-  b.check(less(0, step), "its frame_step is not positive");
+  b.check(less(0, step), "its frame_step is not positive: {}", {step});
   Dim length = n.has(2) ? n[2].shape[0] : signal.shape[1];
   if (n.has(3))
     length = b.checkedSize(b.dimOf(b.only(n[3])));

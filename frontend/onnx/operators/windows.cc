@@ -26,7 +26,8 @@ Window Window::fromAttributes(const Node &n, const Shape &kernel) {
   if (rank == 0)
     mismatch("its input has no spatial axes");
   for (Dim size : kernel)
-    n.b.check(both(less(0, size), less(size, 1 << 24)), "the kernel's size is out of range");
+    n.b.check(both(less(0, size), less(size, 1 << 24)), "the kernel's size is out of range: {}",
+              {size});
   Shape pads = sizeList(n, "pads", 2 * rank, 0, 0).as<Dim>();
   return {kernel,
           sizeList(n, "strides", rank, 1, 1),
@@ -61,7 +62,9 @@ Window Window::over(const Node &n, const Shape &input, const Shape &kernel) {
       size = size - lessEqual(input[i] + w.before[i], (size - 1) * stride);
       w.overhang[i] = max((size - 1) * stride - room, 0);
     }
-    n.b.check(lessEqual(0, size), "the kernel is larger than the padded input");
+    n.b.check(lessEqual(0, size),
+              "the kernel is larger than the padded input: {} and {} with pads {} and {}",
+              {w.extent(i), input[i], w.before[i], w.after[i]});
     w.output.push_back(max(size, 0));
   }
   return w;
