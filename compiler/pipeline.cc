@@ -110,7 +110,7 @@ public:
 private:
   void record(Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
-      firstError = describeLocation(diagnostic.getLocation()) + diagnostic.str();
+      firstError = describeError(diagnostic.getLocation(), diagnostic.str());
   }
 
   static llvm::Error bug(const Twine &message) {

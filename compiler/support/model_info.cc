@@ -70,13 +70,16 @@ std::optional<ArrayRef<char>> layOut(ElementsAttr value) {
   return bytes;
 }
 
+// Leaves the runtime's buffer for a message room for the source line.
+std::string shorten(StringRef text) {
+  constexpr size_t longest = 2000;
+  return text.size() > longest ? text.take_front(longest).str() + "..." : text.str();
+}
+
 } // namespace
 
 MlcErrorSite ModelInfo::addError(Location loc, StringRef message) {
-  std::string text = describeLocation(loc);
-  if (message.starts_with(text))
-    text.clear();
-  text += message;
+  std::string text = describeError(loc, message);
   auto [site, isNew] = errorSites.try_emplace(text, errors.size() + 1);
   if (isNew)
     errors.push_back(std::move(text));
@@ -137,13 +140,28 @@ FailureOr<ValueInfo> describeValue(Location loc, Type type, DictionaryAttr attri
   return info;
 }
 
-std::string describeLocation(Location loc) {
-  if (auto named = loc->findInstanceOf<NameLoc>())
-    return named.getName().str() + ": ";
+std::string describeError(Location loc, StringRef message) {
+  // Of several locations that were fused, the place and the quote must be those of one.
+  StringAttr quote;
+  loc->walk([&](Location part) {
+    auto fused = dyn_cast<FusedLoc>(part);
+    auto metadata = fused ? dyn_cast_if_present<DictionaryAttr>(fused.getMetadata()) : nullptr;
+    quote = metadata ? metadata.getAs<StringAttr>("mlc.quote") : nullptr;
+    if (!quote)
+      return WalkResult::advance();
+    loc = part;
+    return WalkResult::interrupt();
+  });
+
+  std::string text;
   if (auto place = loc->findInstanceOf<FileLineColLoc>(); place && place.getLine() != 0)
-    return llvm::formatv("{0}:{1}:{2}: ", place.getFilename().getValue(), place.getLine(),
+    text = llvm::formatv("{0}:{1}:{2}: ", place.getFilename().getValue(), place.getLine(),
                          place.getColumn());
-  return "";
+  if (auto named = loc->findInstanceOf<NameLoc>())
+    text += shorten(named.getName()) + ": ";
+  if (message.starts_with(text))
+    text.clear();
+  return text + shorten(message) + (quote ? "\n" + quote.str() : "");
 }
 
 } // namespace mlc

@@ -63,8 +63,9 @@ private:
 mlir::FailureOr<ValueInfo> describeValue(mlir::Location loc, mlir::Type type,
                                          mlir::DictionaryAttr attributes);
 
-// "file:line:column: ", "node name: " or nothing: the start of a message about `loc`.
-std::string describeLocation(mlir::Location loc);
+// "file:line:column: " and "node name: ", as far as `loc` has them, then the message, and under it
+// the source line that the frontend quoted in the location.
+std::string describeError(mlir::Location loc, llvm::StringRef message);
 
 // Symbols of generated code. Their prefixes keep a model's names apart from libc's.
 constexpr llvm::StringLiteral functionPrefix = "model.";

@@ -1,6 +1,7 @@
 #include "frontend/mlir/loader.h"
 
 #include "frontend/mlir/hex_resources.h"
+#include "frontend/mlir/locations.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -61,24 +62,12 @@ std::string exportAdvice(StringRef error) {
   return llvm::formatv("\nmlc does not read the '{0}' dialect: {1}", match[1], advice);
 }
 
-bool nestsTooDeeply(StringRef text) {
-  int depth = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    char c = text[i];
-    if (c == '"') {
-      for (++i; i < text.size() && text[i] != '"' && text[i] != '\n'; ++i)
-        i += text[i] == '\\' ? 1 : 0;
-    } else if (text.substr(i).starts_with("//")) {
-      i = std::min(text.find('\n', i), text.size());
-    } else if (StringRef("([{<").contains(c)) {
-      // `<=` compares, in an integer set.
-      if (!text.substr(i).starts_with("<=") && ++depth > kMaxNesting)
-        return true;
-    } else if (StringRef(")]}>").contains(c) && depth > 0 && (c != '>' || text[i - 1] != '-')) {
-      --depth;
-    }
-  }
-  return false;
+std::string describeError(Location location, const std::string &message, StringRef path,
+                          const SourceText &source) {
+  std::string quote = source.quote(location);
+  // For an operation in generic form, only the source names the dialect.
+  return describe(location, path) + ": " + message + (quote.empty() ? "" : "\n") + quote +
+         exportAdvice(message + quote);
 }
 
 std::optional<int64_t> byteSize(ShapedType type) {
@@ -126,24 +115,11 @@ LogicalResult resolveResources(ModuleOp module, const HexResources *hex) {
   return failure(result.wasInterrupted());
 }
 
-// The source text from the start of the line that `location` is in, or from its column.
-StringRef textAt(Location location, llvm::SourceMgr &sources, bool fromColumn) {
-  auto place = dyn_cast<FileLineColLoc>(location);
-  const llvm::MemoryBuffer *source = sources.getMemoryBuffer(sources.getMainFileID());
-  if (!place || place.getFilename() != source->getBufferIdentifier() || isBytecode(*source))
-    return "";
-  const char *start = sources
-                          .FindLocForLineAndColumn(sources.getMainFileID(), place.getLine(),
-                                                   fromColumn ? place.getColumn() : 1)
-                          .getPointer();
-  return start ? StringRef(start, source->getBufferEnd() - start).split('\n').first : "";
-}
-
 // The name that an argument has in the source text, if it has one there.
-StringRef spelledName(BlockArgument argument, llvm::SourceMgr &sources) {
+StringRef spelledName(BlockArgument argument, const SourceText &source) {
   if (auto named = dyn_cast<NameLoc>(argument.getLoc()))
     return named.getName();
-  StringRef text = textAt(argument.getLoc(), sources, /*fromColumn=*/true);
+  StringRef text = source.restOfLine(argument.getLoc());
   if (!text.consume_front("%"))
     return "";
   return text.take_while([](char c) { return llvm::isAlnum(c) || StringRef("$._-").contains(c); });
@@ -161,11 +137,11 @@ DictionaryAttr withSignature(DictionaryAttr given, Type type, const Twine &name)
   return attributes.getDictionary(type.getContext());
 }
 
-void nameSignature(func::FuncOp function, llvm::SourceMgr &sources) {
+void nameSignature(func::FuncOp function, const SourceText &source) {
   llvm::StringSet<> taken;
   for (BlockArgument argument : function.getArguments()) {
     unsigned index = argument.getArgNumber();
-    std::string name = spelledName(argument, sources).str();
+    std::string name = spelledName(argument, source).str();
     if (name.empty() || !taken.insert(name).second)
       name = "arg" + std::to_string(index);
     function.setArgAttrs(index,
@@ -176,47 +152,63 @@ void nameSignature(func::FuncOp function, llvm::SourceMgr &sources) {
         index, withSignature(function.getResultAttrDict(index), type, "result" + Twine(index)));
 }
 
+// Whether there is a function to run.
+bool nameSignatures(ModuleOp module, const SourceText &source) {
+  bool hasEntry = false;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isPublic() && !function.isExternal()) {
+      nameSignature(function, source);
+      hasEntry = true;
+    }
+  }
+  return hasEntry;
+}
+
 } // namespace
 
 llvm::Expected<LoadedModel> loadMlir(MLIRContext &context, const MappedFile &file) {
   StringRef path = file->getBufferIdentifier();
-  auto sources = std::make_shared<llvm::SourceMgr>();
   std::optional<HexResources> hex;
-  if (isBytecode(*file)) {
-    sources->AddNewSourceBuffer(std::make_unique<SharedBuffer>(file), SMLoc());
-  } else {
-    StringRef text = hex.emplace(*file).text();
-    if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-      return llvm::createStringError(path + " is UTF-16 text; save it as UTF-8");
-    if (nestsTooDeeply(text))
-      return llvm::createStringError(path + " nests deeper than the limit of " +
-                                     Twine(kMaxNesting) + " levels");
-    sources->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, path), SMLoc());
-  }
+  StringRef text = isBytecode(*file) ? StringRef() : hex.emplace(*file).text();
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return llvm::createStringError(path + " is UTF-16 text; save it as UTF-8");
+  SourceText source(path, text);
 
   std::string error;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error || !error.empty())
-      return;
-    error = diagnostic.str().substr(0, kMaxMessageLength);
-    // For an operation in generic form, only the source names the dialect.
-    StringRef line = textAt(diagnostic.getLocation(), *sources, /*fromColumn=*/false);
-    error = describe(diagnostic.getLocation(), path) + ": " + error +
-            exportAdvice(error + line.take_front(kMaxMessageLength).str());
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && error.empty())
+      error = describeError(diagnostic.getLocation(), diagnostic.str().substr(0, kMaxMessageLength),
+                            path, source);
   });
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
-  if (!module || failed(resolveResources(*module, hex && hex->hasStubs() ? &*hex : nullptr)))
+  if (std::optional<Location> deep = source.findNesting(&context, kMaxNesting)) {
+    emitError(*deep) << "this nests deeper than the limit of " << kMaxNesting << " levels";
     return llvm::createStringError(error);
-
-  bool hasEntry = false;
-  for (auto function : module->getOps<func::FuncOp>()) {
-    if (function.isPublic() && !function.isExternal()) {
-      nameSignature(function, *sources);
-      hasEntry = true;
-    }
   }
-  if (!hasEntry)
+  auto parse = [&](std::unique_ptr<llvm::MemoryBuffer> buffer) {
+    auto sources = std::make_shared<llvm::SourceMgr>();
+    sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
+    return parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
+  };
+  OwningOpRef<ModuleOp> module = parse(hex ? llvm::MemoryBuffer::getMemBuffer(text, path)
+                                           : std::make_unique<SharedBuffer>(file));
+
+  // A location in the text hides where its operation stands, which a copy without them shows.
+  OwningOpRef<ModuleOp> bare;
+  if (std::optional<std::string> bareText = source.withoutLocations()) {
+    std::string given = std::exchange(error, "");
+    bare = parse(llvm::MemoryBuffer::getMemBuffer(*bareText, path));
+    if (module || bare)
+      error = given;
+  }
+  if (!module)
+    return llvm::createStringError(error);
+  if (!nameSignatures(*module, source))
     return llvm::createStringError(path + " has no public func.func to run");
+  if (bare)
+    takePlaces(*module, *bare);
+  if (failed(resolveResources(*module, hex && hex->hasStubs() ? &*hex : nullptr)))
+    return llvm::createStringError(error);
+  attachQuotes(*module, source);
   return LoadedModel{std::move(module), {path.str()}};
 }
 

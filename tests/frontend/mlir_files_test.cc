@@ -13,6 +13,7 @@ namespace mlc::test {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
+using Catch::Matchers::EndsWith;
 using llvm::StringRef;
 
 std::string withResource(StringRef digits) {
@@ -65,6 +66,46 @@ TEST_CASE("damaged text with resources is refused by its file's name, or loads")
   }
 }
 
+TEST_CASE("the parser's and the verifier's errors show their line") {
+  CHECK_THAT(errorFor("func.func @f() {\r\n\t/x\r\n}"),
+             ContainsSubstring("model.mlir:2:2: ") && EndsWith("\n\t/x\n\t^"));
+  for (std::string given : {"", " loc(unknown)", " loc(#far)", R"( loc("a(b"("net.py":1:1)))"}) {
+    std::string line = "  return %x : i32" + given;
+    CHECK_THAT(
+        errorFor("#far = loc(\"net.py\":9:9)\nfunc.func @f(%x: i32) -> f32 {\n" + line + "\n}"),
+        ContainsSubstring("model.mlir:3:3: type of return") && EndsWith(line + "\n  ^"));
+  }
+  CHECK_THAT(errorFor("func.func @f() { return loc(7) }"), ContainsSubstring("model.mlir:1:29: "));
+}
+
+TEST_CASE("a quoted line is short, and safe for a terminal") {
+  CHECK_THAT(errorFor("func.func @\"\x1b[2J\xff\u202e\u00e9\"() ?"),
+             EndsWith("\nfunc.func @\"\\x1b[2J\\xff\\xe2\\x80\\xae\u00e9\"() ?\n" +
+                      std::string(40, ' ') + "^"));
+  std::string filler(1 << 20, ' ');
+  std::string error = errorFor("func.func @f() {" + filler + "?" + filler + "}");
+  CHECK(error.size() < 1000);
+  CHECK_THAT(error, ContainsSubstring("\n..." + filler.substr(0, 200) + "? ") &&
+                        EndsWith(" ...\n" + filler.substr(0, 203) + "^"));
+}
+
+TEST_CASE("damaged text with locations is refused at a place in its own file, or loads") {
+  Folder folder;
+  for (int seed = 0; seed < testing::fuzzRounds(); ++seed) {
+    CAPTURE(seed);
+    std::string text = testing::mutate(R"(func.func @f(%x: i32 loc("x")) -> i32 {
+  %y = arith.addi %x, %x : i32 loc("net.py":1:2)
+  return %y : i32 loc(unknown)
+})",
+                                       seed);
+    llvm::Expected<std::string> loaded = tryLoad(folder.write("model.mlir", text));
+    if (!loaded)
+      REQUIRE_THAT(llvm::toString(loaded.takeError()),
+                   ContainsSubstring("model.mlir:") || ContainsSubstring("is empty") ||
+                       ContainsSubstring("no public func.func"));
+  }
+}
+
 TEST_CASE("arguments keep the names that they have in the text") {
   CHECK_THAT(load(Folder().write("model.mlir", "func.func @f(%image: tensor<?xf32>) -> "
                                                "tensor<?xf32> { return %image : tensor<?xf32> }")),
@@ -86,7 +127,7 @@ TEST_CASE("text that cannot run says why") {
   CHECK_THAT(errorFor("module {}"), ContainsSubstring("no public func.func"));
   CHECK_THAT(errorFor(StringRef("\xFF\xFEm\0", 4)), ContainsSubstring("UTF-16"));
   CHECK_THAT(errorFor("func.func @f() attributes {a = " + std::string(100000, '[')),
-             ContainsSubstring("limit of 200"));
+             ContainsSubstring("model.mlir:1:231: ") && ContainsSubstring("limit of 200"));
 }
 
 } // namespace
