@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::sparse_tensor;
@@ -24,7 +25,8 @@ LogicalResult checkType(Value value) {
   if (describe(value.getType()))
     return success();
   return emitError(value.getLoc())
-         << "cannot store " << value.getType() << ": a sparse tensor has at most " << MLC_MAX_RANK
+         << "cannot store " << value.getType() << ": a sparse tensor has at most "
+         << int{MLC_MAX_RANK}
          << " levels, none of them batch, each a dimension or its floordiv or mod by a constant, "
             "and elements that are i1 to i64, index, f16, bf16, f32, f64 or complex";
 }
@@ -87,6 +89,58 @@ LogicalResult packConstant(Operation *op, ElementsAttr constant) {
   return success();
 }
 
+// Each number of a file must suit every reader, so the strictest kind of number loses nothing.
+Type getCommonElement(Type a, Type b) {
+  if (a == b)
+    return a;
+  if (a.isIntOrIndex() && b.isIntOrIndex())
+    return a.isInteger(1) || getElementBytes(a) < getElementBytes(b) ? a : b;
+  if (a.isIntOrIndex() || b.isIntOrIndex())
+    return a.isIntOrIndex() ? a : b;
+  Type widest = Float64Type::get(a.getContext());
+  return isa<ComplexType>(a) && isa<ComplexType>(b) ? ComplexType::get(widest) : widest;
+}
+
+// Keeps a file's duplicates and zeros, whatever its readers make of them.
+Attribute getListEncoding(MLIRContext *context, int64_t rank) {
+  auto nonunique = [](LevelFormat format) {
+    return *buildLevelType(format, /*ordered=*/true, /*unique=*/false);
+  };
+  SmallVector<LevelType> levels(rank, nonunique(LevelFormat::Singleton));
+  levels.front() = nonunique(LevelFormat::Compressed);
+  return SparseTensorEncodingAttr::get(context, levels);
+}
+
+// The type of an input from which each of `reads` can make its own tensor.
+FailureOr<Type> getFileType(ArrayRef<NewOp> reads) {
+  auto common = cast<RankedTensorType>(NewOp(reads.front()).getType());
+  for (NewOp read : reads) {
+    auto type = cast<RankedTensorType>(read.getType());
+    if (type == common)
+      continue;
+    if (failed(verifyCompatibleShape(type.getShape(), common.getShape())))
+      return read.emitError() << "this reads the file with another shape than another "
+                                 "sparse_tensor.new does: "
+                              << type.cloneWithEncoding({}) << " and "
+                              << common.cloneWithEncoding({});
+    SmallVector<int64_t> shape(common.getShape());
+    for (auto [size, own] : llvm::zip_equal(shape, type.getShape()))
+      if (ShapedType::isDynamic(size))
+        size = own;
+    common = RankedTensorType::get(shape,
+                                   getCommonElement(common.getElementType(), type.getElementType()),
+                                   getListEncoding(type.getContext(), type.getRank()));
+  }
+  return common;
+}
+
+// The operations that read the file that an argument names, if nothing else uses it.
+SmallVector<NewOp> getReads(BlockArgument argument) {
+  if (!llvm::all_of(argument.getUsers(), llvm::IsaPred<NewOp>))
+    return {};
+  return llvm::map_to_vector(argument.getUsers(), llvm::CastTo<NewOp>);
+}
+
 // The attributes of an argument or result once it is the bytes of a sparse tensor.
 DictionaryAttr describeBytes(DictionaryAttr attributes, Type type) {
   NamedAttrList list(attributes);
@@ -140,26 +194,29 @@ LogicalResult packConstants(func::FuncOp function) {
   return success();
 }
 
-void convertSignature(func::FuncOp function) {
+LogicalResult convertSignature(func::FuncOp function) {
   if (!function.isPublic())
-    return;
+    return success();
   Type bytes = getBytesType(function.getContext());
-  auto builder = OpBuilder::atBlockBegin(&function.front());
+  IRRewriter builder(function.getContext());
   for (BlockArgument argument : function.getArguments()) {
     // The file that `sparse_tensor.new` would read from an argument is given as that input.
-    auto read = argument.hasOneUse() ? dyn_cast<NewOp>(*argument.user_begin()) : nullptr;
-    Type type = read ? read.getType() : argument.getType();
-    if (!isSparse(type))
+    SmallVector<NewOp> reads = getReads(argument);
+    FailureOr<Type> type = reads.empty() ? argument.getType() : getFileType(reads);
+    if (failed(type))
+      return failure();
+    if (!isSparse(*type))
       continue;
     unsigned number = argument.getArgNumber();
-    function.setArgAttrs(number, describeBytes(function.getArgAttrDict(number), type));
+    function.setArgAttrs(number, describeBytes(function.getArgAttrDict(number), *type));
     argument.setType(bytes);
-    Value tensor = castTo(builder, argument.getLoc(), type, argument);
+    builder.setInsertionPointToStart(&function.front());
+    Value tensor = castTo(builder, argument.getLoc(), *type, argument);
     argument.replaceAllUsesExcept(tensor, tensor.getDefiningOp());
-    if (read) {
-      read.replaceAllUsesWith(tensor);
-      builder.setInsertionPointAfterValue(tensor);
-      read.erase();
+    for (NewOp read : reads) {
+      builder.setInsertionPoint(read);
+      builder.replaceOp(read,
+                        builder.createOrFold<ConvertOp>(read.getLoc(), read.getType(), tensor));
     }
   }
 
@@ -175,6 +232,7 @@ void convertSignature(func::FuncOp function) {
     }
   }
   function.setType(builder.getFunctionType(function.front().getArgumentTypes(), results));
+  return success();
 }
 
 void checkArguments(func::FuncOp function) {

@@ -1,5 +1,6 @@
 #include "compiler/sparse/steps.h"
 #include "compiler/sparse/storage.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -119,8 +120,11 @@ Values lowerDisassembly(StorageBuilder &b, DisassembleOp op) {
   Values results(op->getNumResults());
   for (auto [number, field] : llvm::enumerate(fields)) {
     Value room = op->getOperand(number + 1), length = getLength(b, storage, field);
-    b.require(arith::CmpIOp::create(b, arith::CmpIPredicate::ule, length, countElements(b, room)),
-              "a buffer is too short for the sparse tensor that is disassembled into it");
+    Value capacity = countElements(b, room);
+    createAssertion(
+        b, arith::CmpIOp::create(b, arith::CmpIPredicate::ule, length, capacity),
+        {"a buffer is too short for the sparse tensor that is disassembled into it: it holds ",
+         capacity, " of ", length, " elements"});
     Value buffer = b.copyToBuffer(room);
     copyField(b, storage, field, buffer, b.dimSizes(room));
     results[number] =

@@ -19,7 +19,7 @@ RankedTensorType withEncoding(Type type, Attribute encoding) {
 }
 
 // Sorted, free of duplicates and as small as the entries: what the sparsifier always handles.
-Attribute getPlainEncoding(Value tensor) {
+SparseTensorEncodingAttr getPlainEncoding(Value tensor) {
   SmallVector<LevelType> levels(cast<ShapedType>(tensor.getType()).getRank(),
                                 LevelFormat::Compressed);
   return SparseTensorEncodingAttr::get(tensor.getContext(), levels);
@@ -46,9 +46,13 @@ void reencodeOperand(OpOperand &operand, Attribute encoding) {
   if (isa<tensor::ExtractOp>(operand.getOwner()))
     builder.setInsertionPointAfterValue(tensor);
   Location loc = operand.getOwner()->getLoc();
-  if (!tensor.getDefiningOp<tensor::EmptyOp>())
-    return operand.set(
-        ConvertOp::create(builder, loc, withEncoding(tensor.getType(), encoding), tensor));
+  if (!tensor.getDefiningOp<tensor::EmptyOp>()) {
+    auto copy = ConvertOp::create(builder, loc, withEncoding(tensor.getType(), encoding), tensor);
+    // To these, all that is stored is present.
+    if (hasSemiringOps(operand.getOwner()))
+      copy->setAttr(keepsFillerAttrName, builder.getUnitAttr());
+    return operand.set(copy);
+  }
   // An empty sparse tensor is all zeros.
   Value empty = createEmptyLike(builder, tensor, encoding);
   if (encoding)
@@ -100,6 +104,14 @@ bool canSplitLoops(linalg::GenericOp op) {
          llvm::all_of(op.getRegionInputArgs(), [](Value input) { return !input.use_empty(); });
 }
 
+// The sparsifier inserts a result for all that an input stores, filler included.
+bool spillsFiller(linalg::GenericOp op, Value input) {
+  Attribute output = getSparseTensorEncoding(op.getResultTypes().front());
+  return hasFiller(input.getType()) && output &&
+         !getSparseTensorType(op.getResult(0)).isAllDense() &&
+         output != getSparseTensorEncoding(input.getType()) && !hasSemiringOps(op);
+}
+
 void normalizeOperands(linalg::GenericOp op) {
   OpOperand &output = *op.getDpsInitOperand(0);
   if (isSparse(output.get()) && !op.payloadUsesValueFromOperand(&output) &&
@@ -119,6 +131,10 @@ void normalizeOperands(linalg::GenericOp op) {
     else if (!type.isAllOrdered() || !type.isUniqueLvl(type.getLvlRank() - 1) ||
              (!type.isPermutation() && !(canSplit && isInput)))
       reencode(operand, getPlainEncoding(operand.get()));
+    else if (isInput && spillsFiller(op, operand.get()))
+      reencode(operand, type.isPermutation() && !type.isIdentity()
+                            ? getPlainEncoding(operand.get()).withDimToLvl(type.getDimToLvl())
+                            : getPlainEncoding(operand.get()));
   }
 }
 

@@ -14,9 +14,9 @@ using namespace sparse;
 void addSparseBoundaryPasses(OpPassManager &pm) {
   addStep(pm, "mlc-sparse-boundary", [](ModuleOp module) {
     for (func::FuncOp function : getSparseFunctions(module)) {
-      if (failed(checkTypes(function)) || failed(packConstants(function)))
+      if (failed(checkTypes(function)) || failed(packConstants(function)) ||
+          failed(convertSignature(function)))
         return failure();
-      convertSignature(function);
       // This early, what has to be computed densely still gets the dense kernels.
       if (failed(normalize(function)))
         return failure();

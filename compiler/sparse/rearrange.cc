@@ -2,6 +2,7 @@
 // coordinates, into a COO buffer if the result is sparse.
 #include "compiler/sparse/steps.h"
 #include "compiler/sparse/storage.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -26,8 +27,9 @@ Value add(StorageBuilder &b, Value lhs, Value rhs) {
   return b.createOrFold<arith::AddIOp>(lhs, rhs);
 }
 
-void requireEqual(StorageBuilder &b, Value lhs, Value rhs, const Twine &message) {
-  b.require(b.createOrFold<arith::CmpIOp>(CmpIPredicate::eq, lhs, rhs), message);
+void requireEqual(StorageBuilder &b, Value lhs, Value rhs, StringRef message) {
+  createAssertion(b, b.createOrFold<arith::CmpIOp>(CmpIPredicate::eq, lhs, rhs),
+                  {message, ": ", lhs, " and ", rhs});
 }
 
 void requireShape(StorageBuilder &b, ValueRange sizes, Type type) {
@@ -46,11 +48,12 @@ public:
   }
 
   // `move` changes an entry's coordinates, and may return a condition for keeping the entry.
-  void take(Value source, function_ref<Value(Values &)> move) {
+  void take(Value source, function_ref<Value(Values &)> move, bool keepsFiller = false) {
+    bool dropsZeros = isSparse(type) && hasFiller(source.getType()) && !keepsFiller;
     b.forEachEntry(source, {}, [&](ValueRange dims, Value value, ValueRange) {
       Values at(dims);
       Value keep = move(at);
-      if (!isSparse(source) && isSparse(type))
+      if (dropsZeros)
         keep = keep ? arith::AndIOp::create(b, keep, b.isNonzero(value)) : b.isNonzero(value);
       auto put = [&] { store(at, b.convertElement(value, type.getElementType()), source); };
       if (keep)
@@ -90,7 +93,7 @@ Value lowerConversion(StorageBuilder &b, Operation *op, Type type) {
     }
   }
   Destination result(b, type, b.dimSizes(source));
-  result.take(source, [](Values &) { return Value(); });
+  result.take(source, [](Values &) { return Value(); }, op->hasAttr(keepsFillerAttrName));
   return result.finish();
 }
 
@@ -187,9 +190,11 @@ Value lowerPadding(StorageBuilder &b, tensor::PadOp op) {
   Values high = getValueOrCreateConstantIndexOp(b, b.getLoc(), op.getMixedHighPad());
   Values sizes = b.dimSizes(op.getSource());
   for (auto [size, before, after] : llvm::zip(sizes, low, high)) {
-    b.require(b.createOrFold<arith::CmpIOp>(
-                  CmpIPredicate::sge, b.createOrFold<arith::MinSIOp>(before, after), b.index(0)),
-              "a padding is negative");
+    createAssertion(b,
+                    b.createOrFold<arith::CmpIOp>(CmpIPredicate::sge,
+                                                  b.createOrFold<arith::MinSIOp>(before, after),
+                                                  b.index(0)),
+                    {"a padding is negative: ", before, " before and ", after, " after"});
     size = add(b, add(b, size, before), after);
   }
   Destination result(b, op.getType(), sizes);
@@ -206,8 +211,8 @@ Value lowerSlice(StorageBuilder &b, tensor::ExtractSliceOp op) {
   Values sizes = getValueOrCreateConstantIndexOp(b, b.getLoc(), op.getMixedSizes());
   Values strides = getValueOrCreateConstantIndexOp(b, b.getLoc(), op.getMixedStrides());
   for (Value stride : strides)
-    b.require(b.createOrFold<arith::CmpIOp>(CmpIPredicate::ne, stride, b.index(0)),
-              "a slice of a sparse tensor has a stride of 0");
+    createAssertion(b, b.createOrFold<arith::CmpIOp>(CmpIPredicate::ne, stride, b.index(0)),
+                    {"a slice of a sparse tensor has a stride of 0"});
   llvm::SmallBitVector dropped = op.getDroppedDims();
   auto withoutDropped = [&](ValueRange all) {
     Values kept;

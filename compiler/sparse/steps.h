@@ -13,7 +13,7 @@ namespace mlc::sparse {
 mlir::LogicalResult checkTypes(mlir::func::FuncOp function);
 // Packs sparse constants, and constants that are converted to sparse, while compiling.
 mlir::LogicalResult packConstants(mlir::func::FuncOp function);
-void convertSignature(mlir::func::FuncOp function);
+mlir::LogicalResult convertSignature(mlir::func::FuncOp function);
 // Checks, before anything reads them, that the bytes passed for sparse arguments are such tensors.
 void checkArguments(mlir::func::FuncOp function);
 
@@ -44,6 +44,8 @@ mlir::LogicalResult lowerInsertions(mlir::func::FuncOp function);
 
 // rearrange.cc
 
+// Marks a sparse_tensor.convert that makes entries even of the zeros that fill a dense level.
+constexpr llvm::StringLiteral keepsFillerAttrName = "mlc.keeps_filler";
 // Whether `op` only moves entries: a conversion, reshape, slice, concatenation or zero padding.
 bool isRearrangement(mlir::Operation *op);
 mlir::Value lowerRearrangement(mlir::Operation *op);

@@ -1,11 +1,11 @@
 #include "compiler/sparse/storage.h"
 
 #include "compiler/dialect/dialect.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -98,11 +98,6 @@ void StorageBuilder::when(Value condition, function_ref<void()> body) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(op.thenBlock());
   body();
-}
-
-void StorageBuilder::require(Value condition, const Twine &message) {
-  if (!matchPattern(condition, m_One()))
-    cf::AssertOp::create(*this, condition, getStringAttr(message));
 }
 
 Value StorageBuilder::allocate(Type element, ArrayRef<int64_t> shape, ValueRange sizes) {
@@ -205,8 +200,9 @@ Values StorageBuilder::toLevelSizes(Type type, ValueRange dimSizes) {
   for (auto [level, size] : llvm::zip(levelsOf(described), sizes)) {
     if (level.part != MLC_PART_REMAINDER)
       continue;
-    require(createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, size, index(0)),
-            mlcSparseStatusText(MLC_SPARSE_BAD_SHAPE));
+    createAssertion(
+        *this, createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, size, index(0)),
+        {"the size ", dimSizes[level.dim], " is not a whole number of blocks of ", level.block});
     size = index(level.block);
   }
   return sizes;
@@ -270,9 +266,10 @@ Value StorageBuilder::createCoo(Type type, ValueRange dimSizes) {
   Values arguments = {typeArgument(getRuntimeType(type)),
                       arrayArgument(toLevelSizes(type, dimSizes))};
   Value coo = CallRuntimeOp::create(*this, pointer, "mlcRtCooCreate", arguments).getResult();
-  require(LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::ne, coo,
-                               LLVM::ZeroOp::create(*this, pointer)),
-          mlcSparseStatusText(MLC_SPARSE_NO_MEMORY));
+  createAssertion(*this,
+                  LLVM::ICmpOp::create(*this, LLVM::ICmpPredicate::ne, coo,
+                                       LLVM::ZeroOp::create(*this, pointer)),
+                  {mlcSparseStatusText(MLC_SPARSE_NO_MEMORY)});
   return coo;
 }
 
@@ -313,9 +310,10 @@ Value StorageBuilder::callChecked(StringRef function, ValueRange arguments,
                                   ArrayRef<MlcSparseStatus> failures) {
   Value result = CallRuntimeOp::create(*this, getIndexType(), function, arguments).getResult();
   for (MlcSparseStatus status : failures)
-    require(arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, result,
-                                  index(-static_cast<int64_t>(status))),
-            mlcSparseStatusText(status));
+    createAssertion(*this,
+                    arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, result,
+                                          index(-static_cast<int64_t>(status))),
+                    {mlcSparseStatusText(status)});
   return result;
 }
 

@@ -47,7 +47,6 @@ public:
   mlir::Value convertIndex(mlir::Value value, mlir::Type type);
   void loop(mlir::Value count, llvm::function_ref<void(mlir::Value)> body);
   void when(mlir::Value condition, llvm::function_ref<void()> body);
-  void require(mlir::Value condition, const llvm::Twine &message);
 
   mlir::Value allocate(mlir::Type element, llvm::ArrayRef<int64_t> shape, mlir::ValueRange sizes);
   mlir::Value allocateZeros(mlir::Type element, llvm::ArrayRef<int64_t> shape,

@@ -36,6 +36,11 @@ bool printLevelType(raw_ostream &out, LevelType level) {
 
 } // namespace
 
+bool hasFiller(Type type) {
+  SparseTensorEncodingAttr encoding = getSparseTensorEncoding(type);
+  return !encoding || encoding.getLvlTypes().back().isa<LevelFormat::Dense, LevelFormat::NOutOfM>();
+}
+
 bool hasSparseOperandOrResult(Operation *op) {
   auto sparse = [](Type type) { return isSparse(type); };
   return llvm::any_of(op->getOperandTypes(), sparse) || llvm::any_of(op->getResultTypes(), sparse);

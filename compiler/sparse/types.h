@@ -20,6 +20,8 @@ inline bool isSparse(mlir::Type type) {
   return static_cast<bool>(mlir::sparse_tensor::getSparseTensorEncoding(type));
 }
 inline bool isSparse(mlir::Value value) { return isSparse(value.getType()); }
+// Whether a tensor may store zeros that only fill its last level, as any dense one does.
+bool hasFiller(mlir::Type type);
 bool hasSparseOperandOrResult(mlir::Operation *op);
 
 // The functions outside the kernels module that have anything sparse in them.

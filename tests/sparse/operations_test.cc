@@ -10,6 +10,10 @@ const Names types = {
     {"CSR", "tensor<2x3xf32" + csr + ">"},
     {"CSC", "tensor<2x3xf32" + csc + ">"},
     {"COO", "tensor<2x3xf32" + coo + ">"},
+    {"Rows", "tensor<2x3xf32" + encoding("(i, j) -> (i : compressed, j : dense)") + ">"},
+    {"Blocks", "tensor<2x3xf32" +
+                   encoding("(i, j) -> (i : dense, j floordiv 3 : compressed, j mod 3 : dense)") +
+                   ">"},
     {"Dense", "tensor<2x3xf32>"},
     {"csr", csr},
     {"each", R"({indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>],
@@ -89,7 +93,7 @@ TEST_CASE("disassemble interleaves COO coordinates, and checks its buffers") {
       return %rc, %rv, %nv : tensor<?x2xindex>, tensor<4xf32>, index
     })";
   CHECK(resultOf(text, {matrix, "3x2xi64=0"}) == "3x2xi64=[0 0][0 2][1 1] 4xf32=1 2 3 9 i64=3");
-  CHECK_THAT(resultOf(text, {matrix, "2x2xi64=0"}), ContainsSubstring("too short"));
+  CHECK_THAT(resultOf(text, {matrix, "2x2xi64=0"}), ContainsSubstring("it holds 4 of 6 elements"));
 }
 
 TEST_CASE("constants are sparse however they are written") {
@@ -188,11 +192,72 @@ TEST_CASE("the file that new would read is an input") {
                  {matrix}) == "2x3xf32=[1 0 2][0 3 0]");
 }
 
+TEST_CASE("one file may be read as several types") {
+  std::string text = R"(
+    !wide = tensor<?x?xf64$csr>
+    func.func @main(%file: !llvm.ptr) -> ($Blocks, $CSC, $CSC, !wide, index) {
+      %a = sparse_tensor.new %file : !llvm.ptr to $Blocks
+      %b = sparse_tensor.new %file : !llvm.ptr to $CSC
+      %c = sparse_tensor.new %file : !llvm.ptr to $CSC
+      %d = sparse_tensor.new %file : !llvm.ptr to !wide
+      %n = sparse_tensor.number_of_entries %d : !wide
+      return %a, %b, %c, %d, %n : $Blocks, $CSC, $CSC, !wide, index
+    })";
+  std::string narrow = "2x3xf32=[1 0 2][0 3 0] ";
+  CHECK(resultOf(text, {"2x3xf64=1,0,2,0,3.000000001,0"}) ==
+        narrow + narrow + narrow + "2x3xf64=[1 0 2][0 3.000000001 0] i64=3");
+  CHECK_THAT(resultOf(text.replace(text.find("?x?"), 3, "5x?")),
+             ContainsSubstring("another shape"));
+}
+
+TEST_CASE("zeros that fill a dense level do not become entries") {
+  std::string from = GENERATE("$Rows", "$Blocks");
+  auto [operation, count] = GENERATE(table<std::string, std::string>({
+      {"%r = sparse_tensor.convert %a : !in to !out", "3"},
+      {"%r = sparse_tensor.concatenate %a, %a {dimension = 0 : index} : !in, !in to !tall", "6"},
+      {"%e = tensor.empty() : !out %r = linalg.copy ins(%a : !in) outs(%e : !out) -> !out", "3"},
+      {"%e = tensor.empty() : !out %r = linalg.add ins(%a, %a : !in, !in) outs(%e : !out) -> !out",
+       "3"},
+      // To a semiring operation, they are present.
+      {R"(%e = tensor.empty() : !out
+          %r = linalg.generic $each ins(%a : !in) outs(%e : !out) {
+          ^bb0(%x: f32, %o: f32):
+            %v = sparse_tensor.unary %x : f32 to f32 present = {
+            ^bb0(%y: f32):
+              %one = arith.constant 1.0 : f32
+              sparse_tensor.yield %one : f32
+            } absent = {}
+            linalg.yield %v : f32
+          } -> !out)",
+       "6"},
+  }));
+  CAPTURE(from, operation);
+  std::string result = operation.ends_with("!tall") ? "!tall" : "!out";
+  CHECK(resultOf("!in = " + from +
+                     " !out = $CSR !tall = tensor<4x3xf32$csr>\n"
+                     "func.func @main(%a: !in) -> index {\n" +
+                     operation + "\n%n = sparse_tensor.number_of_entries %r : " + result +
+                     "\nreturn %n : index }",
+                 {matrix}) == "i64=" + count);
+}
+
+TEST_CASE("a zero that is an entry stays one") {
+  CHECK(resultOf(R"(
+    func.func @main(%p: tensor<3xindex>, %c: tensor<2xindex>, %v: tensor<2xf32>) -> index {
+      %a = sparse_tensor.assemble (%p, %c), %v : (tensor<3xindex>, tensor<2xindex>), tensor<2xf32> to $CSR
+      %b = sparse_tensor.convert %a : $CSR to $CSC
+      %n = sparse_tensor.number_of_entries %b : $CSC
+      return %n : index
+    })",
+                 {"3xi64=0,1,2", "2xi64=0,1", "2xf32=0,5"}) == "i64=2");
+}
+
 TEST_CASE("what cannot be stored is a located error") {
   CHECK_THAT(resultOf(R"(
     !batched = tensor<2x3xf32, #sparse_tensor.encoding<{map = (i, j) -> (i : batch, j : compressed)}>>
     func.func @main(%a: !batched) -> !batched { return %a : !batched })"),
-             ContainsSubstring(":3:") && ContainsSubstring("batch"));
+             ContainsSubstring(":3:") &&
+                 ContainsSubstring("at most 16 levels, none of them batch"));
   CHECK_THAT(resultOf(R"(
     !narrow = tensor<?xf32, #sparse_tensor.encoding<{map = (i) -> (i : compressed), crdWidth = 8}>>
     func.func @main(%a: tensor<?xf32>) -> !narrow {

@@ -55,6 +55,8 @@ struct Operation {
   std::vector<std::string> arguments;
   std::string result;
   std::string text;
+  // Whether each entry of the result is one of an argument's.
+  bool movesEntries = false;
 };
 
 std::string generic(const std::vector<std::string> &maps, const std::string &loops,
@@ -88,8 +90,8 @@ std::string named(const std::string &name) {
 
 const std::string sum = "%v = arith.addf %o, %x : $T";
 const std::vector<Operation> operations = {
-    {"convert", {"mn"}, "mn", "%r = $convert %a : $A to $R"},
-    {"convert rank 3", {"mnk"}, "mnk", "%r = $convert %a : $A to $R"},
+    {"convert", {"mn"}, "mn", "%r = $convert %a : $A to $R", true},
+    {"convert rank 3", {"mnk"}, "mnk", "%r = $convert %a : $A to $R", true},
     {"add", {"mn", "mn"}, "mn", named("add")},
     {"subtract vectors", {"m", "m"}, "m", named("sub")},
     {"multiply rank 3", {"mnk", "mnk"}, "mnk", named("mul")},
@@ -105,7 +107,8 @@ const std::vector<Operation> operations = {
     {"transpose",
      {"mn"},
      "nm",
-     "%r = linalg.transpose ins(%a : $A) outs(%init : $R) permutation = [1, 0]"},
+     "%r = linalg.transpose ins(%a : $A) outs(%init : $R) permutation = [1, 0]",
+     true},
     {"row sums", {"mn"}, "m", generic({"ij", "i"}, "ij", sum)},
     {"column sums", {"mnk"}, "nk", generic({"ijk", "jk"}, "ijk", sum)},
     {"row maxima", {"mn"}, "m", generic({"ij", "i"}, "ij", "%v = arith.maximumf %o, %x : $T")},
@@ -132,18 +135,20 @@ const std::vector<Operation> operations = {
      "mn",
      "%r = scf.for %i = %c0 to %c3 step %c1 iter_args(%s = %init) -> $R {\n"
      "%t = linalg.add ins(%s, %a : $R, $A) outs(%init : $R) -> $R\nscf.yield %t : $R\n}"},
-    {"concatenate", {"mn", "mn"}, "Mn", "%r = tensor.concat dim(0) %a, %b : ($A, $B) -> $R"},
-    {"collapse", {"mnk"}, "Sk", "%r = tensor.collapse_shape %a [[0, 1], [2]] : $A into $R"},
+    {"concatenate", {"mn", "mn"}, "Mn", "%r = tensor.concat dim(0) %a, %b : ($A, $B) -> $R", true},
+    {"collapse", {"mnk"}, "Sk", "%r = tensor.collapse_shape %a [[0, 1], [2]] : $A into $R", true},
     {"reshape",
      {"mn"},
      "nm",
      "%shape = tensor.from_elements %n, %m : tensor<2xindex>\n"
-     "%r = tensor.reshape %a(%shape) : ($A, tensor<2xindex>) -> $R"},
+     "%r = tensor.reshape %a(%shape) : ($A, tensor<2xindex>) -> $R",
+     true},
     {"pad",
      {"mn"},
      "PQ",
      "%r = tensor.pad %a low[1, 0] high[2, 1] {\n^bb0(%i: index, %j: index):\n"
-     "tensor.yield %zero : $T\n} : $A to $R"},
+     "tensor.yield %zero : $T\n} : $A to $R",
+     true},
 };
 
 int fromEnvironment(const char *name, int otherwise) {
@@ -208,8 +213,11 @@ TEST_CASE("random encodings give the dense result") {
     resultSizes += std::string(resultSizes.empty() ? "%size" : ", %size") + letter;
   }
   text += "%empty = tensor.empty(" + resultSizes +
-          ") : $R\n%init = linalg.fill ins(%zero : $T) outs(%empty : $R) -> $R\n" + operation.text +
-          "\nreturn %r : $R\n}\n";
+          ") : $R\n%init = linalg.fill ins(%zero : $T) outs(%empty : $R) -> $R\n" + operation.text;
+  std::string counting =
+      text + "\n%count = sparse_tensor.number_of_entries %r : $R\nreturn %count : index\n}\n";
+  counting.replace(counting.find("-> $R"), 5, "-> index");
+  text += "\nreturn %r : $R\n}\n";
 
   std::string model = substitute(text, sparse);
   INFO("seed " << seed << ", " << operation.name << '\n' << model);
@@ -218,4 +226,16 @@ TEST_CASE("random encodings give the dense result") {
     CAPTURE(optimize);
     requireEqual(valueOf(fuzz::run(model, inputs, {.optimize = optimize})), expected);
   }
+
+  // Equal numbers do not show a zero that is stored.
+  llvm::StringRef lastLevel = llvm::StringRef(sparse["R"]).rsplit(" : ").second;
+  if (!operation.movesEntries || lastLevel.empty() || lastLevel.starts_with("dense"))
+    return;
+  const io::Tensor &result = expected.results.front();
+  int64_t nonzeros = 0;
+  for (int64_t i = 0; i < result.elementCount(); ++i)
+    nonzeros += result.number(i) != 0 ? 1 : 0;
+  fuzz::Outcome count =
+      valueOf(fuzz::run(substitute(counting, sparse), inputs, {.optimize = false}));
+  CHECK(count.results.front().integer(0) == nonzeros);
 }
