@@ -67,8 +67,8 @@ TEST_CASE("damaged text with resources is refused by its file's name, or loads")
 }
 
 TEST_CASE("the parser's and the verifier's errors show their line") {
-  CHECK_THAT(errorFor("func.func @f() {\r\n\t/x\r\n}"),
-             ContainsSubstring("model.mlir:2:2: ") && EndsWith("\n\t/x\n\t^"));
+  CHECK_THAT(errorFor("func.func @f() {\r\n\tx.y\r\n}"),
+             ContainsSubstring("model.mlir:2:2: ") && EndsWith("\n\tx.y\n\t^"));
   for (std::string given : {"", " loc(unknown)", " loc(#far)", R"( loc("a(b"("net.py":1:1)))"}) {
     std::string line = "  return %x : i32" + given;
     CHECK_THAT(
@@ -79,13 +79,13 @@ TEST_CASE("the parser's and the verifier's errors show their line") {
 }
 
 TEST_CASE("a quoted line is short, and safe for a terminal") {
-  CHECK_THAT(errorFor("func.func @\"\x1b[2J\xff\u202e\u00e9\"() ?"),
-             EndsWith("\nfunc.func @\"\\x1b[2J\\xff\\xe2\\x80\\xae\u00e9\"() ?\n" +
-                      std::string(40, ' ') + "^"));
+  CHECK_THAT(errorFor("func.func @\"\x1b[2J\xff\u202e\u00e9\"() { x.y }"),
+             EndsWith("\nfunc.func @\"\\x1b[2J\\xff\\xe2\\x80\\xae\u00e9\"() { x.y }\n" +
+                      std::string(42, ' ') + "^"));
   std::string filler(1 << 20, ' ');
-  std::string error = errorFor("func.func @f() {" + filler + "?" + filler + "}");
+  std::string error = errorFor("func.func @f() {" + filler + "x.y" + filler + "}");
   CHECK(error.size() < 1000);
-  CHECK_THAT(error, ContainsSubstring("\n..." + filler.substr(0, 200) + "? ") &&
+  CHECK_THAT(error, ContainsSubstring("\n..." + filler.substr(0, 200) + "x.y ") &&
                         EndsWith(" ...\n" + filler.substr(0, 203) + "^"));
 }
 

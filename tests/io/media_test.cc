@@ -140,7 +140,7 @@ TEST_CASE("a JPEG's orientation is found behind any segment") {
 }
 
 TEST_CASE("a picture past the limit is refused by its header") {
-  int64_t side = GENERATE(16385, 100000, 0xFFFFFFFF);
+  int64_t side = GENERATE(as<int64_t>(), 16385, 100000, 0xFFFFFFFF);
   CHECK_THAT(errorOf(readPicture(Png{side, side, RgbAlpha}.bytes(), "?x?xf32")),
              ContainsSubstring(std::to_string(side) + ", but must have 1 to 268435456 pixels"));
 }

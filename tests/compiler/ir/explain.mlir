@@ -4,7 +4,7 @@
 // CHECK:      %[[SAME:.*]] = llvm.icmp "eq" %[[N:.*]], %[[M:.*]] : i64
 // CHECK-NEXT: llvm.cond_br %[[SAME]] weights({{.*}}), ^{{.*}}, ^[[FAILED:bb[0-9]+]]
 // CHECK:      ^[[FAILED]]:
-// CHECK-NOT:  ^bb
+// CHECK-NOT:  llvm.{{br|return}}
 // CHECK:      llvm.call @mlcRtExplain({{.*}}, %[[M]], %[[N]])
 func.func @main(%a: tensor<?xf32> {mlc.dim_names = ["n"]}, %b: tensor<?xf32> {mlc.dim_names = ["n"]}) {
   return
