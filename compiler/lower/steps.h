@@ -25,6 +25,9 @@ mlir::LogicalResult splitIntoUnits(mlir::ModuleOp module);
 bool roundsToBf16(mlir::Operation *op);
 mlir::LogicalResult expandBf16Rounding(mlir::ModuleOp unit);
 
+// Turns cf.assert and mlc.check into branches to a block that returns the status.
+mlir::LogicalResult returnErrors(mlir::func::FuncOp function);
+
 } // namespace mlc
 
 #endif // MLC_COMPILER_LOWER_STEPS_H
