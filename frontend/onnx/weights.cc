@@ -2,6 +2,7 @@
 
 #include "frontend/onnx/builder/constants.h"
 #include "llvm/Support/Endian.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <onnx/onnx_pb.h>
 
@@ -33,9 +34,23 @@ Data narrowed(const google::protobuf::RepeatedField<T> &field, size_t width) {
   return owning(std::move(bytes));
 }
 
+// `length` is optional. Other tensors may follow in the file, so the shape then says where this
+// ends.
+StringRef withoutWhatFollows(StringRef bytes, const onnx::TensorProto &tensor, Element type) {
+  if (tensor.data_location() != onnx::TensorProto::EXTERNAL ||
+      llvm::any_of(tensor.external_data(), [](auto &entry) { return entry.key() == "length"; }))
+    return bytes;
+  uint64_t count = 1;
+  for (int64_t size : tensor.dims())
+    count = llvm::SaturatingMultiply<uint64_t>(count, size);
+  return bytes.take_front(bitsOf(type) == 4
+                              ? llvm::divideCeil(count, 2)
+                              : llvm::SaturatingMultiply<uint64_t>(count, bytesOf(type)));
+}
+
 Data storedData(ModelFile &file, const onnx::TensorProto &tensor, Element type) {
   if (ModelFile::Bytes raw = file.bytesOf(tensor); !raw.data.empty())
-    return {raw.data, raw.file};
+    return {withoutWhatFollows(raw.data, tensor, type), raw.file};
   switch (type) {
   case Element::F32:
     return narrowed(tensor.float_data(), 4);

@@ -109,6 +109,28 @@ TEST_CASE("sparse initializers load with offsets and with coordinates") {
              ContainsSubstring("entry 0 is out of range"));
 }
 
+TEST_CASE("an external weight with no length has that of its shape") {
+  Folder folder;
+  Tensor values = seeded(io::f32Type, 5000, 2);
+  onnx::ModelProto model;
+  REQUIRE(model.ParseFromString(withExternalWeight("w.bin")));
+  onnx::TensorProto &weight = *model.mutable_graph()->mutable_initializer(0);
+  weight.mutable_external_data()->RemoveLast();
+  auto write = [&](const std::string &bytes) {
+    folder.write("w.bin", "pad" + bytes);
+    return folder.write("m.onnx", model.SerializeAsString());
+  };
+  requireClose(run(write(values.bytes().str())), {values});
+  requireClose(run(write(values.bytes().str() + "the next weight")), {values});
+  CHECK_THAT(loadError(write("short")), ContainsSubstring("it has 5 bytes of data"));
+
+  weight.set_data_type(onnx::TensorProto::UINT4);
+  weight.set_dims(0, 3);
+  requireClose(run(write("\x21\x03 the next weight")), {tensor("3xf32=1,2,3")});
+  weight.set_dims(0, 0);
+  CHECK(run(write("the next weight")).front().elementCount() == 0);
+}
+
 TEST_CASE("external weights come only from the model's folder") {
   Folder folder;
   Tensor values = seeded(io::f32Type, 5000, 2);
