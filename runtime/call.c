@@ -193,38 +193,22 @@ void *mlcRtResult(MlcContext *context, int64_t index, int64_t rank, const int64_
   return slot->tensor.data;
 }
 
-typedef struct {
-  MlcSession *session;
-  MlcErrorSite error;
-} Invocation;
-
-static void invoke(void *argument) {
-  Invocation *invocation = argument;
-  MlcSession *session = invocation->session;
-  invocation->error = calledFunction(session)->entry((MlcContext *)session, session->inputs,
-                                                     session->model->parts.weights);
-}
-
 static MlcErrorSite runGeneratedCode(MlcSession *session) {
-  // Results must not depend on the caller's rounding or flushing, nor trap. OpenMP passes the mode
-  // on to its workers.
+  // Results must not depend on the caller's rounding or flushing, nor trap. Workers are always in
+  // this mode.
   enum { IEEE_MODE = 0x1f80, STATUS_FLAGS = 0x3f };
   unsigned callerMode = _mm_getcsr();
-  bool unusual = (callerMode & ~STATUS_FLAGS) != IEEE_MODE;
-  if (unusual)
+  if ((callerMode & ~STATUS_FLAGS) != IEEE_MODE)
     _mm_setcsr(IEEE_MODE);
 
-  Invocation invocation = {session, 0};
-  bool *keepsTeamOpen = &session->keepsTeamOpen[session->call.function];
-  if (*keepsTeamOpen && session->team.threads > 1)
-    mlcTeamOpen(&session->team, invoke, &invocation);
-  else
-    invoke(&invocation);
-  *keepsTeamOpen = session->call.sharedDispatches > 1;
+  MlcErrorSite error = calledFunction(session)->entry((MlcContext *)session, session->inputs,
+                                                      session->model->parts.weights);
+  mlcTeamDisband(&session->team);
 
-  if (unusual)
+  // The flags that the model raised are no concern of the caller's either.
+  if (_mm_getcsr() != callerMode)
     _mm_setcsr(callerMode);
-  return invocation.error;
+  return error;
 }
 
 static MlcStatus explain(const MlcSession *session, MlcErrorSite error) {

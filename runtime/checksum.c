@@ -31,12 +31,7 @@ static MlcErrorSite sumBlocks(const void *arguments, int64_t piece, int64_t piec
 
 uint64_t mlcChecksumBlocks(const void *data, int64_t bytes, int32_t threads) {
   Blocks blocks = {data, bytes};
-  MlcTeam team = {0};
-  MlcHeap heap = {0};
-  if (threads > 1 && bytes / MLC_CHECKSUM_BLOCK >= 4 && mlcTeamResize(&team, &heap, threads))
-    mlcTeamRun(&team, &(MlcJob){sumBlocks, &blocks, threads});
-  else
-    sumBlocks(&blocks, 0, 1, NULL);
-  mlcTeamRelease(&team, &heap);
+  MlcTeam team = {bytes / MLC_CHECKSUM_BLOCK >= 4 ? threads : 1};
+  mlcRunJob(&(MlcJob){sumBlocks, &blocks, mlcTeamSize(&team)});
   return blocks.sum;
 }

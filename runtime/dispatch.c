@@ -58,7 +58,6 @@ static MlcErrorSite run(MlcSession *session, MlcKernel kernel, const void *argum
     return kernel(arguments, 0, 1, session->scratch.data);
   job.scratch = session->scratch.data;
   job.scratchStride = session->scratchStride;
-  ++session->call.sharedDispatches;
   return mlcTeamRun(&session->team, &job);
 }
 

@@ -1,4 +1,4 @@
-// Keeps a team's threads on different CPUs.
+// Keeps a crew's threads on different CPUs.
 //
 // Linux often wakes a thread on the CPU of its waker, above all in a virtual machine, and may leave
 // the two there for longer than a call takes. Binding threads would prevent that, but would also

@@ -17,7 +17,7 @@ static MlcSession *createEmpty(const MlcModel *model, int32_t threads) {
   size_t results = model->mostResults * sizeof(MlcResultSlot);
   size_t state = module->globalCount * sizeof(MlcStateSlot);
   size_t profile = module->kernelCount * sizeof(MlcKernelProfile);
-  size_t flags = (model->mostInputs + module->functionCount) * sizeof(bool);
+  size_t flags = model->mostInputs * sizeof(bool);
   size_t bytes = sizeof(MlcSession) + inputs + results + state + profile + flags;
   MlcHeap heap = {0};
   MlcBlock self;
@@ -34,13 +34,10 @@ static MlcSession *createEmpty(const MlcModel *model, int32_t threads) {
   session->state = take(&next, state);
   session->profile = take(&next, profile);
   session->inputIsCopy = take(&next, flags);
-  session->keepsTeamOpen = session->inputIsCopy + model->mostInputs;
   for (int32_t i = 0; i < module->kernelCount; ++i)
     session->profile[i] = (MlcKernelProfile){module->kernels[i].name, module->kernels[i].detail};
-  if (mlcTeamResize(&session->team, &session->heap, threads))
-    return session;
-  mlcSessionFree(session);
-  return NULL;
+  session->team = (MlcTeam){threads};
+  return session;
 }
 
 static MlcStatus keepIf(MlcStatus status, MlcSession **session) {
@@ -88,7 +85,6 @@ void mlcSessionFree(MlcSession *session) {
   for (int32_t i = 0; i < mlcModelStateCount(model); ++i)
     mlcRelease(&heap, &session->state[i].storage);
   mlcArenaRelease(&session->arena, &heap);
-  mlcTeamRelease(&session->team, &heap);
   mlcRelease(&heap, &session->scratch);
   mlcRelease(&heap, &session->self);
   mlcModelFree(model);
@@ -97,8 +93,7 @@ void mlcSessionFree(MlcSession *session) {
 MlcStatus mlcSessionSetThreads(MlcSession *session, int32_t threads) {
   MLC_REQUIRE(session);
   MLC_TRY(mlcCheckThreadCount(threads));
-  if (!mlcTeamResize(&session->team, &session->heap, threads ? threads : mlcDefaultThreadCount()))
-    return mlcFailOnMemory();
+  session->team = (MlcTeam){threads ? threads : mlcDefaultThreadCount()};
   mlcRelease(&session->heap, &session->scratch);
   session->scratchStride = 0;
   return MLC_OK;

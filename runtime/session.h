@@ -25,7 +25,6 @@ typedef struct {
 typedef struct {
   int32_t function;
   const DLTensor *callerResults; // Null if the session holds them all.
-  int64_t sharedDispatches;
   bool wroteState;
   // Why the runtime turned generated code down, if it did.
   MlcStatus refusal;
@@ -52,7 +51,6 @@ struct MlcSession {
   MlcStateSlot *state;
   MlcKernelProfile *profile;
   bool *inputIsCopy;
-  bool *keepsTeamOpen; // For each function, whether its latest call shared out several kernels.
 
   MlcArena arena;
 };

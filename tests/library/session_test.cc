@@ -15,7 +15,7 @@ TEST_CASE("a warm call allocates nothing, and a freed session leaves nothing") {
   CAPTURE(path);
   Model model = load(path);
   Tensor input = wave(shape);
-  // OpenMP keeps its threads for the life of the process.
+  // Workers stay for the life of the process.
   evaluate(createSession(model.get()), input);
 
   int64_t outstanding = outstandingAllocations(), cold = allocationsSoFar();

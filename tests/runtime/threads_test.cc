@@ -4,13 +4,13 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
+#include <atomic>
+#include <csignal>
 #include <fstream>
 #include <future>
+#include <latch>
 #include <numeric>
 #include <thread>
-
-// These tests see a machine of eight CPUs.
-extern "C" int omp_get_num_procs() { return 8; } // NOLINT(readability-identifier-naming)
 
 namespace mlc::test {
 namespace {
@@ -42,13 +42,16 @@ TEST_CASE("every piece runs once, after the kernel before it") {
 }
 
 TEST_CASE("threads beyond the CPUs are not started") {
-  FakeModel model{[](MlcContext *context, const MlcBuffer *) {
-    return dispatch(context, 100, 0,
-                    [](int64_t, int64_t pieces, void *) { return pieces == 8 ? 0 : 1; });
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  FakeModel model{[&](MlcContext *context, const MlcBuffer *) {
+    return dispatch(context, 2000, 0, [&](int64_t, int64_t pieces, void *) {
+      return pieces == CPU_COUNT(&cpus) ? 0 : 1;
+    });
   }};
-  Session session = model.start(50);
+  Session session = model.start(1000);
   CHECK(call(session) == MLC_OK);
-  CHECK(mlcSessionStat(session.get(), MLC_STAT_THREADS) == 50);
+  CHECK(mlcSessionStat(session.get(), MLC_STAT_THREADS) == 1000);
 }
 
 TEST_CASE("idle workers sleep") {
@@ -106,9 +109,39 @@ TEST_CASE("workers take part, and both they and the leader wake from sleep") {
   }};
   Session session = model.start(2);
   CHECK(call(session) == MLC_OK);
-  // On a busy machine the leader may work alone for a while.
-  std::this_thread::sleep_for(30ms);
   CHECK(call(session) == MLC_OK);
+}
+
+TEST_CASE("a worker that stalls holds up no call, and takes part again as soon as it can") {
+  pthread_t worker{};
+  bool mustMeet = true;
+  Session session = FakeModel{[&](MlcContext *context, const MlcBuffer *) {
+                      std::latch both(2);
+                      return dispatch(context, 2, 0, [&](int64_t piece, int64_t, void *) {
+                        if (mustMeet && piece == 1)
+                          worker = pthread_self();
+                        if (mustMeet)
+                          both.arrive_and_wait();
+                        return 0;
+                      });
+                    }}.start(2);
+  require(call(session));
+
+  // It waits in the handler of one of the few signals that it takes.
+  static std::atomic<bool> isStalled;
+  auto usual = std::signal(SIGTRAP, [](int) {
+    for (isStalled = true; isStalled;)
+      sched_yield();
+  });
+  pthread_kill(worker, SIGTRAP);
+  while (!isStalled)
+    std::this_thread::yield();
+  mustMeet = false;
+  CHECK(call(session) == MLC_OK);
+  isStalled = false;
+  mustMeet = true;
+  CHECK(call(session) == MLC_OK);
+  std::signal(SIGTRAP, usual);
 }
 
 TEST_CASE("a dispatch returns the error of its first failing piece, and feeds the profile") {

@@ -38,7 +38,7 @@ def install_binary(source: Path, target: Path, search_path: str, llvm: Path) -> 
 
 def copy_licences(bundled: list[Path], conda: Path, folder: Path) -> None:
     for record in (json.loads(file.read_text()) for file in conda.glob("conda-meta/*.json")):
-        if record["name"] in ("libgcc", "libstdcxx"):
+        if record["name"] in ("libgcc", "libgomp", "libstdcxx"):
             shutil.copytree(conda / "share/licenses", folder / "gcc", dirs_exist_ok=True)
         elif record["name"] in CONDA_INSIDE or any(conda / file in bundled for file in record["files"]):
             shutil.copytree(Path(record["extracted_package_dir"]) / "info/licenses", folder / record["name"])
@@ -54,7 +54,8 @@ def copy_licences(bundled: list[Path], conda: Path, folder: Path) -> None:
 
 
 def stage(options: argparse.Namespace, root: Path) -> None:
-    bundled: dict[str, Path] = {}
+    # The runtime opens it with dlopen, so ldd does not show it.
+    bundled = {"libgomp.so.1": (options.conda / "lib/libgomp.so.1").resolve()}
     for binary in [*options.libraries, options.program]:
         bundled |= needed_by(binary)
     install_binary(options.program, root / "bin/mlc", "$ORIGIN/../lib/mlc", options.llvm)

@@ -1,0 +1,34 @@
+// Workers that run a kernel's pieces beside a leader.
+//
+// Forking an OpenMP region costs about as much as a small kernel, so workers stay in theirs, and
+// get pieces through a cache line each. Worker i gets piece i, which keeps data in the same core's
+// cache from one kernel to the next. The leader runs any piece that its worker has not begun, so a
+// worker that the system is not running, or never started, holds nobody up.
+#ifndef MLC_RUNTIME_CREW_H
+#define MLC_RUNTIME_CREW_H
+
+#include "runtime/abi.h"
+
+enum { MLC_MAX_THREADS = 1024 };
+
+// It lasts as long as the process. Any thread may lead it, one at a time.
+typedef struct MlcCrew MlcCrew;
+
+typedef struct {
+  MlcKernel kernel;
+  const void *arguments;
+  int64_t pieces; // At most MLC_MAX_THREADS.
+  char *scratch;  // Thread i's starts at scratch + i * scratchStride.
+  int64_t scratchStride;
+} MlcJob;
+
+// One with no workers yet, or null if there is no memory.
+MlcCrew *mlcCrewCreate(void);
+
+// Readies a crew for a series of jobs, and starts what workers `threads` threads still lack.
+void mlcCrewMuster(MlcCrew *crew, int32_t threads);
+
+// Returns the error of the first piece that has one. With no crew, the caller runs them all.
+MlcErrorSite mlcCrewRun(MlcCrew *crew, const MlcJob *job);
+
+#endif // MLC_RUNTIME_CREW_H
