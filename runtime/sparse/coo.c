@@ -1,22 +1,22 @@
 #include "runtime/sparse/coo.h"
 
+#include "runtime/team.h"
+
 #include <dlpack/dlpack.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
 static void *heapAllocate(MlcContext *context, int64_t bytes) { return malloc((size_t)bytes); }
 static void heapRelease(MlcContext *context, void *block) { free(block); }
 
-static void runOnOpenMp(MlcContext *context, MlcKernel kernel, const void *arguments,
-                        int64_t maxPieces) {
-#pragma omp parallel for num_threads((int)maxPieces) if (maxPieces > 1)
-  for (int64_t piece = 0; piece < maxPieces; ++piece)
-    kernel(arguments, piece, maxPieces, NULL);
+static void runOnTeam(MlcContext *context, MlcKernel kernel, const void *arguments,
+                      int64_t maxPieces) {
+  mlcRunJob(&(MlcJob){kernel, arguments, maxPieces});
 }
 
 MlcCooResources mlcCooHeap(void) {
-  return (MlcCooResources){heapAllocate, heapRelease, runOnOpenMp, NULL, omp_get_max_threads()};
+  int32_t threads = mlcTeamSize(&(MlcTeam){MLC_MAX_THREADS});
+  return (MlcCooResources){heapAllocate, heapRelease, runOnTeam, NULL, threads};
 }
 
 MlcCoo *mlcCooCreate(MlcCooResources resources, const MlcSparseType *type,

@@ -18,7 +18,7 @@ typedef struct {
   int threads;
 } MlcCooResources;
 
-// The C heap, and OpenMP's default number of threads.
+// The C heap, and a thread for each of the process's CPUs.
 MlcCooResources mlcCooHeap(void);
 
 // An entry is `width` words: a coordinate for each level, then the value's bytes.
