@@ -5,7 +5,7 @@
 #include "runtime/mlc.h"
 
 // Fails if the CPU or the system lacks one of `features`, a list of LLVM's names such as
-// "avx2,fma". Those that generated code cannot use, such as "rdrnd", are passed over.
+// "avx2,fma". So does a name that cpu_features.h does not have.
 MlcStatus mlcCheckCpu(const char *features);
 
 #endif // MLC_RUNTIME_CPU_H

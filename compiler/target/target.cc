@@ -1,5 +1,7 @@
 #include "compiler/target/target.h"
 
+#include "runtime/cpu_features.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -8,45 +10,7 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
-#include <array>
-
 namespace mlc {
-
-// What instruction selection can reach from ordinary code, beyond baseline x86-64.
-constexpr auto selectableFeatures = std::to_array<llvm::StringLiteral>({"sse3",
-                                                                        "ssse3",
-                                                                        "sse4.1",
-                                                                        "sse4.2",
-                                                                        "sse4a",
-                                                                        "popcnt",
-                                                                        "lzcnt",
-                                                                        "movbe",
-                                                                        "bmi",
-                                                                        "bmi2",
-                                                                        "f16c",
-                                                                        "fma",
-                                                                        "fma4",
-                                                                        "xop",
-                                                                        "avx",
-                                                                        "avx2",
-                                                                        "avxvnni",
-                                                                        "avxvnniint8",
-                                                                        "avxifma",
-                                                                        "gfni",
-                                                                        "avx512f",
-                                                                        "avxneconvert",
-                                                                        "avx512cd",
-                                                                        "avx512vl",
-                                                                        "avx512bw",
-                                                                        "avx512dq",
-                                                                        "avx512vnni",
-                                                                        "avx512bf16",
-                                                                        "avx512vpopcntdq",
-                                                                        "avx512fp16",
-                                                                        "avx512ifma",
-                                                                        "avx512vbmi",
-                                                                        "avx512vbmi2",
-                                                                        "avx512bitalg"});
 
 llvm::Expected<Target> Target::get(llvm::StringRef cpu) {
   Target target;
@@ -77,9 +41,11 @@ llvm::Expected<Target> Target::get(llvm::StringRef cpu) {
 
 std::string Target::getRequiredFeatures() const {
   llvm::SmallVector<llvm::StringRef> required;
-  for (llvm::StringRef name : selectableFeatures)
+#define LLVM_NAME(llvmName, builtinName) llvmName,
+  for (llvm::StringRef name : {MLC_CPU_FEATURES(LLVM_NAME)})
     if (hasFeature(name))
       required.push_back(name);
+#undef LLVM_NAME
   return llvm::join(required, ",");
 }
 

@@ -111,10 +111,18 @@ TEST_CASE("the caller's floating-point mode neither applies nor changes") {
 
 TEST_CASE("code for instructions that the CPU lacks is refused") {
   // No CPU has had both AMD's XOP and AVX-512.
-  FakeModel fake{.cpuFeatures = "sse2,xop,avx512f"};
+  FakeModel fake{.cpuFeatures = "sse3,xop,avx512f"};
   MlcModel *model = nullptr;
   checkFails(fake.load(&model), MLC_INVALID_MODEL, "that this CPU lacks: ");
   CHECK(model == nullptr);
+}
+
+TEST_CASE("so is code for instructions that the runtime has not heard of") {
+  MlcModel *model = nullptr;
+  checkFails(FakeModel{.cpuFeatures = "avx1024,sse3,sse4"}.load(&model), MLC_INVALID_MODEL,
+             "only a newer mlc knows: avx1024, sse4");
+  checkFails(FakeModel{.cpuFeatures = "xop,ndd,avx10.2"}.load(&model), MLC_INVALID_MODEL,
+             "that this CPU lacks: ");
 }
 
 } // namespace
