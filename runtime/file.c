@@ -2,6 +2,7 @@
 
 #include "runtime/clock.h"
 #include "runtime/error.h"
+#include "runtime/write.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -82,7 +83,7 @@ MlcStatus mlcOpenReplacement(const char *path, MlcOutputFile *file) {
 
 void mlcAppend(MlcOutputFile *file, const void *data, int64_t bytes) {
   for (int64_t done = 0; done < bytes && !file->error;) {
-    ssize_t count = write(file->descriptor, (const char *)data + done, bytes - done);
+    ssize_t count = mlcWrite(file->descriptor, (const char *)data + done, bytes - done);
     if (count < 0 && errno != EINTR)
       file->error = errno;
     done += count > 0 ? count : 0;

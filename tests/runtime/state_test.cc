@@ -2,7 +2,6 @@
 #include "tests/runtime/mutate.h"
 
 #include <array>
-#include <csignal>
 #include <sys/resource.h>
 
 namespace fs = std::filesystem;
@@ -142,7 +141,6 @@ TEST_CASE("a save that fails leaves the earlier file whole") {
   rlimit usual{};
   getrlimit(RLIMIT_FSIZE, &usual);
   rlimit small{100, usual.rlim_max};
-  std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   MlcStatus status = mlcSessionSaveState(session.get(), file.c_str());
   setrlimit(RLIMIT_FSIZE, &usual);
