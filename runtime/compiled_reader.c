@@ -3,6 +3,7 @@
 #include "runtime/compiled_format.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
+#include "runtime/fork.h"
 #include "runtime/host.h"
 #include "runtime/memory.h"
 #include "runtime/options.h"
@@ -21,6 +22,7 @@
 
 typedef struct {
   int descriptor;
+  struct stat opened;
   char *bytes;
   int64_t size;
   void *code;
@@ -28,15 +30,25 @@ typedef struct {
   const void **weights;
 } Loaded;
 
+// A daemon closes every descriptor as it starts, and their numbers then come to mean other files.
+static void closeIfStillOpen(const Loaded *loaded) {
+  struct stat now;
+  if (fstat(loaded->descriptor, &now) == 0 && now.st_dev == loaded->opened.st_dev &&
+      now.st_ino == loaded->opened.st_ino)
+    close(loaded->descriptor);
+}
+
 static void unload(void *owner) {
   Loaded *loaded = owner;
+  mlcDelayForks();
   if (loaded->code)
     dlclose(loaded->code);
   if (loaded->libm)
     dlclose(loaded->libm);
+  mlcAllowForks();
   if (loaded->bytes)
     munmap(loaded->bytes, loaded->size);
-  close(loaded->descriptor);
+  closeIfStillOpen(loaded);
   free((void *)loaded->weights);
   free(loaded);
 }
@@ -158,9 +170,11 @@ static MlcStatus load(const MlcInputFile *file, const MlcNotesFilter *filter,
   MLC_TRY(mapWeights(file, &trailer, loaded));
 
   static pthread_mutex_t linking = PTHREAD_MUTEX_INITIALIZER;
+  mlcDelayForks();
   pthread_mutex_lock(&linking);
   MlcStatus status = linkCode(file, loaded, &parts->module);
   pthread_mutex_unlock(&linking);
+  mlcAllowForks();
   if (status == MLC_OK && parts->module->weightCount != trailer.weightCount)
     return refuse(file, "is damaged: its code and its weights do not belong together");
   parts->weights = loaded->weights;
@@ -183,6 +197,7 @@ MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const Mlc
     return mlcFailOnMemory();
   }
   loaded->descriptor = file.descriptor;
+  fstat(file.descriptor, &loaded->opened);
   MlcModelParts parts = {.threads = options->threads ? options->threads : mlcDefaultThreadCount(),
                          .release = unload,
                          .owner = loaded};

@@ -25,8 +25,8 @@ MlcStatus mlcFail(MlcStatus status, const char *format, ...) {
 
 MlcStatus mlcFailOnFile(const char *verb, const char *path) {
   char reason[128];
-  return mlcFail(MLC_FILE_ERROR, "cannot %s '%s': %s", verb, path,
-                 strerror_r(errno, reason, sizeof reason));
+  return mlcFail(errno == ENOMEM ? MLC_OUT_OF_MEMORY : MLC_FILE_ERROR, "cannot %s '%s': %s", verb,
+                 path, strerror_r(errno, reason, sizeof reason));
 }
 
 MlcStatus mlcFailOnMemory(void) { return mlcFail(MLC_OUT_OF_MEMORY, "out of memory"); }
