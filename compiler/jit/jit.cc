@@ -1,45 +1,45 @@
 #include "compiler/jit/jit.h"
 
 #include "compiler/jit/descriptor.h"
+#include "compiler/jit/object.h"
 #include "compiler/jit/optimize.h"
 #include "runtime/host.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/IR/Threading.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
 
-#include <deque>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <atomic>
 
 using namespace mlir;
 
 namespace mlc {
 namespace {
 
-// Keeps a unit's sections within reach of each other's 32-bit offsets, however many gigabytes of
-// weights are mapped between two of its allocations.
+// Keeps the units' sections within reach of each other's 32-bit offsets, however many gigabytes of
+// weights are mapped between two of their allocations. Any thread may call it.
 class CompactMapper : public llvm::SectionMemoryManager::MemoryMapper {
 public:
   using Memory = llvm::sys::Memory;
 
+  CompactMapper() {
+    std::error_code error;
+    region = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(size, nullptr, 0, error));
+    if (error)
+      failOnMemory();
+  }
+
   llvm::sys::MemoryBlock allocateMappedMemory(llvm::SectionMemoryManager::AllocationPurpose,
                                               size_t bytes, const llvm::sys::MemoryBlock *,
                                               unsigned flags, std::error_code &error) override {
-    if (!region.base())
-      region = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(size, nullptr, 0, error));
     bytes = llvm::alignTo(bytes, llvm::sys::Process::getPageSizeEstimate());
-    if (!region.base() || used + bytes > size) {
-      error = std::make_error_code(std::errc::not_enough_memory);
-      return {};
-    }
-    llvm::sys::MemoryBlock block(static_cast<char *>(region.base()) + used, bytes);
-    used += bytes;
-    error = Memory::protectMappedMemory(block, flags);
+    size_t offset = used.fetch_add(bytes);
+    llvm::sys::MemoryBlock block(static_cast<char *>(region.base()) + offset, bytes);
+    if (offset + bytes > size || Memory::protectMappedMemory(block, flags))
+      failOnMemory();
+    error = {};
     return block;
   }
 
@@ -51,20 +51,25 @@ public:
   std::error_code releaseMappedMemory(llvm::sys::MemoryBlock &) override { return {}; }
 
 private:
+  // An error that is returned to LLVM's linker ends the process.
+  [[noreturn]] static void failOnMemory() {
+    llvm::report_bad_alloc_error("no memory for the model's code");
+  }
+
   static constexpr size_t size = size_t{128} << 20;
   llvm::sys::OwningMemoryBlock region;
-  size_t used = 0;
+  std::atomic<size_t> used = 0;
 };
 
 struct Unit {
-  CompactMapper mapper;
   std::unique_ptr<ExecutionEngine> engine;
   std::string object;
   std::string error;
 };
 
 struct Code {
-  std::deque<Unit> units;
+  CompactMapper mapper;
+  std::vector<Unit> units;
   // The `address.*` constants as the model's functions see them, by name. An engine cannot link
   // against another that is still compiling, so they are filled in as the kernels are finished.
   llvm::StringMap<const void *> addresses;
@@ -92,20 +97,6 @@ void chooseExports(llvm::Module &unit) {
       new llvm::GlobalVariable(unit, function.getType(), /*isConstant=*/true,
                                llvm::GlobalValue::ExternalLinkage, &function, addressPrefix + name);
   }
-}
-
-// The engine gives up its object only by writing a file, so it is given one that lives in memory.
-llvm::Expected<std::string> takeObject(ExecutionEngine &engine) {
-  int file = memfd_create("mlc-object", MFD_CLOEXEC);
-  if (file < 0)
-    return llvm::errorCodeToError(llvm::errnoAsErrorCode());
-  llvm::scope_exit closeFile([&] { close(file); });
-  std::string path = "/proc/self/fd/" + std::to_string(file);
-  engine.dumpToObjectFile(path);
-  auto object = llvm::MemoryBuffer::getFileAsStream(path);
-  if (!object)
-    return llvm::createFileError(path, object.getError());
-  return (*object)->getBuffer().str();
 }
 
 class Compiler {
@@ -147,7 +138,9 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
       kind == UnitKind::Calls ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default);
   llvm::TargetMachine &tuning = *machine;
   SmallVector<std::string> exports;
+  std::string moduleName;
   auto transform = [&](llvm::Module *module) {
+    moduleName = module->getModuleIdentifier();
     chooseExports(*module);
     if (kind != UnitKind::Kernels)
       defineDescriptor(*module, info, request.identity, target.getRequiredFeatures());
@@ -164,7 +157,7 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
 
   ExecutionEngineOptions options;
   options.transformer = transform;
-  options.sectionMemoryMapper = &unit.mapper;
+  options.sectionMemoryMapper = &code->mapper;
   options.enableObjectDump = request.keepObjects;
   // perf's listener leaves files behind, so it runs only where perf's own variable says to put
   // them.
@@ -186,7 +179,7 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
   }
   // An engine compiles a stub of its own as it is destroyed.
   tuning.setOptLevel(llvm::CodeGenOptLevel::None);
-  return request.keepObjects ? takeObject(*unit.engine).moveInto(unit.object)
+  return request.keepObjects ? readObject(*unit.engine, moduleName).moveInto(unit.object)
                              : llvm::Error::success();
 }
 
