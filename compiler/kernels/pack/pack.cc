@@ -1,10 +1,10 @@
 #include "compiler/kernels/pack/pack.h"
 
 #include "compiler/kernels/plan/winograd.h"
+#include "compiler/threads/thread_pool.h"
 
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
-#include "llvm/Support/Parallel.h"
 
 #include <algorithm>
 #include <array>
@@ -28,7 +28,7 @@ static void forEachTask(const WeightView &weight, int64_t tasks,
                         llvm::function_ref<void(size_t)> run) {
   int64_t waves = std::min(llvm::divideCeilSigned(panelsBytes(weight, 1), waveBytes), tasks);
   for (int64_t wave = 0; wave < waves; ++wave) {
-    llvm::parallelFor(tasks * wave / waves, tasks * (wave + 1) / waves, run);
+    shareOut(tasks * wave / waves, tasks * (wave + 1) / waves, run);
     weight.release();
   }
 }
