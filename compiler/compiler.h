@@ -40,7 +40,7 @@ struct CompileRequest {
 struct CompiledModel {
   // Ready to call if the host has `module->cpuFeatures`.
   const MlcModule *module = nullptr;
-  // They live in the module's MLIRContext, which must outlive their use.
+  // Until ownWeights, they live in the module's MLIRContext or in the files that it maps.
   std::vector<const void *> weights;
   std::vector<uint64_t> weightSizes;
   // The very code that `module` runs, as position-independent ELF objects. Linked together they
@@ -48,11 +48,16 @@ struct CompiledModel {
   std::vector<std::string> objects;
   // Owns `module` and its code.
   std::shared_ptr<void> code;
+  // Owns `weights`, after ownWeights.
+  std::shared_ptr<void> weightMemory;
 };
 
 // Compiles a verified module from a context made by createContext, and leaves it unusable.
 llvm::Expected<CompiledModel> compile(mlir::ModuleOp module, const CompileOptions &options,
                                       const CompileRequest &request = {});
+
+// Makes a model independent of the context that it was compiled in, and so of its files.
+void ownWeights(CompiledModel &model, mlir::MLIRContext &context);
 
 // The names that emitStage takes, in the order that the stages run.
 std::vector<llvm::StringRef> stageNames();

@@ -6,7 +6,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 namespace llvm {
 class ThreadPoolInterface;
@@ -24,6 +23,10 @@ public:
 
   // Zeroed bytes on a 64-byte boundary. The 4 kB that follow them can be read, for prefetches.
   llvm::MutableArrayRef<char> allocate(size_t size);
+  // Whether `allocate` gave out this address.
+  bool holds(const void *address);
+  // Keeps what has been allocated for longer than the arena.
+  std::shared_ptr<void> share() { return mappings; }
 
   // Runs `fill` on another thread, after those that were given before it. One at a time keeps the
   // sources of only one weight in memory.
@@ -32,9 +35,11 @@ public:
   void finishFilling();
 
 private:
+  struct Mappings;
+
   std::mutex mutex;
   std::unique_ptr<llvm::ThreadPoolInterface> filler;
-  std::vector<llvm::MutableArrayRef<char>> mappings;
+  std::shared_ptr<Mappings> mappings;
   llvm::MutableArrayRef<char> unused;
 };
 
