@@ -13,8 +13,8 @@ using namespace mlir;
 namespace mlc {
 namespace {
 
-// Above this, a weight that is mapped from a file is used where it lies: a copy would make all of
-// an embedding table resident for the sake of a few rows.
+// Above this, a weight stays where it lies until ownWeights, which copies it in parts and so never
+// has it resident twice.
 constexpr size_t largestRealignedWeight = size_t{1} << 20;
 constexpr double largestWeight = 0x1p40;
 
