@@ -1,5 +1,7 @@
 #include "frontend/support/mapped_file.h"
 
+#include "frontend/support/guarded_file.h"
+
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/Process.h"
 
@@ -8,8 +10,9 @@
 namespace mlc {
 
 llvm::Expected<MappedFile> mapFile(llvm::StringRef path) {
-  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false,
-                                          /*IsVolatile=*/false, llvm::Align(64));
+  auto file = openGuarded(path);
+  if (file.getError() == std::errc::not_enough_memory)
+    llvm::report_bad_alloc_error("no memory for the model's file");
   if (!file)
     return llvm::createStringError("cannot read " + path + ": " + file.getError().message());
   if ((*file)->getBuffer().starts_with("version https://git-lfs."))
