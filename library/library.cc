@@ -1,5 +1,9 @@
 // The functions of the C API that need the compiler.
 #include "compiler/compiler.h"
+#include "compiler/threads/isolation.h"
+#include "compiler/threads/thread_pool.h"
+#include "frontend/support/file_watch.h"
+#include "library/adopt.h"
 #include "library/cache.h"
 #include "library/link.h"
 #include "library/needed_inputs.h"
@@ -8,11 +12,11 @@
 #include "library/stages.h"
 #include "runtime/compiled_file.h"
 #include "runtime/error.h"
-#include "runtime/host.h"
+#include "runtime/fork.h"
+#include "runtime/thread.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
-
-#include <numeric>
 
 using llvm::Error;
 using llvm::Expected;
@@ -20,17 +24,35 @@ using llvm::Expected;
 namespace mlc {
 namespace {
 
-// A model on its way from a file to machine code. Destroying it frees the code and the weights.
+// A model on its way from a file to machine code, with the threads and the files that only this
+// needs.
 struct Compilation {
+  Compilation() {
+    context->disableMultithreading();
+    context->setThreadPool(threads);
+  }
+
+  ThreadPool threads;
+  FileWatch watch;
   std::unique_ptr<mlir::MLIRContext> context = createContext();
   LoadedModel loaded;
-  Sources sources;
-  CompiledModel compiled;
-
-  uint64_t weightBytes() const {
-    return std::reduce(compiled.weightSizes.begin(), compiled.weightSizes.end());
-  }
 };
+
+// What is left of a compilation.
+struct Built {
+  CompiledModel compiled;
+  std::vector<std::string> files;
+  Sources sources;
+};
+
+// The host's callback belongs on the host's thread.
+ModelRequest requestWithCheckpoints(const std::string &path, const MlcOptions *options) {
+  ModelRequest request(path, options);
+  request.onStage = [report = request.onStage](llvm::StringRef stage) {
+    checkpoint([&] { report(stage); });
+  };
+  return request;
+}
 
 MlcStatus blameModel(Error error) {
   if (!error)
@@ -41,7 +63,6 @@ MlcStatus blameModel(Error error) {
 }
 
 MlcStatus import(const ModelRequest &request, Compilation &compilation) {
-  forgetNeededInputs();
   if (mlcLooksCompiled(request.path.c_str()))
     return mlcFail(MLC_INVALID_MODEL, "'%s' is already compiled", request.path.c_str());
   if (!llvm::sys::fs::exists(request.path))
@@ -51,24 +72,35 @@ MlcStatus import(const ModelRequest &request, Compilation &compilation) {
   if (!loaded)
     return blameModel(
         handleErrors(loaded.takeError(), [&](std::unique_ptr<InputsNeededError> needed) {
-          recordNeededInputs(*needed, request.compile.states);
+          checkpoint([&] { recordNeededInputs(*needed, request.compile.states); });
           return Error(std::move(needed));
         }));
   compilation.loaded = std::move(*loaded);
   return MLC_OK;
 }
 
-MlcStatus build(const ModelRequest &request, CompileRequest extras, Compilation &compilation) {
+MlcStatus translate(const ModelRequest &request, CompileRequest extras, Compilation &compilation,
+                    Built &built) {
   MLC_TRY(import(request, compilation));
-  compilation.sources = Sources(compilation.loaded.files, request.threads);
-  extras.identity = compilation.sources.identity();
+  built.files = compilation.loaded.files;
+  built.sources = Sources(built.files, request.threads);
+  extras.identity = built.sources.identity();
   extras.onStage = request.onStage;
-  Expected<CompiledModel> compiled = compile(*compilation.loaded.module, request.compile, extras);
-  compilation.loaded.module = nullptr;
-  if (!compiled)
-    return blameModel(compiled.takeError());
-  compilation.compiled = std::move(*compiled);
+  MLC_TRY(blameModel(
+      compile(*compilation.loaded.module, request.compile, extras).moveInto(built.compiled)));
+  ownWeights(built.compiled, *compilation.context);
   return MLC_OK;
+}
+
+MlcStatus build(const ModelRequest &request, const CompileRequest &extras, Built &built) {
+  // Even a context takes memory.
+  checkpoint([] {});
+  Compilation compilation;
+  MlcStatus status = translate(request, extras, compilation, built);
+  // Whatever else went wrong may be only a sign of this.
+  if (Error error = compilation.watch.checkUnchanged())
+    return mlcFail(MLC_FILE_ERROR, "%s", toString(std::move(error)).c_str());
+  return status;
 }
 
 MlcStatus write(const CompiledModel &compiled, llvm::StringRef notes, const char *path,
@@ -88,42 +120,61 @@ MlcStatus write(const CompiledModel &compiled, llvm::StringRef notes, const char
   return mlcWriteCompiled(path, &parts, durable);
 }
 
-MlcStatus compileToFile(const ModelRequest &request, const char *output,
+MlcStatus compileToFile(const ModelRequest &request, const std::string &output,
                         llvm::raw_ostream *timing) {
-  Compilation compilation;
-  MLC_TRY(build(request, {.keepObjects = true, .timing = timing}, compilation));
-  for (const std::string &source : compilation.loaded.files)
+  Built built;
+  MLC_TRY(build(request, {.keepObjects = true, .timing = timing}, built));
+  for (const std::string &source : built.files)
     if (llvm::sys::fs::equivalent(source, output))
       return mlcFail(MLC_INVALID_ARGUMENT, "'%s' is part of the model, and would be overwritten",
-                     output);
+                     output.c_str());
   request.onStage("link");
-  return write(compilation.compiled, "", output, /*durable=*/true);
+  return write(built.compiled, "", output.c_str(), /*durable=*/true);
+}
+
+MlcStatus compileAndCache(const ModelRequest &request, const std::optional<CacheEntry> &entry,
+                          CompiledModel &compiled) {
+  auto start = std::chrono::system_clock::now();
+  Built built;
+  MLC_TRY(build(request, {.keepObjects = entry.has_value()}, built));
+  if (entry && built.sources.untouchedSince(start)) {
+    request.onStage("cache");
+    entry->store(countWeightBytes(built.compiled), [&](const std::string &path) {
+      write(built.compiled, built.sources.serialize(), path.c_str(), /*durable=*/false);
+    });
+  }
+  compiled = std::move(built.compiled);
+  compiled.objects.clear();
+  return MLC_OK;
 }
 
 MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
   std::optional<CacheEntry> entry;
-  if (request.cache)
+  if (request.cache) {
+    // The dynamic loader and the guards of mapped files have locks.
+    mlcYieldToForks();
+    mlcDelayForks();
+    llvm::scope_exit allow(mlcAllowForks);
     entry = CacheEntry::locate(request.path, request.describe());
-  if (entry && (*model = entry->load(request.threads)))
-    return MLC_OK;
-
-  auto start = std::chrono::system_clock::now();
-  auto compilation = std::make_unique<Compilation>();
-  MLC_TRY(build(request, {.keepObjects = entry.has_value()}, *compilation));
-  CompiledModel &compiled = compilation->compiled;
-  if (entry && compilation->sources.untouchedSince(start)) {
-    request.onStage("cache");
-    entry->store(compilation->weightBytes(), [&](const std::string &path) {
-      write(compiled, compilation->sources.serialize(), path.c_str(), /*durable=*/false);
-    });
+    if (entry && (*model = entry->load(request.threads)))
+      return MLC_OK;
   }
-  compiled.objects.clear();
 
-  MlcModelParts parts{compiled.module, compiled.weights.data(),
-                      static_cast<int64_t>(compilation->weightBytes()), request.threads};
-  parts.release = [](void *owner) { delete static_cast<Compilation *>(owner); };
-  parts.owner = compilation.release();
-  return mlcAdoptModel(&parts, model);
+  auto compiled = std::make_shared<CompiledModel>();
+  MLC_TRY(runIsolated([=] { return compileAndCache(request, entry, *compiled); }));
+  return adopt(std::move(*compiled), request.threads, model);
+}
+
+// No exception may reach a C program.
+MlcStatus failIfOutOfMemory(llvm::function_ref<MlcStatus()> work) {
+  // Outside isolation, LLVM's containers would abort instead of throwing.
+  if (!mlcHasMemory(int64_t{1} << 20))
+    return mlcFailOnMemory();
+  try {
+    return work();
+  } catch (const std::bad_alloc &) {
+    return mlcFailOnMemory();
+  }
 }
 
 } // namespace
@@ -135,6 +186,7 @@ std::vector<std::string> listStages() {
 
 MlcStatus printStage(const std::string &path, const MlcOptions *options, llvm::StringRef stage,
                      llvm::raw_ostream &out) {
+  forgetNeededInputs();
   ModelRequest request(path, options);
   Compilation compilation;
   MLC_TRY(import(request, compilation));
@@ -143,11 +195,13 @@ MlcStatus printStage(const std::string &path, const MlcOptions *options, llvm::S
 
 MlcStatus compileWithTiming(const std::string &path, const MlcOptions *options,
                             const std::string &output, llvm::raw_ostream &timing) {
-  ModelRequest request(path, options);
-  if (!output.empty())
-    return compileToFile(request, output.c_str(), &timing);
-  Compilation compilation;
-  return build(request, {.timing = &timing}, compilation);
+  forgetNeededInputs();
+  return runIsolated([request = requestWithCheckpoints(path, options), output, &timing] {
+    if (!output.empty())
+      return compileToFile(request, output, &timing);
+    Built built;
+    return build(request, {.timing = &timing}, built);
+  });
 }
 
 } // namespace mlc
@@ -159,11 +213,18 @@ MlcStatus mlcModelLoad(const char *path, const MlcOptions *options, MlcModel **m
   MLC_REQUIRE(path);
   if (mlcLooksCompiled(path))
     return mlcLoadCompiled(path, options, nullptr, model);
-  return mlc::loadOrCompile(mlc::ModelRequest(path, options), model);
+  return mlc::failIfOutOfMemory(
+      [&] { return mlc::loadOrCompile(mlc::requestWithCheckpoints(path, options), model); });
 }
 
 MlcStatus mlcCompileToFile(const char *path, const MlcOptions *options, const char *output) {
   MLC_REQUIRE(path);
   MLC_REQUIRE(output);
-  return mlc::compileToFile(mlc::ModelRequest(path, options), output, nullptr);
+  mlc::forgetNeededInputs();
+  return mlc::failIfOutOfMemory([&] {
+    return mlc::runIsolated(
+        [request = mlc::requestWithCheckpoints(path, options), output = std::string(output)] {
+          return mlc::compileToFile(request, output, nullptr);
+        });
+  });
 }

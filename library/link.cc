@@ -1,6 +1,8 @@
 #include "library/link.h"
 
 #include "compiler/target/target.h"
+#include "compiler/threads/isolation.h"
+#include "runtime/write.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -19,7 +21,6 @@
 #include <mutex>
 #include <set>
 #include <sys/mman.h>
-#include <thread>
 #include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
@@ -79,12 +80,12 @@ static Expected<std::string> createMemoryFile(llvm::StringRef bytes,
   if (descriptor < 0)
     return llvm::errorCodeToError(llvm::errnoAsErrorCode());
   descriptors.push_back(descriptor);
-  llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/false, /*unbuffered=*/true);
-  out << bytes;
-  std::error_code error = out.error();
-  out.clear_error();
-  if (error)
-    return llvm::errorCodeToError(error);
+  while (!bytes.empty()) {
+    ssize_t count = mlcWrite(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR)
+      return llvm::errorCodeToError(llvm::errnoAsErrorCode());
+    bytes = bytes.drop_front(std::max<ssize_t>(count, 0));
+  }
   return "/proc/self/fd/" + std::to_string(descriptor);
 }
 
@@ -93,20 +94,25 @@ static Expected<std::string> runLinker(std::vector<std::string> arguments) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     return llvm::errorCodeToError(llvm::errnoAsErrorCode());
-  arguments.push_back("--output=/proc/self/fd/" + std::to_string(ends[1]));
+  llvm::scope_exit closeReadingEnd([&] { close(ends[0]); });
   llvm::SmallString<0> linked;
   std::error_code readError;
-  std::thread reader(
-      [&] { readError = errorToErrorCode(llvm::sys::fs::readNativeFileToEOF(ends[0], linked)); });
-
   std::string messages;
-  llvm::raw_string_ostream log(messages);
-  auto pointers =
-      llvm::map_to_vector(arguments, [](const std::string &text) { return text.c_str(); });
-  int status = lld::lldMain(pointers, log, log, {{lld::Gnu, &lld::elf::link}}).retCode;
-  close(ends[1]);
-  reader.join();
-  close(ends[0]);
+  int status = 0;
+  {
+    // The reader ends, and is waited for, once the writing end is closed.
+    std::unique_ptr<Thread> reader;
+    llvm::scope_exit closeWritingEnd([&] { close(ends[1]); });
+    reader = startPartner(
+        [&] { readError = errorToErrorCode(llvm::sys::fs::readNativeFileToEOF(ends[0], linked)); });
+    if (!reader)
+      return llvm::createStringError("the system allows no more threads");
+    arguments.push_back("--output=/proc/self/fd/" + std::to_string(ends[1]));
+    llvm::raw_string_ostream log(messages);
+    auto pointers =
+        llvm::map_to_vector(arguments, [](const std::string &text) { return text.c_str(); });
+    status = lld::lldMain(pointers, log, log, {{lld::Gnu, &lld::elf::link}}).retCode;
+  }
   if (status != 0)
     return llvm::createStringError(llvm::StringRef(messages).trim());
   if (readError)

@@ -1,29 +1,33 @@
 #include "library/sources.h"
 
+#include "frontend/support/guarded_file.h"
 #include "runtime/checksum.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 #include <sys/stat.h>
 
 namespace mlc {
 
-static std::optional<uint64_t> checksumOf(const std::string &path, int32_t threads) {
+static llvm::ErrorOr<uint64_t> checksumOf(const std::string &path, int32_t threads) {
+  // Opening a pipe would disturb its writer.
   if (!llvm::sys::fs::is_regular_file(path))
-    return std::nullopt;
-  auto buffer =
-      llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!buffer)
-    return std::nullopt;
-  return mlcChecksumBlocks((*buffer)->getBufferStart(),
-                           static_cast<int64_t>((*buffer)->getBufferSize()), threads);
+    return std::errc::invalid_argument;
+  llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> file = openGuarded(path);
+  if (!file)
+    return file.getError();
+  return mlcChecksumBlocks((*file)->getBufferStart(), std::ssize((*file)->getBuffer()), threads);
 }
 
 Sources::Sources(llvm::ArrayRef<std::string> paths, int32_t threads) {
-  for (const std::string &path : paths)
-    files.push_back({path, checksumOf(path, threads)});
+  for (const std::string &path : paths) {
+    llvm::ErrorOr<uint64_t> checksum = checksumOf(path, threads);
+    // Going on without it would give the model another identity.
+    if (checksum.getError() == std::errc::not_enough_memory)
+      throw std::bad_alloc();
+    files.push_back({path, checksum ? std::optional(*checksum) : std::nullopt});
+  }
 }
 
 uint64_t Sources::identity() const {
@@ -58,7 +62,8 @@ bool Sources::stillHold(llvm::StringRef serialized, int32_t threads) {
   return !records.empty() && llvm::all_of(records, [&](llvm::StringRef record) {
     auto [number, path] = record.split(' ');
     uint64_t checksum = 0;
-    return !number.getAsInteger(10, checksum) && checksumOf(path.str(), threads) == checksum;
+    llvm::ErrorOr<uint64_t> now = checksumOf(path.str(), threads);
+    return !number.getAsInteger(10, checksum) && now && *now == checksum;
   });
 }
 
