@@ -2,14 +2,13 @@
 
 #include "runtime/clock.h"
 #include "runtime/error.h"
+#include "runtime/write.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <linux/xattr.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -226,44 +225,9 @@ MlcStatus mlcCheckReplacement(const char *path) {
   return checkOutput(path, /*evenIfProtected=*/true);
 }
 
-// Returns 0 or an errno.
-static int writeAll(int descriptor, const char *data, int64_t bytes) {
-  for (int64_t done = 0; done < bytes;) {
-    ssize_t count = write(descriptor, data + done, bytes - done);
-    if (count >= 0)
-      done += count;
-    else if (errno == EAGAIN) // A duplicate is as non-blocking as its original.
-      poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
-    else if (errno != EINTR)
-      return errno;
-  }
-  return 0;
-}
-
-// A closed pipe and the limit on a file's size each send the writing thread a signal that is fatal
-// by default. It is held back and taken here, which leaves the process's handlers alone.
-static int writeWithoutSignals(int descriptor, const char *data, int64_t bytes) {
-  sigset_t raised, usual, pending;
-  sigemptyset(&raised);
-  sigaddset(&raised, SIGPIPE);
-  sigaddset(&raised, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &raised, &usual);
-  sigpending(&pending);
-  int error = writeAll(descriptor, data, bytes);
-  int number = error == EPIPE ? SIGPIPE : SIGXFSZ;
-  // One that was waiting already is the host's.
-  if ((error == EPIPE || error == EFBIG) && !sigismember(&pending, number)) {
-    sigemptyset(&raised);
-    sigaddset(&raised, number);
-    sigtimedwait(&raised, NULL, &(struct timespec){0});
-  }
-  pthread_sigmask(SIG_SETMASK, &usual, NULL);
-  return error;
-}
-
 void mlcAppend(MlcOutputFile *file, const void *data, int64_t bytes) {
   if (!file->error)
-    file->error = writeWithoutSignals(file->descriptor, data, bytes);
+    file->error = mlcWriteAll(file->descriptor, data, bytes);
   file->size += bytes;
 }
 
