@@ -25,26 +25,26 @@ void damage(const fs::path &file, const std::string &how) {
 TEST_CASE_METHOD(Lookup, "a loaded model no longer needs its files") {
   std::string how = GENERATE("truncated", "overwritten");
   CAPTURE(how);
-  CHECK(runHost([&] {
-          useCache();
-          Model fresh = load(), cached = load();
-          EXPECT(readFile("/proc/self/maps").find(weights) == std::string::npos);
-          damage(path, how);
-          damage(weights, how);
-          EXPECT(answersRightly(fresh) && answersRightly(cached));
-        }) == "");
+  checkHost([&] {
+    useCache();
+    Model fresh = load(), cached = load();
+    EXPECT(readFile("/proc/self/maps").find(weights) == std::string::npos);
+    damage(path, how);
+    damage(weights, how);
+    EXPECT(answersRightly(fresh) && answersRightly(cached));
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "nor does one from MLIR") {
-  CHECK(runHost([&] {
-          path = folder / "model.mlir";
-          fs::copy_file(recurrent, path);
-          fs::permissions(path, fs::perms::owner_all);
-          Model model = load();
-          Floats before = evaluate(createSession(model.get()), wave({4}));
-          damage(path, "truncated");
-          EXPECT(evaluate(createSession(model.get()), wave({4})) == before);
-        }) == "");
+  checkHost([&] {
+    path = folder / "model.mlir";
+    fs::copy_file(recurrent, path);
+    fs::permissions(path, fs::perms::owner_all);
+    Model model = load();
+    Floats before = evaluate(createSession(model.get()), wave({4}));
+    damage(path, "truncated");
+    EXPECT(evaluate(createSession(model.get()), wave({4})) == before);
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "a file that changes during a compilation fails it, and nothing is kept") {
@@ -53,28 +53,28 @@ TEST_CASE_METHOD(Lookup, "a file that changes during a compilation fails it, and
   fs::path file = GENERATE(true, false) ? weights : path;
   bool toFile = GENERATE(false, true);
   CAPTURE(how, when, file, toFile);
-  CHECK(runHost([&] {
-          useCache();
-          onStage = [&](const std::string &stage) {
-            if (stage == when)
-              damage(file, how);
-          };
-          Model model;
-          EXPECT((toFile ? mlcCompileToFile(path.c_str(), options.get(), compiled.c_str())
-                         : tryLoad(model)) == MLC_FILE_ERROR);
-          EXPECT(mlcLastError() == "'" + file.string() + "' changed while it was being compiled");
-          EXPECT(countFiles(folder) == 2);
-        }) == "");
+  checkHost([&] {
+    useCache();
+    onStage = [&](const std::string &stage) {
+      if (stage == when)
+        damage(file, how);
+    };
+    Model model;
+    EXPECT((toFile ? mlcCompileToFile(path.c_str(), options.get(), compiled.c_str())
+                   : tryLoad(model)) == MLC_FILE_ERROR);
+    EXPECT(mlcLastError() == "'" + file.string() + "' changed while it was being compiled");
+    EXPECT(countFiles(folder) == 2);
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "one that is replaced by renaming does not") {
-  CHECK(runHost([&] {
-          onStage = [&](const std::string &stage) {
-            if (stage == "prepare")
-              writeFile(weights, "other");
-          };
-          EXPECT(answersRightly(load()));
-        }) == "");
+  checkHost([&] {
+    onStage = [&](const std::string &stage) {
+      if (stage == "prepare")
+        writeFile(weights, "other");
+    };
+    EXPECT(answersRightly(load()));
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "a bus error of the host's own is still the host's during a load") {
@@ -91,16 +91,16 @@ TEST_CASE_METHOD(Lookup, "a bus error of the host's own is still the host's duri
 }
 
 TEST_CASE_METHOD(Lookup, "a host may close a compiled model's descriptor, and reuse its number") {
-  CHECK(runHost([&] {
-          require(mlcCompileToFile(path.c_str(), nullptr, compiled.c_str()));
-          closefrom(3);
-          Model model = test::load(compiled);
-          closefrom(3);
-          int own = open(path.c_str(), O_RDONLY);
-          EXPECT(answersRightly(model));
-          model.reset();
-          EXPECT(close(own) == 0);
-        }) == "");
+  checkHost([&] {
+    require(mlcCompileToFile(path.c_str(), nullptr, compiled.c_str()));
+    closefrom(3);
+    Model model = test::load(compiled);
+    closefrom(3);
+    int own = open(path.c_str(), O_RDONLY);
+    EXPECT(answersRightly(model));
+    model.reset();
+    EXPECT(close(own) == 0);
+  });
 }
 
 } // namespace

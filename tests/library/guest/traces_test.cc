@@ -43,40 +43,39 @@ void expectHostIs(const std::string &expected) {
 }
 
 TEST_CASE_METHOD(Lookup, "compiling, linking, caching and calling leave no trace") {
-  CHECK(runHost([&] {
-          std::signal(SIGBUS, [](int) { _exit(9); });
-          std::set_new_handler([] { _exit(9); });
-          setenv("OMP_PROC_BIND", "true", 1);
-          useCache();
-          std::string before = describeHost();
-          Model model = load();
-          EXPECT(answersRightly(model));
-          expectHostIs(before);
-          require(mlcCompileToFile(path.c_str(), nullptr, compiled.c_str()));
-          EXPECT(answersRightly(load()) && answersRightly(test::load(compiled)));
-          model.reset();
-          expectHostIs(before);
-        }) == "");
+  checkHost([&] {
+    std::signal(SIGBUS, [](int) { _exit(9); });
+    std::set_new_handler([] { _exit(9); });
+    setenv("OMP_PROC_BIND", "true", 1);
+    useCache();
+    std::string before = describeHost();
+    Model model = load();
+    EXPECT(answersRightly(model));
+    expectHostIs(before);
+    require(mlcCompileToFile(path.c_str(), nullptr, compiled.c_str()));
+    EXPECT(answersRightly(load()) && answersRightly(test::load(compiled)));
+    model.reset();
+    expectHostIs(before);
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "a pinned caller stays pinned, and does not pin the workers") {
-  CHECK(runHost([&] {
-          Model model = test::load(path);
-          bool holds = false;
-          std::jthread([&] {
-            cpu_set_t one{};
-            CPU_SET(sched_getcpu(), &one);
-            sched_setaffinity(0, sizeof one, &one);
-            std::string pinned = statusOf("/proc/thread-self", "Cpus_allowed");
-            holds =
-                answersRightly(model) && statusOf("/proc/thread-self", "Cpus_allowed") == pinned;
-          }).join();
-          EXPECT(holds);
-          // A worker narrows its own mask for a moment when it moves.
-          for (const std::filesystem::path &worker : findThreads("mlc-worker"))
-            while (statusOf(worker, "Cpus_allowed") != statusOf("/proc/self", "Cpus_allowed"))
-              std::this_thread::yield();
-        }) == "");
+  checkHost([&] {
+    Model model = test::load(path);
+    bool holds = false;
+    std::jthread([&] {
+      cpu_set_t one{};
+      CPU_SET(sched_getcpu(), &one);
+      sched_setaffinity(0, sizeof one, &one);
+      std::string pinned = statusOf("/proc/thread-self", "Cpus_allowed");
+      holds = answersRightly(model) && statusOf("/proc/thread-self", "Cpus_allowed") == pinned;
+    }).join();
+    EXPECT(holds);
+    // A worker narrows its own mask for a moment when it moves.
+    for (const std::filesystem::path &worker : findThreads("mlc-worker"))
+      while (statusOf(worker, "Cpus_allowed") != statusOf("/proc/self", "Cpus_allowed"))
+        std::this_thread::yield();
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "the caller's floating-point mode does not reach a compilation") {
@@ -88,55 +87,55 @@ TEST_CASE_METHOD(Lookup, "the caller's floating-point mode does not reach a comp
       scaled = Div(filter, seven)
       y = Conv(x, scaled)
     })");
-  CHECK(runHost([&] {
-          Model usual = load();
-          std::fesetround(FE_UPWARD);
-          _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
-          feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_INEXACT);
-          Model unusual = load();
-          EXPECT(std::fegetround() == FE_UPWARD);
-          std::fesetenv(FE_DFL_ENV);
-          Tensor input = wave({1, 64, 16, 16});
-          EXPECT(evaluate(createSession(usual.get()), input) ==
-                 evaluate(createSession(unusual.get()), input));
-        }) == "");
+  checkHost([&] {
+    Model usual = load();
+    std::fesetround(FE_UPWARD);
+    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_INEXACT);
+    Model unusual = load();
+    EXPECT(std::fegetround() == FE_UPWARD);
+    std::fesetenv(FE_DFL_ENV);
+    Tensor input = wave({1, 64, 16, 16});
+    EXPECT(evaluate(createSession(usual.get()), input) ==
+           evaluate(createSession(unusual.get()), input));
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "a thread with a small stack can load") {
-  CHECK(runHost([&] {
-          useCache();
-          pthread_attr_t small;
-          pthread_attr_init(&small);
-          pthread_attr_setstacksize(&small, 64 << 10);
-          pthread_setattr_default_np(&small);
-          bool holds = false;
-          std::jthread([&] { holds = answersRightly(load()) && answersRightly(load()); }).join();
-          EXPECT(holds);
-        }) == "");
+  checkHost([&] {
+    useCache();
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 64 << 10);
+    pthread_setattr_default_np(&small);
+    bool holds = false;
+    std::jthread([&] { holds = answersRightly(load()) && answersRightly(load()); }).join();
+    EXPECT(holds);
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "a model may be freed as the host exits") {
-  CHECK(runHost([&] {
-          static Model model;
-          model = load();
-          EXPECT(answersRightly(model));
-        }) == "");
+  checkHost([&] {
+    static Model model;
+    model = load();
+    EXPECT(answersRightly(model));
+  });
 }
 
 TEST_CASE_METHOD(Lookup, "the library's code outlives dlclose, as its workers do") {
-  CHECK(runHost([&] {
-          require(mlcCompileToFile(path.c_str(), nullptr, compiled.c_str()));
-          const char *name = "runtime/libmlc_runtime.so";
-          void *library = dlopen(name, RTLD_NOW);
-          EXPECT(library);
-          // Its checksum is the work of several threads.
-          MlcModel *model = nullptr;
-          EXPECT(reinterpret_cast<decltype(&mlcModelLoad)>(dlsym(library, "mlcModelLoad"))(
-                     compiled.c_str(), nullptr, &model) == MLC_OK);
-          dlclose(library);
-          EXPECT(dlopen(name, RTLD_NOW | RTLD_NOLOAD));
-          expectInChild([] {});
-        }) == "");
+  checkHost([&] {
+    require(mlcCompileToFile(path.c_str(), nullptr, compiled.c_str()));
+    const char *name = "runtime/libmlc_runtime.so";
+    void *library = dlopen(name, RTLD_NOW);
+    EXPECT(library);
+    // Its checksum is the work of several threads.
+    MlcModel *model = nullptr;
+    EXPECT(reinterpret_cast<decltype(&mlcModelLoad)>(dlsym(library, "mlcModelLoad"))(
+               compiled.c_str(), nullptr, &model) == MLC_OK);
+    dlclose(library);
+    EXPECT(dlopen(name, RTLD_NOW | RTLD_NOLOAD));
+    expectInChild([] {});
+  });
 }
 
 } // namespace

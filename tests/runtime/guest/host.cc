@@ -1,5 +1,7 @@
 #include "tests/runtime/guest/host.h"
 
+#include <catch2/catch_test_macros.hpp>
+
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -8,6 +10,7 @@
 #include <fstream>
 #include <iostream>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 
 namespace fs = std::filesystem;
@@ -65,6 +68,12 @@ std::string runHost(const std::function<void()> &host) {
   return status == 0 ? report : report + "exit status " + std::to_string(WEXITSTATUS(status));
 }
 
+void checkHost(const std::function<void()> &host) {
+  std::string report = runHost(host);
+  CAPTURE(report);
+  CHECK(report.empty());
+}
+
 void expectInChild(const std::function<void()> &child) {
   if (std::string report = runHost(child); !report.empty())
     throw std::runtime_error("in a child: " + report);
@@ -84,6 +93,12 @@ std::vector<fs::path> findThreads(const std::string &name) {
     if (statusOf(thread, "Name") == name)
       found.push_back(thread);
   return found;
+}
+
+void expectThreads(const std::string &name, size_t count) {
+  for (int look = 0; look < 1000 && findThreads(name).size() != count; ++look)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT(findThreads(name).size() == count);
 }
 
 rlim_t setLimit(int resource, rlim_t limit) {

@@ -16,14 +16,18 @@ namespace mlc::test {
 void expect(bool holds, const char *text, int line);
 
 // Runs `host` in a child, which then calls exit. Returns all that it printed, what it threw, and
-// how it ended if that was not with status 0. So a good guest gives "".
+// how it ended if that was not with status 0.
 std::string runHost(const std::function<void()> &host);
+// Checks that there is none of that.
+void checkHost(const std::function<void()> &host);
 // The same from inside a host.
 void expectInChild(const std::function<void()> &child);
 
 // The folders under /proc of this process's threads that have this name.
 std::vector<std::filesystem::path> findThreads(const std::string &name);
-// A line of the `status` file in such a folder, without its name.
+// Allows for a thread that has been joined being listed a moment longer.
+void expectThreads(const std::string &name, size_t count);
+// A line of the `status` file in a thread's folder, without its name.
 std::string statusOf(const std::filesystem::path &thread, const std::string &field);
 
 // Sets a soft limit, and returns the one before.

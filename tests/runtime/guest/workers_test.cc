@@ -54,12 +54,12 @@ TEST_CASE("OpenMP's variables neither bind the caller nor take threads away") {
       "OMP_WAIT_POLICY=active", "OMP_STACKSIZE=16K", "OMP_STACKSIZE=1000000G",
       "GOMP_CPU_AFFINITY=0", "KMP_AFFINITY=verbose,compact", "KMP_HANDLE_SIGNALS=true");
   CAPTURE(setting);
-  CHECK(runHost([&] {
-          putenv(setting.data());
-          std::string cpus = cpusOf("/proc/thread-self");
-          require(call(startMeeting()));
-          EXPECT(cpusOf("/proc/thread-self") == cpus);
-        }) == "");
+  checkHost([&] {
+    putenv(setting.data());
+    std::string cpus = cpusOf("/proc/thread-self");
+    require(call(startMeeting()));
+    EXPECT(cpusOf("/proc/thread-self") == cpus);
+  });
 }
 
 TEST_CASE("a host may have an OpenMP runtime of its own, started before mlc's or after") {
@@ -82,78 +82,78 @@ TEST_CASE("a host may have an OpenMP runtime of its own, started before mlc's or
         &succeeded, 2, 0);
     EXPECT(succeeded == 2);
   };
-  CHECK(runHost([&] {
-          if (isHostFirst)
-            useOpenMp();
-          require(call(startMeeting()));
-          useOpenMp();
-        }) == "");
+  checkHost([&] {
+    if (isHostFirst)
+      useOpenMp();
+    require(call(startMeeting()));
+    useOpenMp();
+  });
 }
 
 TEST_CASE("workers take none of the host's signals, nor its floating-point mode") {
-  CHECK(runHost([] {
-          std::fesetround(FE_UPWARD);
-          _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
-          std::feclearexcept(FE_ALL_EXCEPT);
-          unsigned mode = _mm_getcsr();
-          require(call(startMeeting([] {
-            volatile float smallest = std::numeric_limits<float>::min(), one = 1;
-            return smallest / 3 > 0 && one + smallest == 1;
-          })));
-          EXPECT(_mm_getcsr() == mode);
+  checkHost([] {
+    std::fesetround(FE_UPWARD);
+    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    unsigned mode = _mm_getcsr();
+    require(call(startMeeting([] {
+      volatile float smallest = std::numeric_limits<float>::min(), one = 1;
+      return smallest / 3 > 0 && one + smallest == 1;
+    })));
+    EXPECT(_mm_getcsr() == mode);
 
-          // Were a worker to take it, it would end the process.
-          sigset_t awaited;
-          sigemptyset(&awaited);
-          sigaddset(&awaited, SIGTERM);
-          pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
-          kill(getpid(), SIGTERM);
-          EXPECT(sigwaitinfo(&awaited, nullptr) == SIGTERM);
-        }) == "");
+    // Were a worker to take it, it would end the process.
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
+    kill(getpid(), SIGTERM);
+    EXPECT(sigwaitinfo(&awaited, nullptr) == SIGTERM);
+  });
 }
 
 TEST_CASE("sessions and calling threads come and go without adding workers") {
-  CHECK(runHost([] {
-          for (int turn = 0; turn < 5; ++turn)
-            std::jthread([] { require(call(startMeeting())); });
-          EXPECT(findThreads("mlc-worker").size() == threads - 1);
-          EXPECT(dlopen("libgomp.so.1", RTLD_NOW | RTLD_NOLOAD));
-        }) == "");
+  checkHost([] {
+    for (int turn = 0; turn < 5; ++turn)
+      std::jthread([] { require(call(startMeeting())); });
+    expectThreads("mlc-worker", threads - 1);
+    EXPECT(dlopen("libgomp.so.1", RTLD_NOW | RTLD_NOLOAD));
+  });
 }
 
 TEST_CASE("a child gets workers of its own, even if it was forked during a call") {
-  CHECK(runHost([] {
-          Session session = startMeeting();
-          require(call(session));
-          std::jthread caller([](const std::stop_token &stop) {
-            for (Session own = startCounting(); !stop.stop_requested();)
-              require(call(own));
-          });
-          for (int turn = 0; turn < 10; ++turn)
-            expectInChild([&] {
-              require(call(session));
-              expectInChild([&] { require(call(session)); });
-            });
-          require(call(session));
-        }) == "");
+  checkHost([] {
+    Session session = startMeeting();
+    require(call(session));
+    std::jthread caller([](const std::stop_token &stop) {
+      for (Session own = startCounting(); !stop.stop_requested();)
+        require(call(own));
+    });
+    for (int turn = 0; turn < 10; ++turn)
+      expectInChild([&] {
+        require(call(session));
+        expectInChild([&] { require(call(session)); });
+      });
+    require(call(session));
+  });
 }
 
 TEST_CASE("a call makes do with the threads that the system allows") {
   int allowed = GENERATE(range(1, 10));
   CAPTURE(allowed);
-  CHECK(runHost([&] {
-          limitThreads(allowed);
-          require(call(startCounting()));
-          EXPECT(allowed == 1 || !findThreads("mlc-worker").empty());
-        }) == "");
+  checkHost([&] {
+    limitThreads(allowed);
+    require(call(startCounting()));
+    EXPECT(allowed == 1 || !findThreads("mlc-worker").empty());
+  });
 }
 
 TEST_CASE("workers start even when OpenMP's library cannot be opened") {
-  CHECK(runHost([] {
-          setLimit(RLIMIT_NOFILE, 0);
-          require(call(startMeeting()));
-          EXPECT(!dlopen("libgomp.so.1", RTLD_NOW | RTLD_NOLOAD));
-        }) == "");
+  checkHost([] {
+    setLimit(RLIMIT_NOFILE, 0);
+    require(call(startMeeting()));
+    EXPECT(!dlopen("libgomp.so.1", RTLD_NOW | RTLD_NOLOAD));
+  });
 }
 
 TEST_CASE("a call makes do with the stacks that there is room for") {
@@ -161,11 +161,11 @@ TEST_CASE("a call makes do with the stacks that there is room for") {
       GENERATE(table<int, std::string>({{RLIMIT_AS, "VmSize"}, {RLIMIT_DATA, "VmData"}}));
   rlim_t megabytes = GENERATE(1, 5, 9, 13, 20, 28, 36, 50, 80, 150, 220);
   CAPTURE(field, megabytes);
-  CHECK(runHost([&] {
-          Session session = startCounting();
-          setLimit(resource, (std::stoul(statusOf("/proc/self", field)) << 10) + (megabytes << 20));
-          require(call(session));
-        }) == "");
+  checkHost([&] {
+    Session session = startCounting();
+    setLimit(resource, (std::stoul(statusOf("/proc/self", field)) << 10) + (megabytes << 20));
+    require(call(session));
+  });
 }
 
 } // namespace
