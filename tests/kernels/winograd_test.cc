@@ -50,8 +50,9 @@ TEST_CASE("Winograd spreads an input no further than the manual says") {
   auto [edge, plan] =
       GENERATE(table<int64_t, std::string>({{16, "winograd 4"}, {9, "winograd 3"}}));
   std::string text = convolution(edge);
-  REQUIRE(emit(text, "kernels").find(plan) != std::string::npos);
-  Model model(text);
+  CompileOptions options{.targetCpu = "x86-64-v3"};
+  REQUIRE(emit(text, "kernels", options).find(plan) != std::string::npos);
+  Model model(text, options);
   // No weight is above 0.5.
   double leak = findLargestLeak(model, edge) / (0.5 * channels);
   CAPTURE(edge, leak);
