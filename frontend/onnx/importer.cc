@@ -1,8 +1,8 @@
 #include "frontend/onnx/importer.h"
 
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/constants.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/constants.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/scope.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -1,6 +1,6 @@
 #include "frontend/onnx/model_file.h"
 
-#include "frontend/onnx/builder/errors.h"
+#include "frontend/builder/errors.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 

@@ -2,7 +2,7 @@
 #ifndef MLC_FRONTEND_ONNX_NODE_H
 #define MLC_FRONTEND_ONNX_NODE_H
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 
 namespace onnx {
 class AttributeProto;

@@ -2,7 +2,7 @@
 #ifndef MLC_FRONTEND_ONNX_NODE_ORDER_H
 #define MLC_FRONTEND_ONNX_NODE_ORDER_H
 
-#include "frontend/onnx/builder/list.h"
+#include "frontend/builder/list.h"
 
 namespace onnx {
 class NodeProto;

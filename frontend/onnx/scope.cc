@@ -1,6 +1,5 @@
 #include "frontend/onnx/scope.h"
 
-#include "frontend/onnx/operators/qoperator.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/weights.h"
 #include "llvm/ADT/StringExtras.h"
@@ -58,11 +57,16 @@ void bindAttributes(RepeatedPtrField<NodeProto> &nodes,
   }
 }
 
+const Operator *operatorFor(const NodeProto &node) {
+  return findOperator(isDefaultDomain(node.domain()) ? "" : llvm::StringRef(node.domain()),
+                      node.op_type());
+}
+
 } // namespace
 
 struct Scope::Model {
   [[nodiscard]] const onnx::FunctionProto *functionFor(const NodeProto &node) const {
-    if (isDefaultDomain(node.domain()) && findOperator(node.op_type()))
+    if (isDefaultDomain(node.domain()) && operatorFor(node))
       return nullptr;
     auto found = functions.find({node.domain(), node.op_type(), node.overload()});
     return found == functions.end() ? nullptr : found->second;
@@ -82,11 +86,9 @@ struct Scope::Model {
       if (const onnx::FunctionProto *function = functionFor(node)) {
         if (seen.insert(function).second)
           visit(*function);
-      } else if (!isDefaultDomain(node.domain())) {
-        if (!isQOperator(node))
-          unsupported.insert(printable(node.domain() + "." + node.op_type()));
-      } else if (!findOperator(node.op_type())) {
-        unsupported.insert(printable(node.op_type()));
+      } else if (!operatorFor(node)) {
+        std::string prefix = isDefaultDomain(node.domain()) ? "" : node.domain() + ".";
+        unsupported.insert(printable(prefix + node.op_type()));
       }
     }
     if (!unsupported.empty())
@@ -190,10 +192,9 @@ void Scope::importNode(const NodeProto &node) {
   Operands outputs;
   if (const onnx::FunctionProto *function = model->functionFor(node)) {
     outputs = importCall(*function, node, inputs, /*isBuiltIn=*/false);
-  } else if (isQOperator(node)) {
-    outputs = importCall(defineQOperator(node, inputs), node, inputs, /*isBuiltIn=*/true);
+  } else if (const Operator *row = operatorFor(node); row && row->define) {
+    outputs = importCall(row->define(node, inputs), node, inputs, /*isBuiltIn=*/true);
   } else {
-    const Operator *row = findOperator(node.op_type());
     const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), version);
     if (!row || !schema)
       refuse(version == 0

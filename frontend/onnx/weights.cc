@@ -1,6 +1,6 @@
 #include "frontend/onnx/weights.h"
 
-#include "frontend/onnx/builder/constants.h"
+#include "frontend/builder/constants.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
 

@@ -2,7 +2,7 @@
 #ifndef MLC_FRONTEND_ONNX_WEIGHTS_H
 #define MLC_FRONTEND_ONNX_WEIGHTS_H
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 #include "frontend/onnx/model_file.h"
 
 namespace onnx {

@@ -22,6 +22,12 @@ std::string generatedPart() {
       versions[schema.Name()].insert(schema.SinceVersion());
   std::string text;
   for (const Family &family : operatorTable()) {
+    if (!family.domain.empty()) {
+      auto names = llvm::map_range(family.operators, [](const Operator &row) { return row.name; });
+      text += llvm::formatv("\n### {0}\n\nIn `{1}`: {2}.\n", family.title, family.domain,
+                            llvm::join(names, ", "));
+      continue;
+    }
     text += "\n### " + family.title.str() +
             "\n\n| Operator | From opset | Notes |\n| --- | --- | --- |\n";
     for (const Operator &row : family.operators) {

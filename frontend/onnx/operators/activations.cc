@@ -1,7 +1,7 @@
 #include "frontend/onnx/operators/activations.h"
 
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
 #include <numbers>

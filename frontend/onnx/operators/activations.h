@@ -2,7 +2,7 @@
 #ifndef MLC_FRONTEND_ONNX_OPERATORS_ACTIVATIONS_H
 #define MLC_FRONTEND_ONNX_OPERATORS_ACTIVATIONS_H
 
-#include "frontend/onnx/builder/scalar.h"
+#include "frontend/builder/scalar.h"
 
 namespace mlc::importer {
 

@@ -1,9 +1,9 @@
 #include "frontend/onnx/operators/attention.h"
 
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/contraction.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/contraction.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/normalization.h"
 #include "frontend/onnx/operators/windows.h"
 
@@ -41,8 +41,8 @@ Tensor multiplyHeads(Builder &b, const Tensor &x, const Tensor &shared, int64_t 
   Dim heads = b.resolve(x.shape[1]);
   Dim groups = b.resolve(shared.shape[1]);
   Dim members = floorDiv(heads, groups);
-  b.check(equal(groups * members, heads), "its " + heads.str() + " heads of queries cannot share " +
-                                              groups.str() + " heads of keys and values");
+  b.check(equal(groups * members, heads),
+          "its {} heads of queries cannot share {} heads of keys and values", {heads, groups});
   Tensor product =
       contract(b,
                {{reshape(b, x, x.shape.replacing(1, {groups, members})),
@@ -80,8 +80,8 @@ Tensor maskBias(const Node &n, const Tensor &scores) {
   // From opset 24 on, a short mask hides the keys that it does not reach.
   if (n.version >= 24 && bias.rank() > 0) {
     Dim keys = scores.shape[3];
-    b.check(lessEqual(bias.shape.back(), keys),
-            "its mask is for " + bias.shape.back().str() + " keys, but it has " + keys.str());
+    b.check(lessEqual(bias.shape.back(), keys), "its mask is for {} keys, but it has {}",
+            {bias.shape.back(), keys});
     Shape none(bias.rank(), 0);
     bias = pad(b, bias, none, none.with(bias.rank() - 1, keys - bias.shape.back()), kMasked);
   }

@@ -1,6 +1,6 @@
 // If, Loop and Scan.
-#include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/control.h"
+#include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

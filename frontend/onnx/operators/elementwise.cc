@@ -1,7 +1,7 @@
 // Arithmetic, comparisons, logic and casts.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {
@@ -46,7 +46,7 @@ Scalar sum(const Point &p) {
   return fold(p.inputs, [](const Scalar &a, const Scalar &b) { return a + b; });
 }
 
-// x86 traps on a divisor of 0, and on -1 with the lowest dividend, so neither may reach it.
+// A CPU may trap on a divisor of 0, and on -1 with the lowest dividend, so neither may reach it.
 Scalar safeDivisor(const Scalar &divisor) {
   Builder &b = divisor.builder();
   b.checkAtRunTime(divisor != 0, "integer division by zero");

@@ -1,6 +1,6 @@
 // Operators that make a tensor from little or nothing.
-#include "frontend/onnx/builder/constants.h"
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/builder/constants.h"
+#include "frontend/builder/generic.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

@@ -1,7 +1,7 @@
 // Slices, pads, gathers and scatters.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/control.h"
+#include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

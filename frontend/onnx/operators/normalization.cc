@@ -1,9 +1,9 @@
 // Softmax and the norms.
 #include "frontend/onnx/operators/normalization.h"
 
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

@@ -1,8 +1,8 @@
 // Pooling over windows and over whole images.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/control.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/operators/windows.h"
 

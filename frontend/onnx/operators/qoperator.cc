@@ -1,4 +1,6 @@
-#include "frontend/onnx/operators/qoperator.h"
+// The operators of the com.microsoft domain that ONNX Runtime's quantiser writes in its QOperator
+// format. Each is an operator of ONNX between DequantizeLinear and QuantizeLinear.
+#include "frontend/onnx/operators/table.h"
 
 #include <onnx/defs/attr_proto_util.h>
 
@@ -115,32 +117,27 @@ std::string gemm(Definition &d) {
   return d.has(7) ? d.quantize(result, 7) : result;
 }
 
-const std::map<StringRef, std::string (*)(Definition &)> &definers() {
-  static const std::map<StringRef, std::string (*)(Definition &)> table{
-      {"QGemm", gemm},
-      {"QLinearAdd", plain<2>},
-      {"QLinearAveragePool", plain<1>},
-      {"QLinearConcat", concatenate},
-      {"QLinearGlobalAveragePool", plain<1>},
-      {"QLinearLeakyRelu", plain<1>},
-      {"QLinearMul", plain<2>},
-      {"QLinearSigmoid", plain<1>},
-      {"QLinearSoftmax", softmax},
-      {"QLinearWhere", where}};
-  return table;
+// `body` returns the name of the function's output.
+template <std::string (*body)(Definition &)>
+Operator definedBy(StringRef name) {
+  return {.name = name, .define = [](const NodeProto &node, const Operands &inputs) {
+            Definition definition(node, inputs);
+            std::string result = body(definition);
+            definition.function.add_output(result);
+            return definition.function;
+          }};
 }
 
 } // namespace
 
-bool isQOperator(const NodeProto &node) {
-  return node.domain() == "com.microsoft" && definers().contains(node.op_type());
-}
-
-onnx::FunctionProto defineQOperator(const NodeProto &node, const Operands &inputs) {
-  Definition definition(node, inputs);
-  std::string result = definers().at(node.op_type())(definition);
-  definition.function.add_output(result);
-  return definition.function;
+Family qOperators() {
+  return {"ONNX Runtime's QOperator format",
+          {definedBy<gemm>("QGemm"), definedBy<plain<2>>("QLinearAdd"),
+           definedBy<plain<1>>("QLinearAveragePool"), definedBy<concatenate>("QLinearConcat"),
+           definedBy<plain<1>>("QLinearGlobalAveragePool"), definedBy<plain<1>>("QLinearLeakyRelu"),
+           definedBy<plain<2>>("QLinearMul"), definedBy<plain<1>>("QLinearSigmoid"),
+           definedBy<softmax>("QLinearSoftmax"), definedBy<where>("QLinearWhere")},
+          "com.microsoft"};
 }
 
 } // namespace mlc::importer

@@ -1,9 +1,9 @@
 // Quantisation, and products of quantised tensors.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/constants.h"
-#include "frontend/onnx/builder/contraction.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/constants.h"
+#include "frontend/builder/contraction.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/operators/windows.h"
 

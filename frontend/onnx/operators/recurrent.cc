@@ -1,8 +1,8 @@
 // RNN, GRU and LSTM. The inputs of all steps are projected by one product before the loop.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/contraction.h"
-#include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/contraction.h"
+#include "frontend/builder/control.h"
+#include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/activations.h"
 #include "frontend/onnx/operators/table.h"
 

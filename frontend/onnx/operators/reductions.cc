@@ -1,8 +1,8 @@
 // Reductions over axes, running totals and losses.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/control.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

@@ -1,8 +1,8 @@
 // Resize and Upsample. Where to read, and with what weight, is tabulated for each axis, so that the
 // loop over the image only loads and multiplies.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/interpolation.h"
 #include "frontend/onnx/operators/table.h"
 

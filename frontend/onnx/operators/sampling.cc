@@ -1,8 +1,8 @@
 // Operators that read an image at places that the data decides.
-#include "frontend/onnx/builder/contraction.h"
-#include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/reduction.h"
+#include "frontend/builder/contraction.h"
+#include "frontend/builder/control.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/interpolation.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/operators/windows.h"

@@ -1,9 +1,9 @@
 // Operators that sort or select, most of them with a result whose size depends on the data.
-#include "frontend/onnx/builder/constants.h"
-#include "frontend/onnx/builder/control.h"
-#include "frontend/onnx/builder/generic.h"
-#include "frontend/onnx/builder/layout.h"
-#include "frontend/onnx/builder/tournament.h"
+#include "frontend/builder/constants.h"
+#include "frontend/builder/control.h"
+#include "frontend/builder/generic.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/tournament.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

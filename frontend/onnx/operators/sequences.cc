@@ -1,5 +1,5 @@
 // Sequences and optionals, which are resolved during the import.
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

@@ -1,6 +1,6 @@
 // Operators that read a shape, or change one and keep the elements.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {

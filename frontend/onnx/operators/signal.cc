@@ -1,7 +1,7 @@
 // Fourier transforms, as products with a matrix that folds to a constant when its size is one.
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/contraction.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/contraction.h"
+#include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
 #include <numbers>

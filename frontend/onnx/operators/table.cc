@@ -1,30 +1,33 @@
 #include "frontend/onnx/operators/table.h"
 
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/DenseMap.h"
 
 namespace mlc::importer {
 
 const std::vector<Family> &operatorTable() {
-  static const std::vector<Family> table{
-      elementwiseOperators(), activationOperators(),    shapeOperators(),
-      indexingOperators(),    generatorOperators(),     randomOperators(),
-      reductionOperators(),   normalizationOperators(), matrixOperators(),
-      convolutionOperators(), poolingOperators(),       resizeOperators(),
-      samplingOperators(),    recurrentOperators(),     quantizationOperators(),
-      searchOperators(),      signalOperators(),        controlFlowOperators(),
-      sequenceOperators()};
+  static const std::vector<Family> table{elementwiseOperators(),  activationOperators(),
+                                         shapeOperators(),        indexingOperators(),
+                                         generatorOperators(),    randomOperators(),
+                                         reductionOperators(),    normalizationOperators(),
+                                         matrixOperators(),       convolutionOperators(),
+                                         poolingOperators(),      resizeOperators(),
+                                         samplingOperators(),     recurrentOperators(),
+                                         quantizationOperators(), searchOperators(),
+                                         signalOperators(),       controlFlowOperators(),
+                                         sequenceOperators(),     qOperators()};
   return table;
 }
 
-const Operator *findOperator(llvm::StringRef name) {
-  static const llvm::StringMap<const Operator *> byName = [] {
-    llvm::StringMap<const Operator *> rows;
+const Operator *findOperator(llvm::StringRef domain, llvm::StringRef name) {
+  using Rows = llvm::DenseMap<std::pair<llvm::StringRef, llvm::StringRef>, const Operator *>;
+  static const Rows byKey = [] {
+    Rows rows;
     for (const Family &family : operatorTable())
       for (const Operator &row : family.operators)
-        rows[row.name] = &row;
+        rows[{family.domain, row.name}] = &row;
     return rows;
   }();
-  return byName.lookup(name);
+  return byKey.lookup({domain, name});
 }
 
 Results byFunctionBody(const Node &node) { return node.expand(); }

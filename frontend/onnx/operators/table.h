@@ -4,20 +4,29 @@
 
 #include "frontend/onnx/node.h"
 
+namespace onnx {
+class FunctionProto;
+} // namespace onnx
+
 namespace mlc::importer {
 
 constexpr int kNewestOpset = 27;
 
 struct Operator {
   llvm::StringRef name;
-  Results (*import)(const Node &);
+  // For an operator that libonnx has a schema for.
+  Results (*import)(const Node &) = nullptr;
   // What a user should know, for the support page.
   llvm::StringRef note = "";
+  // For any other: the function of standard operators that a node stands for.
+  onnx::FunctionProto (*define)(const onnx::NodeProto &, const Operands &inputs) = nullptr;
 };
 
 struct Family {
   llvm::StringRef title;
   std::vector<Operator> operators;
+  // Empty for ONNX's own.
+  llvm::StringRef domain = "";
 };
 
 Family activationOperators();
@@ -29,6 +38,7 @@ Family indexingOperators();
 Family matrixOperators();
 Family normalizationOperators();
 Family poolingOperators();
+Family qOperators();
 Family quantizationOperators();
 Family randomOperators();
 Family recurrentOperators();
@@ -41,7 +51,7 @@ Family shapeOperators();
 Family signalOperators();
 
 const std::vector<Family> &operatorTable();
-const Operator *findOperator(llvm::StringRef name);
+const Operator *findOperator(llvm::StringRef domain, llvm::StringRef name);
 
 // For an operator that libonnx defines in terms of others.
 Results byFunctionBody(const Node &node);

@@ -1,8 +1,8 @@
 #include "frontend/onnx/operators/windows.h"
 
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/contraction.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/contraction.h"
+#include "frontend/builder/layout.h"
 
 namespace mlc::importer {
 namespace {

@@ -2,7 +2,7 @@
 #ifndef MLC_FRONTEND_ONNX_OPERATORS_WINDOWS_H
 #define MLC_FRONTEND_ONNX_OPERATORS_WINDOWS_H
 
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/builder/generic.h"
 #include "frontend/onnx/node.h"
 
 namespace mlc::importer {

@@ -1,6 +1,6 @@
-#include "frontend/onnx/builder/element.h"
+#include "frontend/builder/element.h"
 
-#include "frontend/onnx/builder/errors.h"
+#include "frontend/builder/errors.h"
 #include "mlir/IR/Builders.h"
 
 #include <array>

@@ -1,8 +1,8 @@
 // Translates between Dims and the SSA values that compute them.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_DIM_VALUES_H
-#define MLC_FRONTEND_ONNX_BUILDER_DIM_VALUES_H
+#ifndef MLC_FRONTEND_BUILDER_DIM_VALUES_H
+#define MLC_FRONTEND_BUILDER_DIM_VALUES_H
 
-#include "frontend/onnx/builder/dim.h"
+#include "frontend/builder/dim.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlc::importer {
@@ -38,4 +38,4 @@ private:
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_DIM_VALUES_H
+#endif // MLC_FRONTEND_BUILDER_DIM_VALUES_H

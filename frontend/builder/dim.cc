@@ -1,4 +1,4 @@
-#include "frontend/onnx/builder/dim.h"
+#include "frontend/builder/dim.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

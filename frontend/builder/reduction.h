@@ -1,8 +1,8 @@
 // Reductions over some axes of a tensor.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_REDUCTION_H
-#define MLC_FRONTEND_ONNX_BUILDER_REDUCTION_H
+#ifndef MLC_FRONTEND_BUILDER_REDUCTION_H
+#define MLC_FRONTEND_BUILDER_REDUCTION_H
 
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/builder/generic.h"
 
 namespace mlc::importer {
 
@@ -38,4 +38,4 @@ Scalar highest(Builder &b, Element type);
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_REDUCTION_H
+#endif // MLC_FRONTEND_BUILDER_REDUCTION_H

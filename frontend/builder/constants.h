@@ -1,8 +1,8 @@
 // Constant tensors from bytes.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_CONSTANTS_H
-#define MLC_FRONTEND_ONNX_BUILDER_CONSTANTS_H
+#ifndef MLC_FRONTEND_BUILDER_CONSTANTS_H
+#define MLC_FRONTEND_BUILDER_CONSTANTS_H
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 
 #include <memory>
 
@@ -27,4 +27,4 @@ bool isFinite(const Tensor &tensor);
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_CONSTANTS_H
+#endif // MLC_FRONTEND_BUILDER_CONSTANTS_H

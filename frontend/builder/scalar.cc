@@ -1,6 +1,6 @@
-#include "frontend/onnx/builder/scalar.h"
+#include "frontend/builder/scalar.h"
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -149,9 +149,8 @@ Scalar Scalar::apply(Binary operation, const Scalar &left, const Scalar &right) 
     return arithmetic<arith::DivFOp, arith::DivSIOp, arith::DivUIOp>(a, b);
   case Binary::Rem:
     // MLIR folds arith.remf by another rule than it lowers it by.
-    if (isFloat(a.type()) && a.constant() && b.constant())
-      return floatConstant(a.builder(), a.type(),
-                           std::fmod(a.constant().value_or(0), b.constant().value_or(0)));
+    if (auto x = a.constant(), y = b.constant(); isFloat(a.type()) && x && y)
+      return floatConstant(a.builder(), a.type(), std::fmod(*x, *y));
     return arithmetic<arith::RemFOp, arith::RemSIOp, arith::RemUIOp>(a, b);
   case Binary::And:
     return bitwise<arith::AndIOp>(a, b);

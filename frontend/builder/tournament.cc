@@ -1,6 +1,6 @@
-#include "frontend/onnx/builder/tournament.h"
+#include "frontend/builder/tournament.h"
 
-#include "frontend/onnx/builder/control.h"
+#include "frontend/builder/control.h"
 
 namespace mlc::importer {
 

@@ -1,4 +1,4 @@
-#include "frontend/onnx/builder/control.h"
+#include "frontend/builder/control.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -1,4 +1,4 @@
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

@@ -1,8 +1,8 @@
 // Computations on whole tensors, as linalg.generic.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_GENERIC_H
-#define MLC_FRONTEND_ONNX_BUILDER_GENERIC_H
+#ifndef MLC_FRONTEND_BUILDER_GENERIC_H
+#define MLC_FRONTEND_BUILDER_GENERIC_H
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 #include "mlir/IR/AffineExpr.h"
 
 namespace mlc::importer {
@@ -48,4 +48,4 @@ Tensor accumulate(Builder &b, const Scalar &initial, const Shape &shape, const S
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_GENERIC_H
+#endif // MLC_FRONTEND_BUILDER_GENERIC_H

@@ -1,8 +1,8 @@
 // Loops and branches, for what is sequential by nature.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_CONTROL_H
-#define MLC_FRONTEND_ONNX_BUILDER_CONTROL_H
+#ifndef MLC_FRONTEND_BUILDER_CONTROL_H
+#define MLC_FRONTEND_BUILDER_CONTROL_H
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 
 namespace mlc::importer {
 
@@ -30,4 +30,4 @@ State when(Builder &b, const Scalar &condition, const State &otherwise,
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_CONTROL_H
+#endif // MLC_FRONTEND_BUILDER_CONTROL_H

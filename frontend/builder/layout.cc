@@ -1,6 +1,7 @@
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/layout.h"
 
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/builder/errors.h"
+#include "frontend/builder/generic.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -233,8 +234,8 @@ Tensor concat(Builder &b, const Tensors &given, int64_t axis) {
     for (int64_t row = 0; row < rows; ++row) {
       for (const Tensor &part : parts) {
         int64_t length = product(part.shape.from(axis)).constant();
-        elements =
-            elements + part.elements.value_or(Scalars()).slice(row * length, (row + 1) * length);
+        elements = elements + expect(part.elements, "each part's elements are known")
+                                  .slice(row * length, (row + 1) * length);
       }
     }
     return b.fromElements(given[0].type, shape, elements);

@@ -1,7 +1,7 @@
-#include "frontend/onnx/builder/contraction.h"
+#include "frontend/builder/contraction.h"
 
-#include "frontend/onnx/builder/broadcast.h"
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/broadcast.h"
+#include "frontend/builder/layout.h"
 
 namespace mlc::importer {
 

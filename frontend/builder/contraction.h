@@ -1,8 +1,8 @@
 // Sums of products.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_CONTRACTION_H
-#define MLC_FRONTEND_ONNX_BUILDER_CONTRACTION_H
+#ifndef MLC_FRONTEND_BUILDER_CONTRACTION_H
+#define MLC_FRONTEND_BUILDER_CONTRACTION_H
 
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/builder/generic.h"
 
 namespace mlc::importer {
 
@@ -25,4 +25,4 @@ Tensor matmul(Builder &b, const Tensor &left, const Tensor &right);
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_CONTRACTION_H
+#endif // MLC_FRONTEND_BUILDER_CONTRACTION_H

@@ -1,6 +1,6 @@
-#include "frontend/onnx/builder/broadcast.h"
+#include "frontend/builder/broadcast.h"
 
-#include "frontend/onnx/builder/layout.h"
+#include "frontend/builder/layout.h"
 
 namespace mlc::importer {
 

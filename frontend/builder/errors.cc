@@ -1,4 +1,4 @@
-#include "frontend/onnx/builder/errors.h"
+#include "frontend/builder/errors.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"

@@ -1,8 +1,8 @@
 // Operations that move elements without computing on them.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_LAYOUT_H
-#define MLC_FRONTEND_ONNX_BUILDER_LAYOUT_H
+#ifndef MLC_FRONTEND_BUILDER_LAYOUT_H
+#define MLC_FRONTEND_BUILDER_LAYOUT_H
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 
 namespace mlc::importer {
 
@@ -44,4 +44,4 @@ Scalars delinearize(Scalar offset, const Shape &shape);
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_LAYOUT_H
+#endif // MLC_FRONTEND_BUILDER_LAYOUT_H

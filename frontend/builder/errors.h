@@ -1,12 +1,14 @@
 // How the importer gives up. It throws, as libonnx does, and no exception leaves the frontend.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_ERRORS_H
-#define MLC_FRONTEND_ONNX_BUILDER_ERRORS_H
+#ifndef MLC_FRONTEND_BUILDER_ERRORS_H
+#define MLC_FRONTEND_BUILDER_ERRORS_H
 
 #include "mlir/IR/Value.h"
 #include "llvm/ADT/Twine.h"
+#include "llvm/Support/ErrorHandling.h"
 
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 
 namespace mlc::importer {
@@ -40,10 +42,19 @@ struct ImportError : std::exception {
   throw ImportError(ImportError::Kind::Mismatch, message);
 }
 
+// The value of an optional that the importer's own checks have filled. Otherwise it is at fault
+// itself, and stops.
+template <typename T>
+const T &expect(const std::optional<T> &value, const char *invariant) {
+  if (!value)
+    llvm::report_fatal_error(llvm::Twine("expected that ") + invariant);
+  return *value;
+}
+
 // Text from a model, cut short and made safe for a terminal.
 std::string printable(llvm::StringRef text);
 inline std::string quote(llvm::StringRef name) { return "'" + printable(name) + "'"; }
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_ERRORS_H
+#endif // MLC_FRONTEND_BUILDER_ERRORS_H

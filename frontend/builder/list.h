@@ -1,8 +1,8 @@
 // A vector whose indices are checked, since most of them come from the model.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_LIST_H
-#define MLC_FRONTEND_ONNX_BUILDER_LIST_H
+#ifndef MLC_FRONTEND_BUILDER_LIST_H
+#define MLC_FRONTEND_BUILDER_LIST_H
 
-#include "frontend/onnx/builder/errors.h"
+#include "frontend/builder/errors.h"
 
 #include <algorithm>
 #include <vector>
@@ -80,4 +80,4 @@ inline Integers iota(int64_t start, int64_t stop) {
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_LIST_H
+#endif // MLC_FRONTEND_BUILDER_LIST_H

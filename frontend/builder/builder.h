@@ -1,9 +1,9 @@
 // The state of the function being built: where operations go, and what is known about sizes there.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_BUILDER_H
-#define MLC_FRONTEND_ONNX_BUILDER_BUILDER_H
+#ifndef MLC_FRONTEND_BUILDER_BUILDER_H
+#define MLC_FRONTEND_BUILDER_BUILDER_H
 
-#include "frontend/onnx/builder/dim_values.h"
-#include "frontend/onnx/builder/scalar.h"
+#include "frontend/builder/dim_values.h"
+#include "frontend/builder/scalar.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/OwningOpRef.h"
 
@@ -132,4 +132,4 @@ private:
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_BUILDER_H
+#endif // MLC_FRONTEND_BUILDER_BUILDER_H

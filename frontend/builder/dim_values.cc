@@ -1,4 +1,4 @@
-#include "frontend/onnx/builder/dim_values.h"
+#include "frontend/builder/dim_values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"

@@ -1,4 +1,4 @@
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/builder/generic.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"

@@ -1,6 +1,6 @@
 // The types of tensors' elements.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_ELEMENT_H
-#define MLC_FRONTEND_ONNX_BUILDER_ELEMENT_H
+#ifndef MLC_FRONTEND_BUILDER_ELEMENT_H
+#define MLC_FRONTEND_BUILDER_ELEMENT_H
 
 #include "mlir/IR/Types.h"
 
@@ -47,4 +47,4 @@ inline Element widened(Element type) {
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_ELEMENT_H
+#endif // MLC_FRONTEND_BUILDER_ELEMENT_H

@@ -1,8 +1,8 @@
 // NumPy's broadcasting, and the elementwise operations that use it.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_BROADCAST_H
-#define MLC_FRONTEND_ONNX_BUILDER_BROADCAST_H
+#ifndef MLC_FRONTEND_BUILDER_BROADCAST_H
+#define MLC_FRONTEND_BUILDER_BROADCAST_H
 
-#include "frontend/onnx/builder/generic.h"
+#include "frontend/builder/generic.h"
 
 namespace mlc::importer {
 
@@ -20,4 +20,4 @@ Tensor convert(Builder &b, const Tensor &tensor, Element type);
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_BROADCAST_H
+#endif // MLC_FRONTEND_BUILDER_BROADCAST_H

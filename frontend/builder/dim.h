@@ -1,8 +1,8 @@
 // Symbolic integers, for sizes and the arithmetic that models do on them.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_DIM_H
-#define MLC_FRONTEND_ONNX_BUILDER_DIM_H
+#ifndef MLC_FRONTEND_BUILDER_DIM_H
+#define MLC_FRONTEND_BUILDER_DIM_H
 
-#include "frontend/onnx/builder/list.h"
+#include "frontend/builder/list.h"
 #include "mlir/IR/Value.h"
 
 #include <concepts>
@@ -126,4 +126,4 @@ const Atom *asAtom(Dim dim);
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_DIM_H
+#endif // MLC_FRONTEND_BUILDER_DIM_H

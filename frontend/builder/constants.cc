@@ -1,4 +1,4 @@
-#include "frontend/onnx/builder/constants.h"
+#include "frontend/builder/constants.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"

@@ -1,8 +1,8 @@
 // Sorting and selection in generated code.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_TOURNAMENT_H
-#define MLC_FRONTEND_ONNX_BUILDER_TOURNAMENT_H
+#ifndef MLC_FRONTEND_BUILDER_TOURNAMENT_H
+#define MLC_FRONTEND_BUILDER_TOURNAMENT_H
 
-#include "frontend/onnx/builder/builder.h"
+#include "frontend/builder/builder.h"
 
 namespace mlc::importer {
 
@@ -31,4 +31,4 @@ private:
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_TOURNAMENT_H
+#endif // MLC_FRONTEND_BUILDER_TOURNAMENT_H

@@ -1,9 +1,9 @@
 // One number in the IR, with operators that emit the arithmetic for its type.
-#ifndef MLC_FRONTEND_ONNX_BUILDER_SCALAR_H
-#define MLC_FRONTEND_ONNX_BUILDER_SCALAR_H
+#ifndef MLC_FRONTEND_BUILDER_SCALAR_H
+#define MLC_FRONTEND_BUILDER_SCALAR_H
 
-#include "frontend/onnx/builder/dim.h"
-#include "frontend/onnx/builder/element.h"
+#include "frontend/builder/dim.h"
+#include "frontend/builder/element.h"
 
 #include <variant>
 
@@ -120,4 +120,4 @@ inline Scalar roundEven(const Scalar &x) { return mathFunction("roundeven", x); 
 
 } // namespace mlc::importer
 
-#endif // MLC_FRONTEND_ONNX_BUILDER_SCALAR_H
+#endif // MLC_FRONTEND_BUILDER_SCALAR_H
