@@ -32,7 +32,12 @@ llvm::Error bench(const ModelFlags &model, const InputFlags &inputs, const Bench
 // Each folder is one of ONNX's test folders, or holds some.
 llvm::Error test(const ModelFlags &model, llvm::ArrayRef<std::string> folders);
 
-llvm::Error inspect(const ModelFlags &model, const InputFlags &inputs, bool json);
+struct InspectFlags {
+  bool json = false;
+  bool explain = false;
+};
+
+llvm::Error inspect(const ModelFlags &model, const InputFlags &inputs, const InspectFlags &flags);
 
 struct CompileFlags {
   std::string output;

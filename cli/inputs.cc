@@ -139,6 +139,12 @@ Expected<Workload> InputReader::load(const ModelFlags &model) {
   return workload;
 }
 
+Error InputReader::compile(const ModelFlags &model, Attempt attempt) {
+  return compileWithInputs(
+      model, [&](const MlcNeededInput &need, MlcOptions *options) { return supply(need, options); },
+      attempt);
+}
+
 Error InputReader::read(Workload &workload, llvm::StringRef modelPath) {
   const Signature &signature = workload.signature;
   std::map<std::string, io::Tensor> encoded;

@@ -50,6 +50,8 @@ public:
 
   // Inputs that the compilation needs go into it.
   llvm::Expected<Workload> load(const ModelFlags &model);
+  // The same for any other kind of compilation.
+  llvm::Error compile(const ModelFlags &model, Attempt attempt);
   // Replaces the inputs and the initial state of a workload from the model at `modelPath`.
   llvm::Error read(Workload &workload, llvm::StringRef modelPath);
 

@@ -1,5 +1,7 @@
 #include "cli/commands.h"
+#include "cli/explanation.h"
 #include "cli/report.h"
+#include "library/stages.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -56,8 +58,8 @@ json::Array toJson(const Infos &infos) {
   return values;
 }
 
-void printJson(const Workload &workload, llvm::ArrayRef<Signature> signatures,
-               const Measurement &measured) {
+json::Object toJson(const Workload &workload, llvm::ArrayRef<Signature> signatures,
+                    const Measurement &measured) {
   json::Array functions, kernels;
   for (const Signature &signature : signatures)
     functions.push_back(json::Object{{"name", jsonText(signature.name)},
@@ -67,14 +69,12 @@ void printJson(const Workload &workload, llvm::ArrayRef<Signature> signatures,
     kernels.push_back(
         json::Object{{"name", jsonText(kernel.name)}, {"detail", jsonText(kernel.detail)}});
   bool ran = measured.failure.empty();
-  llvm::outs() << json::Value(json::Object{
-                      {"functions", std::move(functions)},
+  return json::Object{{"functions", std::move(functions)},
                       {"state", toJson(workload.signature.state)},
                       {"weight_bytes", mlcModelWeightBytes(workload.model.get())},
                       {"flops", ran ? json::Value(measured.flops) : nullptr},
                       {"arena_bytes", ran ? json::Value(measured.arenaBytes) : nullptr},
-                      {"kernels", std::move(kernels)}})
-               << '\n';
+                      {"kernels", std::move(kernels)}};
 }
 
 void printValues(llvm::StringRef kind, const Infos &infos) {
@@ -108,10 +108,17 @@ void printText(const Workload &workload, llvm::ArrayRef<Signature> signatures,
 
 } // namespace
 
-Error inspect(const ModelFlags &model, const InputFlags &inputs, bool json) {
-  InputFlags flags = inputs;
-  flags.anyFunction = true;
-  Expected<Workload> workload = InputReader(flags).load(model);
+Error inspect(const ModelFlags &model, const InputFlags &inputs, const InspectFlags &flags) {
+  InputFlags anyFunction = inputs;
+  anyFunction.anyFunction = true;
+  InputReader reader(anyFunction);
+  std::vector<Remark> remarks;
+  if (flags.explain)
+    if (Error error = reader.compile(model, [&](const MlcOptions *options) {
+          return explainModel(model.path, options, remarks);
+        }))
+      return error;
+  Expected<Workload> workload = reader.load(model);
   if (!workload)
     return workload.takeError();
   Expected<Measurement> measured = measure(*workload);
@@ -120,7 +127,16 @@ Error inspect(const ModelFlags &model, const InputFlags &inputs, bool json) {
   std::vector<Signature> signatures;
   for (int32_t i = 0; i < mlcModelFunctionCount(workload->model.get()); ++i)
     signatures.emplace_back(workload->model.get(), i);
-  (json ? printJson : printText)(*workload, signatures, *measured);
+  if (flags.json) {
+    json::Object report = toJson(*workload, signatures, *measured);
+    if (flags.explain)
+      report["explanation"] = cli::toJson(remarks);
+    llvm::outs() << json::Value(std::move(report)) << '\n';
+    return Error::success();
+  }
+  printText(*workload, signatures, *measured);
+  if (flags.explain)
+    printExplanation(remarks, llvm::outs());
   return Error::success();
 }
 

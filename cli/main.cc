@@ -26,7 +26,7 @@ struct Flags {
   CompileFlags compile;
   text::GenerateFlags generate;
   std::vector<std::string> folders;
-  bool inspectJson = false;
+  InspectFlags inspect;
   bool clearCache = false;
 };
 
@@ -69,7 +69,7 @@ CLI::Option *addReal(CLI::App &command, const std::string &name, const std::stri
       });
 }
 
-void pinShape(const std::string &text, CompileOptions &options) {
+void pinShape(const std::string &text, ModelFlags &flags) {
   auto [name, sizes] = llvm::StringRef(text).rsplit('=');
   llvm::SmallVector<llvm::StringRef> words;
   if (!sizes.empty())
@@ -82,7 +82,7 @@ void pinShape(const std::string &text, CompileOptions &options) {
   }
   if (!valid)
     throw CLI::ValidationError("'" + text + "' is not NAME=SIZES, such as input_ids=1x128");
-  if (!options.shapes.emplace(name, shape).second)
+  if (!flags.shapes.emplace(name, shape).second)
     throw CLI::ValidationError("'" + name.str() + "' is given twice");
 }
 
@@ -92,36 +92,35 @@ bool parseIntegers(llvm::StringRef text, std::vector<int64_t> &numbers) {
   });
 }
 
-void addSlice(const std::string &text, CompileOptions &options) {
+void addSlice(const std::string &text, ModelFlags &flags) {
   auto [name, range] = llvm::StringRef(text).rsplit('=');
   std::vector<int64_t> numbers;
   if (name.empty() || !parseIntegers(range, numbers) || numbers.size() != 3 ||
       !llvm::isInt<32>(numbers[0]))
     throw CLI::ValidationError("'" + text + "' is not NAME=AXIS,START,SIZE, such as logits=1,-1,1");
-  options.slices.push_back({name.str(), numbers[0], numbers[1], numbers[2]});
+  flags.slices.push_back({name.str(), static_cast<int32_t>(numbers[0]), numbers[1], numbers[2]});
 }
 
-void addState(const std::string &text, CompileOptions &options) {
+void addState(const std::string &text, ModelFlags &flags) {
   auto [output, input] = llvm::StringRef(text).split('=');
   if (output.empty() || input.empty())
     throw CLI::ValidationError("'" + text + "' is not OUTPUT=INPUT");
-  options.states.push_back({output.str(), input.str()});
+  flags.states.push_back({output.str(), input.str()});
 }
 
 void addCompilationFlags(CLI::App &command, ModelFlags &flags) {
   const std::string group = "Compilation";
-  CompileOptions &options = flags.compile;
   addNumber(command, "--threads", "How many threads run the model (default: all that it may use)",
             flags.threads, 1, 1024)
       ->group(group);
   command.add_option("-O", "-O0 compiles plain serial loops; any other level is the default")
       ->type_name("LEVEL")
       ->check(CLI::IsMember({"0", "1", "2", "3"}))
-      ->each([&](const std::string &level) { options.optimize = level != "0"; })
+      ->each([&](const std::string &level) { flags.optimize = level != "0"; })
       ->group(group);
   command
-      .add_option("--target-cpu", options.targetCpu,
-                  "An LLVM CPU, such as x86-64-v3 (default: this one)")
+      .add_option("--target-cpu", flags.targetCpu,
+                  "One of LLVM's names for a CPU (default: this one)")
       ->type_name("NAME")
       ->group(group);
   command.add_option("--precision", "The numbers that weights are multiplied in (default: f32)")
@@ -129,22 +128,22 @@ void addCompilationFlags(CLI::App &command, ModelFlags &flags) {
       ->transform(CLI::IsMember({"f32", "bf16", "int8"}, CLI::ignore_case))
       ->each([&](const std::string &name) {
         if (name != "f32")
-          options.precision = name == "bf16" ? Precision::BF16 : Precision::Int8;
+          flags.precision = name == "bf16" ? MLC_PRECISION_BF16 : MLC_PRECISION_INT8;
       })
       ->group(group);
   command
-      .add_flag("--strict-math", options.strictMath,
+      .add_flag("--strict-math", flags.strictMath,
                 "Leave out rewrites whose error can exceed a plain sum's, such as Winograd's")
       ->group(group);
   addEach(command, "--shape", "NAME=1x128", "Fix the sizes of an input; ? leaves one open",
-          [&](const std::string &text) { pinShape(text, options); })
+          [&](const std::string &text) { pinShape(text, flags); })
       ->group(group);
   addEach(command, "--state", "OUTPUT=INPUT",
           "Feed a result to the next call; * matches in both names",
-          [&](const std::string &text) { addState(text, options); })
+          [&](const std::string &text) { addState(text, flags); })
       ->group(group);
   addEach(command, "--slice", "NAME=AXIS,START,SIZE", "Compute only a part of a result",
-          [&](const std::string &text) { addSlice(text, options); })
+          [&](const std::string &text) { addSlice(text, flags); })
       ->group(group);
   command
       .add_flag_callback(
@@ -223,7 +222,7 @@ void addRun(CLI::App &app, Flags &flags) {
       "--guard",
       [&] {
         flags.run.guard = true;
-        flags.model.compile.planArena = false;
+        flags.model.separateTemporaries = true;
       },
       "Run between guard pages, to find a fault in generated code");
   command.add_flag("--stats", flags.run.stats,
@@ -280,7 +279,9 @@ void addInspect(CLI::App &app, Flags &flags) {
   CLI::App &command = addModelCommand(
       app, "inspect", "Show a model's signature, state, size and kernels", flags.model);
   addInputFlags(command, flags.inputs);
-  command.add_flag("--json", flags.inspectJson, "Print one JSON object");
+  command.add_flag("--explain", flags.inspect.explain,
+                   "Also say how each product runs, and what stayed serial or unfused, and why");
+  command.add_flag("--json", flags.inspect.json, "Print one JSON object");
 }
 
 void addCompile(CLI::App &app, Flags &flags) {
@@ -310,7 +311,7 @@ llvm::Error dispatch(const std::string &command, const Flags &flags) {
   if (command == "test")
     return test(flags.model, flags.folders);
   if (command == "inspect")
-    return inspect(flags.model, flags.inputs, flags.inspectJson);
+    return inspect(flags.model, flags.inputs, flags.inspect);
   if (command == "cache")
     return cache(flags.clearCache);
   return compile(flags.model, flags.compile);

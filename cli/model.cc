@@ -9,12 +9,6 @@ using llvm::Expected;
 
 namespace mlc::cli {
 
-static MlcPrecision precisionOf(Precision precision) {
-  if (precision == Precision::F32)
-    return MLC_PRECISION_F32;
-  return precision == Precision::BF16 ? MLC_PRECISION_BF16 : MLC_PRECISION_INT8;
-}
-
 Expected<Options> createOptions(const ModelFlags &flags) {
   MlcOptions *options = nullptr;
   if (Error error = check(mlcOptionsCreate(&options)))
@@ -22,23 +16,21 @@ Expected<Options> createOptions(const ModelFlags &flags) {
   Options owner(options);
   MlcStatus status = MLC_OK;
   auto note = [&](MlcStatus next) { status = next == MLC_OK ? status : next; };
-  const CompileOptions &compile = flags.compile;
   note(mlcOptionsSetThreads(options, flags.threads));
   note(mlcOptionsSetCache(options, flags.cache));
-  note(mlcOptionsSetOptimize(options, compile.optimize));
-  note(mlcOptionsSetSeparateTemporaries(options, !compile.planArena));
-  note(mlcOptionsSetPrecision(options, precisionOf(compile.precision)));
-  note(mlcOptionsSetStrictMath(options, compile.strictMath));
-  if (!compile.targetCpu.empty())
-    note(mlcOptionsSetTargetCpu(options, compile.targetCpu.c_str()));
-  for (const auto &[name, shape] : compile.shapes)
+  note(mlcOptionsSetOptimize(options, flags.optimize));
+  note(mlcOptionsSetSeparateTemporaries(options, flags.separateTemporaries));
+  note(mlcOptionsSetPrecision(options, flags.precision));
+  note(mlcOptionsSetStrictMath(options, flags.strictMath));
+  if (!flags.targetCpu.empty())
+    note(mlcOptionsSetTargetCpu(options, flags.targetCpu.c_str()));
+  for (const auto &[name, shape] : flags.shapes)
     note(mlcOptionsPinShape(options, name.c_str(), static_cast<int32_t>(shape.size()),
                             shape.data()));
-  for (const StatePair &pair : compile.states)
+  for (const ModelFlags::State &pair : flags.states)
     note(mlcOptionsAddState(options, pair.output.c_str(), pair.input.c_str()));
-  for (const ResultSlice &slice : compile.slices)
-    note(mlcOptionsSliceResult(options, slice.output.c_str(), static_cast<int32_t>(slice.axis),
-                               slice.start, slice.size));
+  for (const ModelFlags::Slice &slice : flags.slices)
+    note(mlcOptionsSliceResult(options, slice.output.c_str(), slice.axis, slice.start, slice.size));
   if (Error error = check(status))
     return error;
   return owner;
@@ -57,17 +49,16 @@ static Expected<bool> supplyNeeded(InputSupplier supply, MlcOptions *options,
   return given.size() > before;
 }
 
-Expected<Model> loadModel(const ModelFlags &flags, InputSupplier supply) {
+Error compileWithInputs(const ModelFlags &flags, InputSupplier supply, Attempt attempt) {
   Expected<Options> options = createOptions(flags);
   if (!options)
     return options.takeError();
   Progress progress(options->get());
   std::set<std::pair<std::string, bool>> given;
   for (;;) {
-    MlcModel *model = nullptr;
-    MlcStatus status = mlcModelLoad(flags.path.c_str(), options->get(), &model);
+    MlcStatus status = attempt(options->get());
     if (status == MLC_OK)
-      return Model(model);
+      return Error::success();
     Failure failure = describeFailure(check(status));
     Expected<bool> retry = supply ? supplyNeeded(supply, options->get(), given) : false;
     if (!retry)
@@ -75,6 +66,15 @@ Expected<Model> loadModel(const ModelFlags &flags, InputSupplier supply) {
     if (!*retry)
       return fail(failure.text, failure.exit);
   }
+}
+
+Expected<Model> loadModel(const ModelFlags &flags, InputSupplier supply) {
+  MlcModel *model = nullptr;
+  if (Error error = compileWithInputs(flags, supply, [&](const MlcOptions *options) {
+        return mlcModelLoad(flags.path.c_str(), options, &model);
+      }))
+    return error;
+  return Model(model);
 }
 
 Error compileToFile(const ModelFlags &flags, const std::string &output) {

@@ -87,17 +87,17 @@ Expected<std::vector<Result>> execute(const Workload &workload, const RunFlags &
 }
 
 // Sums in another order, and narrower numbers, move a result by a share of its largest element.
-io::Tolerance toleranceFor(Precision precision) {
-  if (precision == Precision::F32)
+io::Tolerance toleranceFor(MlcPrecision precision) {
+  if (precision == MLC_PRECISION_F32)
     return {.ofLargest = 2e-4};
-  return {.ofLargest = precision == Precision::BF16 ? 0.05 : 0.2};
+  return {.ofLargest = precision == MLC_PRECISION_BF16 ? 0.05 : 0.2};
 }
 
 Error verify(ModelFlags model, InputReader &reader, const RunFlags &flags,
              llvm::ArrayRef<Result> results) {
-  io::Tolerance tolerance = toleranceFor(model.compile.precision);
-  model.compile.optimize = false;
-  model.compile.precision = Precision::F32;
+  io::Tolerance tolerance = toleranceFor(model.precision);
+  model.optimize = false;
+  model.precision = MLC_PRECISION_F32;
   Expected<Workload> plain = reader.load(model);
   if (!plain)
     return plain.takeError();

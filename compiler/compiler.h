@@ -3,6 +3,7 @@
 #define MLC_COMPILER_COMPILER_H
 
 #include "compiler/options.h"
+#include "compiler/remark.h"
 #include "runtime/abi.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -33,6 +34,10 @@ struct CompileRequest {
   bool keepObjects = false;
   // Receives a table of the time that each stage and pass took.
   llvm::raw_ostream *timing = nullptr;
+  // Receives what was decided, and why.
+  std::vector<Remark> *remarks = nullptr;
+  // Adds the steps that only check what a stage promises.
+  bool checksStages = false;
   // Called as each stage starts.
   std::function<void(llvm::StringRef stage)> onStage;
 };
@@ -62,7 +67,14 @@ void ownWeights(CompiledModel &model, mlir::MLIRContext &context);
 // The names that emitStage takes, in the order that the stages run.
 std::vector<llvm::StringRef> stageNames();
 
-// Runs the pipeline up to and including `stage`, and prints the IR without its large constants.
+// Prints the IR without its large constants.
+void printModule(mlir::ModuleOp module, llvm::raw_ostream &out);
+
+// Runs the pipeline as far as it takes to fill `request.remarks`.
+llvm::Error explain(mlir::ModuleOp module, const CompileOptions &options,
+                    const CompileRequest &request);
+
+// Runs the pipeline up to and including `stage`, and prints the IR.
 llvm::Error emitStage(mlir::ModuleOp module, const CompileOptions &options, llvm::StringRef stage,
                       llvm::raw_ostream &out, const CompileRequest &request = {});
 

@@ -28,7 +28,7 @@ struct ResultSlice {
 struct CompileOptions {
   // False lowers everything to plain serial loops: the oracle for the tuned path.
   bool optimize = true;
-  // An LLVM CPU name; empty for the host.
+  // A name that Target::get takes; empty for the host.
   std::string targetCpu;
   Precision precision = Precision::F32;
   // Leaves out the rewrites whose error can exceed that of a plain sum, such as Winograd's.

@@ -1,18 +1,19 @@
 // The whole compiler, from top to bottom.
+#include "compiler/pipeline.h"
+
 #include "compiler/bufferize/passes.h"
-#include "compiler/compiler.h"
 #include "compiler/constants/constants.h"
 #include "compiler/jit/jit.h"
 #include "compiler/kernels/passes.h"
 #include "compiler/lower/passes.h"
+#include "compiler/plan/planner.h"
 #include "compiler/prepare/passes.h"
 #include "compiler/prepare/widen_sums.h"
+#include "compiler/quantize/passes.h"
 #include "compiler/simplify/passes.h"
 #include "compiler/sparse/passes.h"
 #include "compiler/support/steps.h"
-
-#include "mlir/IR/Verifier.h"
-#include "mlir/Support/Timing.h"
+#include "compiler/target/dot.h"
 
 #include <array>
 
@@ -21,17 +22,14 @@ using namespace mlir;
 namespace mlc {
 namespace {
 
-// What the passes of one compilation share.
-struct Job {
-  const CompileOptions &options;
-  ModelInfo info;
-};
+llvm::Expected<CompiledModel> compileConstants(ModuleOp module);
 
-struct Stage {
-  StringRef name;
-  enum : uint8_t { Always, Tuned } when;
-  void (*add)(OpPassManager &pm, Job &job);
-};
+void addFreeingStep(OpPassManager &pm) {
+  addStep(pm, "free-unused-constants", [](ModuleOp module) {
+    freeUnusedConstants(module);
+    return success();
+  });
+}
 
 // Without the tuned stages, what remains is -O0: the oracle that they are tested against.
 constexpr auto stages = std::to_array<Stage>({
@@ -44,16 +42,42 @@ constexpr auto stages = std::to_array<Stage>({
      }},
     // Every exporter's spelling becomes one normal form, so kernels need to match only that.
     {"simplify", Stage::Tuned,
-     [](OpPassManager &pm, Job &job) { addSimplifyPasses(pm, job.options); }},
-    // Before the dense kernels, which would take a pruned weight for an ordinary one.
+     [](OpPassManager &pm, Job &job) {
+       addSimplifyPasses(pm, job.options.strictMath, compileConstants);
+       if (job.checksStages)
+         addNormalFormCheck(pm);
+     }},
+    // The first stage that knows the CPU. The others carry out what it decides for each product.
+    {"plan", Stage::Tuned,
+     [](OpPassManager &pm, Job &job) {
+       addFunctionStep(pm, "choose-methods", [&job](func::FuncOp function) {
+         chooseMethods(function, job.machine, job.options);
+         return success();
+       });
+     },
+     /*defersVerifying=*/true},
+    // Conversions are operations like any other, so they come before kernels are formed.
+    {"quantize", Stage::Tuned,
+     [](OpPassManager &pm, Job &job) {
+       addQuantizePasses(pm, job.machine);
+       addFreeingStep(pm);
+       if (job.checksStages)
+         addNormalFormCheck(pm);
+     },
+     /*defersVerifying=*/true},
+    // Before the dense kernels, which take every product that is left.
     {"sparse-kernels", Stage::Tuned,
-     [](OpPassManager &pm, Job &job) { addSparseKernelFormationPasses(pm, job.options); }},
-    // Grouping and packing weights need value semantics, so they come before buffers.
+     [](OpPassManager &pm, Job &job) { addSparseKernelFormationPasses(pm, job.explainer); }},
+    // Fusing and packing weights need value semantics, so they come before buffers.
     {"kernels", Stage::Tuned,
-     [](OpPassManager &pm, Job &job) { addKernelFormationPasses(pm, job.options); }},
+     [](OpPassManager &pm, Job &job) {
+       addKernelFormationPasses(pm, job.machine, job.explainer);
+       addFreeingStep(pm);
+     }},
     // The graph is bufferized while it is small, with each kernel a single operation.
     {"bufferize", Stage::Always,
-     [](OpPassManager &pm, Job &) {
+     [](OpPassManager &pm, Job &job) {
+       addSerialExplanation(pm, job.options.optimize, job.explainer);
        addFunctionStep(pm, "widen-long-sums", widenLongSums);
        addSparseLoweringPasses(pm);
        addBufferizePasses(pm);
@@ -61,8 +85,8 @@ constexpr auto stages = std::to_array<Stage>({
     // Only now are the strides of a kernel's operands known.
     {"generate", Stage::Tuned,
      [](OpPassManager &pm, Job &job) {
-       addSparseKernelGenerationPasses(pm, job.options);
-       addKernelGenerationPasses(pm, job.options);
+       addSparseKernelGenerationPasses(pm, job.machine);
+       addKernelGenerationPasses(pm, job.machine);
      }},
     // What no kernel took runs as plain loops.
     {"loops", Stage::Always, [](OpPassManager &pm, Job &job) { addLoopPasses(pm, job.options); }},
@@ -71,124 +95,35 @@ constexpr auto stages = std::to_array<Stage>({
     {"llvm", Stage::Always, [](OpPassManager &pm, Job &) { addLlvmPasses(pm); }},
 });
 
-class Compilation {
-public:
-  Compilation(ModuleOp module, const CompileOptions &options, const CompileRequest &request)
-      : module(module), request(request), job{options},
-        handler(module.getContext(), [this](Diagnostic &diagnostic) { record(diagnostic); }) {
-    timing.setEnabled(request.timing != nullptr);
-    if (request.timing)
-      timing.setOutput(
-          createOutputStrategy(DefaultTimingManager::OutputFormat::Text, *request.timing));
-    clock = timing.getRootScope();
-  }
-
-  // However it ends, nothing goes on reading the model's file behind the caller's back.
-  ~Compilation() {
-    TimingScope scope = clock.nest("wait for packed weights");
-    finishPackedWeights(module.getContext());
-  }
-
-  llvm::Error runThrough(StringRef last) {
-    if (llvm::Error error = Target::get(job.options.targetCpu).moveInto(target))
-      return error;
-    for (const Stage &stage : stages) {
-      if (stage.when == Stage::Always || job.options.optimize)
-        if (llvm::Error error = run(stage))
-          return error;
-      if (stage.name == last)
-        break;
-    }
-    return llvm::Error::success();
-  }
-
-  llvm::Expected<CompiledModel> generate() {
-    TimingScope scope = begin("machine code");
-    llvm::Expected<CompiledModel> model = generateCode(module, job.info, *target, request);
-    if (!model && !firstError.empty())
-      return bug(llvm::toString(model.takeError()) + ": " + firstError);
-    return model;
-  }
-
-private:
-  void record(Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Error && firstError.empty())
-      firstError = describeError(diagnostic.getLocation(), diagnostic.str());
-  }
-
-  static llvm::Error bug(const Twine &message) {
-    return llvm::make_error<CompilerBug>(message, llvm::inconvertibleErrorCode());
-  }
-
-  TimingScope begin(StringRef name) {
-    if (request.onStage)
-      request.onStage(name);
-    return clock.nest(name);
-  }
-
-  // A pass that fails has met something that it cannot compile. One that leaves invalid IR is at
-  // fault itself, except in `prepare`, where pinning shapes brings out a model's own
-  // contradictions.
-  llvm::Error run(const Stage &stage) {
-    TimingScope scope = begin(stage.name);
-    auto pm = PassManager::on<ModuleOp>(module.getContext());
-    pm.enableVerifier(false);
-    pm.enableTiming(scope);
-    stage.add(pm, job);
-    firstError.clear();
-    if (failed(pm.run(module)))
-      return firstError.empty() ? bug("the stage '" + stage.name + "' failed")
-                                : llvm::createStringError(firstError);
-    TimingScope verifying = scope.nest("verify");
-    if (succeeded(verify(module)))
-      return llvm::Error::success();
-    return &stage == &stages.front()
-               ? llvm::createStringError(firstError)
-               : bug("the stage '" + stage.name + "' left invalid IR: " + firstError);
-  }
-
-  ModuleOp module;
-  const CompileRequest &request;
-  Job job;
-  std::optional<Target> target;
-  std::string firstError;
-  ScopedDiagnosticHandler handler;
-  DefaultTimingManager timing;
-  TimingScope clock;
-};
+// Constants are folded by the stages of -O0. Their functions need only two steps of `prepare`.
+llvm::Expected<CompiledModel> compileConstants(ModuleOp module) {
+  // The assertion that guards an operation may stand outside it, or it may lie in a dead branch.
+  for (auto function : module.getOps<func::FuncOp>())
+    insertChecks(function, {.indices = true, .sizes = false});
+  const CompileOptions plain{.optimize = false};
+  Target host = Target::getHost();
+  Job job(plain, host, {});
+  auto pm = PassManager::on<ModuleOp>(module.getContext());
+  pm.enableVerifier(false);
+  addSignaturePass(pm, job.info);
+  for (const Stage &stage : llvm::drop_begin(stages))
+    if (stage.runsIn(job))
+      stage.add(pm, job);
+  if (failed(pm.run(module)))
+    return llvm::createStringError("cannot compile the operations on constants");
+  return generateCode(module, job.info, host, {});
+}
 
 } // namespace
 
-llvm::Expected<CompiledModel> compile(ModuleOp module, const CompileOptions &options,
-                                      const CompileRequest &request) {
-  Compilation compilation(module, options, request);
-  if (llvm::Error error = compilation.runThrough(stages.back().name))
-    return error;
-  return compilation.generate();
-}
+ArrayRef<Stage> getStages() { return stages; }
 
-std::vector<StringRef> stageNames() {
-  std::vector<StringRef> names;
-  for (const Stage &stage : stages)
-    names.push_back(stage.name);
-  return names;
-}
-
-llvm::Error emitStage(ModuleOp module, const CompileOptions &options, StringRef stage,
-                      raw_ostream &out, const CompileRequest &request) {
-  if (!llvm::is_contained(stageNames(), stage))
-    return llvm::createStringError("there is no stage '" + stage + "'; the stages are " +
-                                   llvm::join(stageNames(), ", "));
-  llvm::Error error = Compilation(module, options, request).runThrough(stage);
-  // Invalid IR is what someone who is looking for a bug most wants to see.
-  if (!error || error.isA<CompilerBug>()) {
-    constexpr int64_t largestPrinted = 64;
-    module.print(out, OpPrintingFlags()
-                          .elideLargeElementsAttrs(largestPrinted)
-                          .elideLargeResourceString(largestPrinted));
-    out << '\n';
-  }
-  return error;
+Job::Job(const CompileOptions &options, const Target &target, const CompileRequest &request)
+    : options(options), machine(target.getMachine()), explainer(request.remarks),
+      checksStages(request.checksStages) {
+  // A model's own bf16 products may hold subnormals.
+  if (options.strictMath && options.precision != Precision::BF16)
+    llvm::erase_if(machine.dots, [](const DotInstruction *dot) { return dot->flushesSubnormals; });
 }
 
 } // namespace mlc

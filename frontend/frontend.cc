@@ -1,7 +1,7 @@
 #include "frontend/frontend.h"
 
+#include "frontend/builder/errors.h"
 #include "frontend/mlir/loader.h"
-#include "frontend/onnx/builder/errors.h"
 #include "frontend/onnx/importer.h"
 #include "frontend/support/mapped_file.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

@@ -1,6 +1,7 @@
 #include "library/adopt.h"
 
 #include "compiler/threads/isolation.h"
+#include "runtime/fork.h"
 #include "runtime/host.h"
 
 #include <atomic>
@@ -20,19 +21,16 @@ void watchForExit() {
 }
 
 // An ExecutionEngine compiles a stub as it is destroyed, so freeing code runs LLVM too. If there is
-// no memory even for that, the code stays.
+// no memory for that, the code stays. It also takes the dynamic loader's lock, which the caller
+// holds in a destructor that dlclose runs, so no other thread could do it.
 void release(void *owner) {
   auto *compiled = static_cast<CompiledModel *>(owner);
   compiled->weightMemory.reset();
-  if (isExiting)
+  if (isExiting || !hasMemoryToSpare())
     return;
-  try {
-    runIsolated([compiled] {
-      delete compiled;
-      return MLC_OK;
-    });
-  } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): mlcModelFree cannot fail.
-  }
+  mlcDelayForks();
+  delete compiled;
+  mlcAllowForks();
 }
 
 } // namespace

@@ -195,6 +195,15 @@ MlcStatus printStage(const std::string &path, const MlcOptions *options, llvm::S
   return blameModel(emitStage(*compilation.loaded.module, request.compile, stage, out));
 }
 
+MlcStatus explainModel(const std::string &path, const MlcOptions *options,
+                       std::vector<Remark> &remarks) {
+  forgetNeededInputs();
+  ModelRequest request(path, options);
+  Compilation compilation;
+  MLC_TRY(import(request, compilation));
+  return blameModel(explain(*compilation.loaded.module, request.compile, {.remarks = &remarks}));
+}
+
 MlcStatus compileWithTiming(const std::string &path, const MlcOptions *options,
                             const std::string &output, llvm::raw_ostream &timing) {
   forgetNeededInputs();

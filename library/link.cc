@@ -2,6 +2,7 @@
 
 #include "compiler/target/target.h"
 #include "compiler/threads/isolation.h"
+#include "library/architecture.h"
 #include "runtime/write.h"
 
 #include "lld/Common/Driver.h"
@@ -52,13 +53,13 @@ static std::string assembleImports(const std::set<std::string> &names) {
   std::string code, table = ".data\n.balign 8\n.globl mlc_imports\nmlc_imports:\n";
   for (auto [index, name] : llvm::enumerate(names)) {
     code += llvm::formatv(".text\n.globl {1}\n.hidden {1}\n.type {1},@function\n"
-                          "{1}: jmp *.Laddress{0}(%rip)\n"
+                          "{1}: {2}\n"
                           ".section .rodata\n.Lname{0}: .asciz \"{1}\"\n",
-                          index, name);
+                          index, name, jumpThrough(".Laddress" + std::to_string(index)));
     table += llvm::formatv(".quad .Lname{0}\n.Laddress{0}: .quad 0\n", index);
   }
   llvm::InitializeNativeTargetAsmParser();
-  auto machine = cantFail(Target::get("x86-64")).createMachine(llvm::CodeGenOptLevel::None);
+  auto machine = Target::getBaseline().createTargetMachine(llvm::CodeGenOptLevel::None);
   llvm::LLVMContext context;
   llvm::Module module("imports", context);
   module.setTargetTriple(machine->getTargetTriple());
@@ -118,8 +119,12 @@ static Expected<std::string> runLinker(std::vector<std::string> arguments) {
 
 Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
   // lld keeps its state in globals.
-  static std::mutex linking;
-  std::scoped_lock lock(linking);
+  static std::timed_mutex linking;
+  std::unique_lock lock(linking, std::defer_lock);
+  while (!lock.try_lock_for(std::chrono::seconds(1)))
+    if (hasAbandonedWork())
+      return llvm::createStringError(
+          "an earlier compilation ran out of memory, and still holds the linker");
   Expected<std::set<std::string>> undefined = findUndefined(objects);
   if (!undefined)
     return undefined.takeError();

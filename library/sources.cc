@@ -18,7 +18,9 @@ static llvm::ErrorOr<uint64_t> checksumOf(const std::string &path, int32_t threa
   llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> file = openGuarded(path);
   if (!file)
     return file.getError();
-  return mlcChecksumBlocks((*file)->getBufferStart(), std::ssize((*file)->getBuffer()), threads);
+  bool isMapped = (*file)->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap;
+  return mlcChecksumBlocks((*file)->getBufferStart(), std::ssize((*file)->getBuffer()), threads,
+                           /*releases=*/isMapped);
 }
 
 Sources::Sources(llvm::ArrayRef<std::string> paths, int32_t threads) {

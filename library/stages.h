@@ -3,6 +3,7 @@
 #ifndef MLC_LIBRARY_STAGES_H
 #define MLC_LIBRARY_STAGES_H
 
+#include "compiler/remark.h"
 #include "runtime/mlc.h"
 
 #include "llvm/Support/raw_ostream.h"
@@ -18,6 +19,10 @@ std::vector<std::string> listStages();
 // Prints the IR after a stage.
 MlcStatus printStage(const std::string &path, const MlcOptions *options, llvm::StringRef stage,
                      llvm::raw_ostream &out);
+
+// What the compiler decides for a model, and why.
+MlcStatus explainModel(const std::string &path, const MlcOptions *options,
+                       std::vector<Remark> &remarks);
 
 // mlcCompileToFile, and a table of how long each stage and pass took. An empty `output` is not
 // written.

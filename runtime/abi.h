@@ -88,7 +88,7 @@ typedef struct {
   int32_t kernelCount;
   int32_t weightCount;
   uint64_t identity;       // Ties a state file to its model. Compiler options do not change it.
-  const char *cpuFeatures; // What the code needs, as "avx2,fma".
+  const char *cpuFeatures; // What the code needs, as LLVM's names with commas between.
   const MlcFunctionInfo *functions;
   const MlcGlobalInfo *globals;
   const char *const *errors; // Each says where and what.

@@ -4,10 +4,10 @@
 #include "runtime/session.h"
 #include "runtime/state.h"
 #include "runtime/tensor.h"
+#include "runtime/x86.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <xmmintrin.h>
 
 static int64_t sizeOf(const DLTensor *tensor) {
   return mlcByteSize(tensor->dtype, tensor->ndim, tensor->shape);
@@ -197,18 +197,14 @@ void *mlcRtResult(MlcContext *context, int64_t index, int64_t rank, const int64_
 static MlcErrorSite runGeneratedCode(MlcSession *session) {
   // Results must not depend on the caller's rounding or flushing, nor trap. Workers are always in
   // this mode.
-  enum { IEEE_MODE = 0x1f80, STATUS_FLAGS = 0x3f };
-  unsigned callerMode = _mm_getcsr();
-  if ((callerMode & ~STATUS_FLAGS) != IEEE_MODE)
-    _mm_setcsr(IEEE_MODE);
+  MlcFloatMode callerMode = mlcEnterIeeeMode();
 
   MlcErrorSite error = calledFunction(session)->entry((MlcContext *)session, session->inputs,
                                                       session->model->parts.weights);
   mlcTeamDisband(&session->team);
 
   // The flags that the model raised are no concern of the caller's either.
-  if (_mm_getcsr() != callerMode)
-    _mm_setcsr(callerMode);
+  mlcRestoreFloatMode(callerMode);
   return error;
 }
 

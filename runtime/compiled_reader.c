@@ -164,8 +164,8 @@ static MlcStatus load(const MlcInputFile *file, const MlcNotesFilter *filter,
   if (filter && !filter->accepts(filter->user,
                                  (MlcBytes){bytes + end - trailer.notesBytes, trailer.notesBytes}))
     return refuse(file, "is out of date");
-  if (mlcChecksumBlocks(bytes, end + (int64_t)offsetof(MlcTrailer, checksum), parts->threads) !=
-      trailer.checksum)
+  if (mlcChecksumBlocks(bytes, end + (int64_t)offsetof(MlcTrailer, checksum), parts->threads,
+                        /*releases=*/false) != trailer.checksum)
     return refuse(file, "is damaged: its checksum does not match");
   MLC_TRY(mapWeights(file, &trailer, loaded));
 

@@ -1,11 +1,7 @@
 #include "runtime/cpu.h"
 
-#include "runtime/cgroup.h"
-#include "runtime/cpu_features.h"
 #include "runtime/error.h"
-#include "runtime/host.h"
-#include "runtime/team.h"
-#include "runtime/thread.h"
+#include "runtime/x86.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +9,7 @@
 typedef enum { PRESENT, ABSENT, UNKNOWN } Support;
 
 static Support findSupport(const char *name, size_t length) {
-#define FEATURE(llvmName, builtinName) {llvmName, __builtin_cpu_supports(builtinName)},
+#define FEATURE(llvmName, builtinName) {llvmName, MLC_CPU_HAS(builtinName)},
   const struct {
     const char *name;
     bool present;
@@ -45,17 +41,7 @@ static MlcStatus refuseAny(const char *features, Support support, const char *co
 MlcStatus mlcCheckCpu(const char *features) {
   if (!features)
     return MLC_OK;
-  __builtin_cpu_init();
+  mlcDetectCpu();
   MLC_TRY(refuseAny(features, ABSENT, "this CPU lacks"));
   return refuseAny(features, UNKNOWN, "only a newer mlc knows");
-}
-
-int32_t mlcDefaultThreadCount(void) {
-  MlcCpus allowed;
-  if (sched_getaffinity(0, sizeof allowed, allowed.sets))
-    return 1;
-  int32_t threads = CPU_COUNT_S(sizeof allowed, allowed.sets);
-  int32_t quota = mlcCgroupCpuLimit("/proc/self/cgroup", "/sys/fs/cgroup");
-  threads = quota < threads ? quota : threads;
-  return threads < MLC_MAX_THREADS ? threads : MLC_MAX_THREADS;
 }

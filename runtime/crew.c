@@ -4,6 +4,7 @@
 #include "runtime/openmp.h"
 #include "runtime/placement.h"
 #include "runtime/thread.h"
+#include "runtime/x86.h"
 
 #include <linux/futex.h>
 #include <stdatomic.h>
@@ -75,7 +76,7 @@ static bool spinUntil(Mailbox *box, State wanted) {
     for (int look = 0; look < 64; ++look) {
       if (atomic_load_explicit(&box->state, memory_order_acquire) == wanted)
         return true;
-      __builtin_ia32_pause();
+      mlcSpin();
     }
     int64_t now = mlcNanoseconds();
     if (!start)

@@ -4,6 +4,7 @@
 
 #include "runtime/abi.h"
 #include "runtime/mlc.h"
+#include "runtime/thread_count.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -33,9 +34,6 @@ typedef struct {
 
 // Every function of the runtime that generated code may call. A null name ends the list.
 const MlcSymbol *mlcRuntimeSymbols(void);
-
-// As many as the affinity mask and the cgroup's quota allow.
-int32_t mlcDefaultThreadCount(void);
 
 // NOLINTEND(modernize-*)
 

@@ -65,7 +65,7 @@ MlcStatus mlcOptionsSetProgress(MlcOptions *options, void (*report)(void *user, 
 MlcStatus mlcOptionsSetOptimize(MlcOptions *options, bool enabled);
 // True keeps temporaries apart, so that mlcSessionGuard can fence each one.
 MlcStatus mlcOptionsSetSeparateTemporaries(MlcOptions *options, bool enabled);
-// An LLVM CPU name, such as "x86-64-v3". The default is the host.
+// One of LLVM's names for a CPU. The default is the host.
 MlcStatus mlcOptionsSetTargetCpu(MlcOptions *options, const char *cpu);
 MlcStatus mlcOptionsSetPrecision(MlcOptions *options, MlcPrecision precision);
 // True leaves out the rewrites whose error can exceed that of a plain sum, such as Winograd's.

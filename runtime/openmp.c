@@ -8,6 +8,8 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 // Far more than libgomp allocates for a region.
 enum { REGION_BYTES = 4 << 20 };
@@ -18,10 +20,17 @@ typedef struct {
   int (*countThreads)(void);
 } OpenMp;
 
-// It is opened late, and not linked, because under OMP_PROC_BIND it binds the thread that loads it.
+// These are meant for the host. libgomp reads them as it is loaded, and may then bind the thread
+// that loads it, print, or give its threads stacks that are too small for a kernel.
+static bool hasOpenMpVariables(void) {
+  for (char **variable = environ; variable && *variable; ++variable)
+    if (strncmp(*variable, "OMP_", strlen("OMP_")) == 0 ||
+        strncmp(*variable, "GOMP_", strlen("GOMP_")) == 0)
+      return true;
+  return false;
+}
+
 static bool openLibrary(OpenMp *openMp) {
-  MlcCpus own;
-  bool isKnown = sched_getaffinity(0, sizeof own, own.sets) == 0;
   mlcDelayForks();
   void *library = dlopen("libgomp.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library) {
@@ -30,10 +39,6 @@ static bool openLibrary(OpenMp *openMp) {
     openMp->countThreads = (int (*)(void))dlsym(library, "omp_get_num_threads");
   }
   mlcAllowForks();
-  MlcCpus now;
-  if (isKnown && sched_getaffinity(0, sizeof now, now.sets) == 0 &&
-      !CPU_EQUAL_S(sizeof own, own.sets, now.sets))
-    sched_setaffinity(0, sizeof own, own.sets);
   return openMp->parallel && openMp->countThreads;
 }
 
@@ -80,7 +85,7 @@ static int32_t countAvailableThreads(int32_t wanted) {
 static void arrive(Region *region, int32_t size) {
   void (*work)(void *) = region->work;
   void *argument = region->argument;
-  // This undoes any binding that OpenMP's variables asked for.
+  // A thread starts with the CPUs of the one that started it, which may be pinned.
   sched_setaffinity(0, sizeof region->cpus, region->cpus.sets);
   fesetenv(FE_DFL_ENV);
   atomic_store(&region->size, size);
@@ -91,11 +96,6 @@ static void arrive(Region *region, int32_t size) {
 static void enterRegion(void *argument) {
   Region *region = argument;
   arrive(region, region->openMp.countThreads());
-}
-
-// A size that is meant for the host's threads may be too small for a kernel, or too large to get.
-static bool isStackSizeSet(void) {
-  return getenv("OMP_STACKSIZE") || getenv("OMP_STACKSIZE_ALL") || getenv("GOMP_STACKSIZE");
 }
 
 static void *openRegion(void *argument) {
@@ -114,12 +114,12 @@ int32_t mlcStartWorkers(int32_t count, void (*work)(void *), void *argument) {
   mlcProcessCpus(&region.cpus);
   if (!mlcHasMemory(REGION_BYTES))
     return 0;
-  region.hasOpenMp = openLibrary(&region.openMp);
+  region.hasOpenMp = !hasOpenMpVariables() && openLibrary(&region.openMp);
   sem_init(&region.arrivals, 0, 0);
-  // Under OMP_THREAD_LIMIT or OMP_DYNAMIC, which are meant for the host, a region may be too small.
+  // The host's own settings of the library may make a region too small.
   int32_t started = 0;
   for (; started < count; started += region.size) {
-    region.wanted = region.hasOpenMp && !isStackSizeSet() ? count - started : 1;
+    region.wanted = region.hasOpenMp ? count - started : 1;
     pthread_t thread;
     if (!mlcStartThread(&thread, openRegion, &region))
       break;

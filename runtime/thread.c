@@ -1,5 +1,7 @@
 #include "runtime/thread.h"
 
+#include "runtime/places.h"
+
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -41,6 +43,7 @@ int32_t mlcProcessCpus(MlcCpus *cpus) {
   sched_getaffinity(0, sizeof own, own.sets);
   sched_getaffinity(getpid(), sizeof *cpus, cpus->sets);
   CPU_OR_S(sizeof own, cpus->sets, cpus->sets, own.sets);
+  mlcAddOpenMpPlaces(cpus);
   int32_t count = CPU_COUNT_S(sizeof *cpus, cpus->sets);
   return count > 0 ? count : 1;
 }

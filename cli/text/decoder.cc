@@ -22,10 +22,10 @@ constexpr StringLiteral signatureHint =
 Expected<Decoder> Decoder::load(cli::ModelFlags flags) {
   // A compiled model has its state already.
   if (io::extensionOf(flags.path) != ".so") {
-    if (flags.compile.states.empty())
-      flags.compile.states.push_back({"present.*", "past_key_values.*"});
-    flags.compile.shapes.insert({"input_ids", {1, -1}});
-    flags.compile.slices = {{.output = "logits", .axis = 1, .start = -1, .size = 1}};
+    if (flags.states.empty())
+      flags.states.push_back({"present.*", "past_key_values.*"});
+    flags.shapes.insert({"input_ids", {1, -1}});
+    flags.slices = {{.output = "logits", .axis = 1, .start = -1, .size = 1}};
   }
   Decoder decoder;
   if (Error error = cli::loadModel(flags).moveInto(decoder.model))

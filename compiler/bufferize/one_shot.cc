@@ -71,7 +71,7 @@ struct WeightModel : ReaderModel<WeightModel, WeightOp> {
   static Type getType(Operation *op) {
     Type type = op->getResult(0).getType();
     if (auto packed = dyn_cast<PackedType>(type))
-      return PackedBufferType::get(op->getContext(), packed.getLayout());
+      return PackedBufferType::get(op->getContext(), packed.getFormat());
     return getMemRefTypeWithStaticIdentityLayout(cast<TensorType>(type));
   }
 

@@ -1,13 +1,12 @@
 #include "compiler/constants/constants.h"
 
+#include "compiler/support/invariant.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/LineIterator.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Process.h"
-
-#include <sys/mman.h>
 
 using namespace mlir;
 
@@ -84,6 +83,15 @@ std::optional<ConstantData> getConstantData(Value value) {
   return getConstantData(attribute);
 }
 
+bool isStoredConstant(Value value) {
+  std::optional<ConstantData> data = getConstantData(value);
+  return data && !data->isSplat && !data->bytes.empty();
+}
+
+ArrayRef<char> getStoredBytes(Value value) {
+  return expect(getConstantData(value), "a weight is a constant").bytes;
+}
+
 TypedAttr getConstantAttr(RankedTensorType type, ArrayRef<char> bytes) {
   // A name that is already taken costs a search through its numbered variants.
   std::string name = "bytes_" + llvm::utostr(static_cast<uint32_t>(llvm::hash_combine(
@@ -101,10 +109,29 @@ MutableArrayRef<char> allocateWeightBytes(MLIRContext *context, size_t size) {
   return getArena(context).allocate(size);
 }
 
+MutableArrayRef<char> allocateConstantBytes(MLIRContext *context, size_t size) {
+  return getArena(context).allocateFreeable(size);
+}
+
+void freeUnusedConstants(ModuleOp module) {
+  SmallVector<const char *> used;
+  AttrTypeWalker walker;
+  walker.addWalk([&](DenseResourceElementsAttr constant) {
+    if (const AsmResourceBlob *blob = constant.getRawHandle().getBlob())
+      used.push_back(blob->getData().data());
+  });
+  module.walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
+  getArena(module.getContext()).keepOnly(used);
+}
+
 Value createPackedWeight(OpBuilder &builder, Location loc, PackedType type, size_t size,
-                         std::function<void(MutableArrayRef<char>)> fill) {
+                         ArrayRef<char> source, std::function<void(MutableArrayRef<char>)> fill) {
   MutableArrayRef<char> bytes = allocateWeightBytes(builder.getContext(), size);
-  getArena(builder.getContext()).fillLater([fill = std::move(fill), bytes] { fill(bytes); });
+  WeightArena &arena = getArena(builder.getContext());
+  arena.fillLater([fill = std::move(fill), bytes, hold = arena.hold(source.data())]() mutable {
+    fill(bytes);
+    hold.reset();
+  });
   auto storage = RankedTensorType::get({static_cast<int64_t>(size)}, builder.getI8Type());
   return WeightOp::create(builder, loc, type, cast<ElementsAttr>(getConstantAttr(storage, bytes)));
 }
@@ -115,12 +142,9 @@ void releaseMappedPages(ArrayRef<char> bytes) {
   constexpr size_t worthReleasing = size_t{128} << 10;
   if (bytes.size() < worthReleasing)
     return;
-  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
-  bytes = bytes.drop_front(llvm::offsetToAlignedAddr(bytes.data(), page));
-  bytes = bytes.drop_back(bytes.size() % page.value());
   auto begin = reinterpret_cast<uintptr_t>(bytes.data());
   if (isMappedFile(begin, begin + bytes.size()))
-    madvise(const_cast<char *>(bytes.data()), bytes.size(), MADV_DONTNEED);
+    discardPages(bytes);
 }
 
 } // namespace mlc

@@ -15,7 +15,8 @@ namespace mlc {
 int64_t getElementBytes(mlir::Type elementType);
 
 struct ConstantData {
-  // Row-major elements, with no promise of alignment. They live as long as the context.
+  // Row-major elements, with no promise of alignment. See allocateConstantBytes for how long they
+  // live.
   llvm::ArrayRef<char> bytes;
   // `bytes` holds one element, which stands for all.
   bool isSplat = false;
@@ -25,7 +26,12 @@ struct ConstantData {
 std::optional<ConstantData> getConstantData(mlir::Value value);
 std::optional<ConstantData> getConstantData(mlir::Attribute attribute);
 
-// An attribute and a tensor constant over `bytes`, which must live as long as the context.
+// Whether `value` is a constant that stores its elements, as a splat does not.
+bool isStoredConstant(mlir::Value value);
+// The elements of one that is.
+llvm::ArrayRef<char> getStoredBytes(mlir::Value value);
+
+// An attribute and a tensor constant over `bytes`, which are not copied.
 mlir::TypedAttr getConstantAttr(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes);
 mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location loc,
                            mlir::RankedTensorType type, llvm::ArrayRef<char> bytes);
@@ -34,10 +40,17 @@ mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location loc,
 // and can be read 4 kB past their end.
 llvm::MutableArrayRef<char> allocateWeightBytes(mlir::MLIRContext *context, size_t size);
 
-// A packed weight of `size` bytes from allocateWeightBytes. `fill` writes them on another thread
-// while the later stages run, so it must own what it uses, and no pass may read the bytes.
+// The same for the bytes of a constant, which last only until freeUnusedConstants finds no
+// attribute that refers to them, and no packing that reads them.
+llvm::MutableArrayRef<char> allocateConstantBytes(mlir::MLIRContext *context, size_t size);
+void freeUnusedConstants(mlir::ModuleOp module);
+
+// A packed weight of `size` bytes from allocateWeightBytes. `fill` makes them of `source` on
+// another thread while the later stages run, so it must own all else that it uses, and no pass may
+// read them.
 mlir::Value createPackedWeight(mlir::OpBuilder &builder, mlir::Location loc, PackedType type,
-                               size_t size, std::function<void(llvm::MutableArrayRef<char>)> fill);
+                               size_t size, llvm::ArrayRef<char> source,
+                               std::function<void(llvm::MutableArrayRef<char>)> fill);
 // Waits until every packed weight has been written.
 void finishPackedWeights(mlir::MLIRContext *context);
 

@@ -12,6 +12,9 @@
 using namespace mlir;
 
 #include "compiler/dialect/dialect.cc.inc"
+#include "compiler/dialect/enums.cc.inc"
+#define GET_ATTRDEF_CLASSES
+#include "compiler/dialect/attributes.cc.inc"
 #define GET_TYPEDEF_CLASSES
 #include "compiler/dialect/types.cc.inc"
 #define GET_OP_CLASSES
@@ -38,8 +41,13 @@ LogicalResult foldDimOfGrow(tensor::DimOp dim, PatternRewriter &rewriter) {
 } // namespace
 
 void MlcDialect::initialize() {
-  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): inside MLIR's AbstractType.
+  // NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): inside MLIR's AbstractType.
   addTypes<PackedType, PackedBufferType>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "compiler/dialect/attributes.cc.inc"
+      >();
+  // NOLINTEND(clang-analyzer-core.StackAddressEscape)
   addOperations<
 #define GET_OP_LIST
 #include "compiler/dialect/ops.cc.inc"
@@ -55,15 +63,15 @@ void MlcDialect::getCanonicalizationPatterns(RewritePatternSet &results) const {
 FailureOr<bufferization::BufferLikeType>
 PackedType::getBufferType(const bufferization::BufferizationOptions &,
                           function_ref<InFlightDiagnostic()>) const {
-  return cast<bufferization::BufferLikeType>(PackedBufferType::get(getContext(), getLayout()));
+  return cast<bufferization::BufferLikeType>(PackedBufferType::get(getContext(), getFormat()));
 }
 
 LogicalResult
 PackedType::verifyCompatibleBufferType(bufferization::BufferLikeType bufferType,
                                        function_ref<InFlightDiagnostic()> emitError) const {
   auto buffer = dyn_cast<PackedBufferType>(bufferType);
-  if (!buffer || buffer.getLayout() != getLayout())
-    return emitError() << "expected a packed buffer with the layout \"" << getLayout() << '"';
+  if (!buffer || buffer.getFormat() != getFormat())
+    return emitError() << "expected a packed buffer with the format " << getFormat();
   return success();
 }
 

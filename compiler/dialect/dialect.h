@@ -1,4 +1,4 @@
-// The mlc dialect. dialect.td describes its types and operations.
+// The mlc dialect. dialect.td describes its types and operations, and attributes.td its attributes.
 #ifndef MLC_COMPILER_DIALECT_DIALECT_H
 #define MLC_COMPILER_DIALECT_DIALECT_H
 
@@ -14,6 +14,9 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "compiler/dialect/dialect.h.inc"
+#include "compiler/dialect/enums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "compiler/dialect/attributes.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "compiler/dialect/types.h.inc"
 #define GET_OP_CLASSES
@@ -25,6 +28,8 @@ namespace mlc {
 constexpr llvm::StringLiteral nameAttrName = "mlc.name";
 constexpr llvm::StringLiteral dimNamesAttrName = "mlc.dim_names";
 constexpr llvm::StringLiteral unsignedAttrName = "mlc.unsigned";
+// The sparse type that the bytes of an argument or a result have.
+constexpr llvm::StringLiteral sparseAttrName = "mlc.sparse";
 // The number of the global that an argument is loaded from, or that a result is stored to.
 constexpr llvm::StringLiteral globalAttrName = "mlc.global";
 

@@ -1,5 +1,6 @@
 include "mlir/Dialect/Bufferization/IR/BufferizationTypeInterfaces.td"
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
@@ -9,14 +10,17 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def MlcDialect : Dialect {
   let name = "mlc";
   let cppNamespace = "::mlc";
-  let summary = "Kernel calls, weights and session storage";
+  let summary = "Plans, kernel calls, weights and session storage";
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let hasCanonicalizer = 1;
   let extraClassDeclaration = [{
-    // Holds the weights that the compiler makes, for as long as the context lives.
+    // The weights that the compiler makes. A compiled model takes their memory over.
     WeightArena weights;
   }];
 }
+
+include "compiler/dialect/attributes.td"
 
 //===----------------------------------------------------------------------===//
 // Packed weights
@@ -25,17 +29,17 @@ def MlcDialect : Dialect {
 def PackedType : TypeDef<MlcDialect, "Packed",
     [DeclareTypeInterfaceMethods<Bufferization_TensorLikeTypeInterface>]> {
   let mnemonic = "packed";
-  let summary = "constant bytes in a layout that only kernels understand";
-  let parameters = (ins StringRefParameter<>:$layout);
-  let assemblyFormat = "`<` $layout `>`";
+  let summary = "constant bytes in a format that only kernels understand";
+  let parameters = (ins "::mlir::Attribute":$format);
+  let assemblyFormat = "`<` $format `>`";
 }
 
 def PackedBufferType : TypeDef<MlcDialect, "PackedBuffer",
     [Bufferization_BufferLikeTypeInterface]> {
   let mnemonic = "packed_buffer";
   let summary = "the address of a packed weight";
-  let parameters = (ins StringRefParameter<>:$layout);
-  let assemblyFormat = "`<` $layout `>`";
+  let parameters = (ins "::mlir::Attribute":$format);
+  let assemblyFormat = "`<` $format `>`";
 }
 
 class MlcOp<string mnemonic, list<Trait> traits = []> : Op<MlcDialect, mnemonic, traits>;

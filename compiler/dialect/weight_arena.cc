@@ -6,6 +6,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/Process.h"
 
 #include <sys/mman.h>
 
@@ -24,6 +25,25 @@ struct WeightArena::Mappings {
 
   std::vector<llvm::MutableArrayRef<char>> list;
 };
+
+// Its addresses are never given out again, so they stay distinct as keys.
+struct WeightArena::Freeable {
+  explicit Freeable(llvm::MutableArrayRef<char> bytes) : bytes(bytes) {}
+  ~Freeable() {
+    if (!isInUse)
+      discardPages(bytes);
+  }
+
+  llvm::MutableArrayRef<char> bytes;
+  bool isInUse = true;
+};
+
+void discardPages(llvm::ArrayRef<char> bytes) {
+  llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
+  bytes = bytes.drop_front(std::min(llvm::offsetToAlignedAddr(bytes.data(), page), bytes.size()));
+  madvise(const_cast<char *>(bytes.data()), llvm::alignDown(bytes.size(), page.value()),
+          MADV_DONTNEED);
+}
 
 WeightArena::WeightArena() : mappings(std::make_shared<Mappings>()) {}
 
@@ -57,6 +77,34 @@ bool WeightArena::holds(const void *address) {
   return llvm::any_of(mappings->list, [&](llvm::ArrayRef<char> mapping) {
     return mapping.begin() <= address && address < mapping.end();
   });
+}
+
+llvm::MutableArrayRef<char> WeightArena::allocateFreeable(size_t size) {
+  llvm::MutableArrayRef<char> bytes = allocate(size);
+  std::scoped_lock lock(mutex);
+  freeables.emplace(bytes.end(), std::make_shared<Freeable>(bytes));
+  return bytes;
+}
+
+std::shared_ptr<WeightArena::Freeable> WeightArena::findFreeable(const char *address) const {
+  auto found = freeables.upper_bound(address);
+  return found != freeables.end() && found->second->bytes.begin() <= address ? found->second
+                                                                             : nullptr;
+}
+
+std::shared_ptr<void> WeightArena::hold(const char *address) {
+  std::scoped_lock lock(mutex);
+  return findFreeable(address);
+}
+
+void WeightArena::keepOnly(llvm::ArrayRef<const char *> addresses) {
+  std::scoped_lock lock(mutex);
+  for (const auto &[end, freeable] : freeables)
+    freeable->isInUse = false;
+  for (const char *address : addresses)
+    if (std::shared_ptr<Freeable> freeable = findFreeable(address))
+      freeable->isInUse = true;
+  std::erase_if(freeables, [](const auto &entry) { return !entry.second->isInUse; });
 }
 
 void WeightArena::fillLater(std::function<void()> fill) {

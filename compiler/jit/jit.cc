@@ -134,7 +134,7 @@ llvm::orc::SymbolMap Compiler::getImports(llvm::orc::MangleAndInterner intern, U
 llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
   UnitKind kind = classify(source);
   // Without optimisation LLVM selects instructions and registers in linear time.
-  std::unique_ptr<llvm::TargetMachine> machine = target.createMachine(
+  std::unique_ptr<llvm::TargetMachine> machine = target.createTargetMachine(
       kind == UnitKind::Calls ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default);
   llvm::TargetMachine &tuning = *machine;
   SmallVector<std::string> exports;

@@ -2,27 +2,18 @@
 
 #include "compiler/dialect/dialect.h"
 #include "compiler/kernels/form/concat.h"
+#include "compiler/kernels/form/links.h"
 #include "compiler/kernels/form/operands.h"
 #include "compiler/kernels/form/outline.h"
-#include "compiler/kernels/form/stages.h"
-#include "compiler/kernels/form/tables.h"
-#include "compiler/kernels/generate/dispatch.h"
+#include "compiler/kernels/form/serial.h"
+#include "compiler/kernels/generate/dense.h"
 #include "compiler/support/steps.h"
-#include "compiler/target/target.h"
 
 #include "mlir/IR/Iterators.h"
 
 using namespace mlir;
 
 namespace mlc {
-
-static Machine getMachine(const CompileOptions &options) {
-  Machine machine = Machine::describe(llvm::cantFail(Target::get(options.targetCpu)));
-  // The instruction flushes subnormals, which a model's own bf16 products may hold.
-  if (options.strictMath && options.precision != Precision::BF16)
-    machine.hasBf16Dot = false;
-  return machine;
-}
 
 // The model's own functions, without the kernels.
 static SmallVector<func::FuncOp> getFunctions(ModuleOp module) {
@@ -43,15 +34,17 @@ static SmallVector<Block *> getBlocks(func::FuncOp function) {
 }
 
 static void formKernels(func::FuncOp function, Outliner &outliner, const Machine &machine,
-                        bool strictMath) {
-  bool isDecoder = function.walk([](GrowOp) { return WalkResult::interrupt(); }).wasInterrupted();
+                        const Explainer &explainer) {
   for (Block *block : getBlocks(function)) {
-    SmallVector<Stage> stages = formStages(*block);
-    planOperands(stages, machine, {.isDecoder = isDecoder, .allowsWinograd = !strictMath});
-    for (const Stage &stage : stages)
-      lookUpInPackedWeight(stage.reduction, outliner.packer);
-    for (const Group &group : formGroups(stages, machine))
-      outliner.outline(group);
+    SmallVector<Link> links = formLinks(*block);
+    planOperands(links, machine);
+    for (const Link &link : links) {
+      lookUpInPackedWeight(link.reduction, outliner.packer);
+      if (std::optional<Plan> plan = Plan::of(link.reduction); plan && explainer.isListening())
+        explainer.explain(Remark::Topic::Product, link.reduction->getLoc(), plan->describe());
+    }
+    for (const Chain &chain : formChains(links, machine, explainer))
+      outliner.outline(chain);
     for (auto concat : llvm::to_vector(block->getOps<tensor::ConcatOp>()))
       concatenateInPlace(concat);
   }
@@ -62,25 +55,33 @@ static void formKernels(func::FuncOp function, Outliner &outliner, const Machine
   });
 }
 
-void addKernelFormationPasses(OpPassManager &pm, const CompileOptions &options) {
-  addStep(pm, "form-kernels",
-          [strictMath = options.strictMath, machine = getMachine(options)](ModuleOp module) {
-            Outliner outliner(module);
-            for (func::FuncOp function : getFunctions(module))
-              formKernels(function, outliner, machine, strictMath);
-            return success();
-          });
+void addKernelFormationPasses(OpPassManager &pm, const Machine &machine,
+                              const Explainer &explainer) {
+  addStep(pm, "form-kernels", [&](ModuleOp module) {
+    Outliner outliner(module);
+    for (func::FuncOp function : getFunctions(module))
+      formKernels(function, outliner, machine, explainer);
+    return success();
+  });
 }
 
-void addKernelGenerationPasses(OpPassManager &pm, const CompileOptions &options) {
-  addStep(pm, "generate-kernels", [machine = getMachine(options)](ModuleOp module) {
+void addSerialExplanation(OpPassManager &pm, bool isTuned, const Explainer &explainer) {
+  if (explainer.isListening())
+    addFunctionStep(pm, "explain-serial-loops", [isTuned, &explainer](func::FuncOp function) {
+      explainSerialLoops(function, isTuned, explainer);
+      return success();
+    });
+}
+
+void addKernelGenerationPasses(OpPassManager &pm, const Machine &machine) {
+  addStep(pm, "generate-kernels", [&machine](ModuleOp module) {
     Outliner outliner(module);
     for (func::FuncOp function : getFunctions(module))
       function.walk([&](linalg::LinalgOp op) {
         if (isa<linalg::CopyOp, linalg::FillOp>(op))
           outliner.outlineBufferWrite(op);
       });
-    generateKernels(module, machine);
+    dispatchLaunches(module, machine, getDenseGenerator());
     return success();
   });
 }

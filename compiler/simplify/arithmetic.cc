@@ -3,6 +3,7 @@
 #include "compiler/simplify/elements.h"
 #include "compiler/simplify/fusion.h"
 #include "compiler/simplify/steps.h"
+#include "compiler/support/invariant.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -56,8 +57,8 @@ Value getSoftmaxPowers(Value tensor) {
   return isShiftedByRows ? summed->tensor : nullptr;
 }
 
-// Whether `division` is the last step of a softmax. The largest power is 1, whose product with the
-// reciprocal is the same number. The others carry the error of `exp`, which is larger.
+// Whether `division` is the last operation of a softmax. The largest power is 1, whose product with
+// the reciprocal is the same number. The others carry the error of `exp`, which is larger.
 bool normalizesSoftmax(GenericOp op, arith::DivFOp division) {
   std::optional<Input> powers = getInputOf(op, division.getLhs());
   std::optional<Input> sums = getInputOf(op, division.getRhs());
@@ -65,9 +66,9 @@ bool normalizesSoftmax(GenericOp op, arith::DivFOp division) {
          getSoftmaxPowers(sums->tensor) == powers->tensor;
 }
 
-// `x * (1 / y)` may be off by an ulp where `x / y` is exact, and any later step could magnify that:
-// a floor, a comparison, a root, or the caller. So it is used only where it is the same number, or
-// where the ulp is lost in the error of an approximation.
+// `x * (1 / y)` may be off by an ulp where `x / y` is exact, and any later operation could magnify
+// that: a floor, a comparison, a root, or the caller. So it is used only where it is the same
+// number, or where the ulp is lost in the error of an approximation.
 bool mayUseReciprocal(GenericOp op, arith::DivFOp division) {
   APFloat divisor(0.0);
   if (!matchPattern(division.getRhs(), m_ConstantFloat(&divisor)))
@@ -184,7 +185,7 @@ void sinkScales(func::FuncOp function) {
       Value scale = producer && producer->hasOneUse() ? getScale(producer) : nullptr;
       if (!scale)
         continue;
-      factor *= getConstant(scale).value_or(1);
+      factor *= expect(getConstant(scale), "a scale is a constant");
       producer.getBody()->getTerminator()->setOperand(0, producer.getBody()->getArgument(0));
       pruneInputs(producer);
     }

@@ -42,8 +42,8 @@ bool isCounter(GenericOp op) {
          });
 }
 
-// Whether computing `producer` again is cheaper than storing it: one cheap step, such as taking
-// away a mean, on one tensor that is in memory anyway.
+// Whether computing `producer` again is cheaper than storing it: one cheap operation, such as
+// taking away a mean, on one tensor that is in memory anyway.
 bool isWorthRepeating(GenericOp producer) {
   Block *body = producer.getBody();
   if (body->getOperations().size() > 2 || isExpensive(&body->front()) ||

@@ -1,5 +1,7 @@
 #include "compiler/simplify/generics.h"
 
+#include "compiler/product/product.h"
+#include "compiler/support/invariant.h"
 #include "compiler/support/speculation.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
@@ -77,23 +79,10 @@ Operation *getCombiner(GenericOp op) {
 }
 
 bool isContraction(GenericOp op) {
-  Operation *sum = getCombiner(op);
-  if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) || op.getNumDpsInputs() != 2)
-    return false;
-  Value accumulator = op.getBody()->getArguments().back();
-  Operation *product = sum->getOperand(sum->getOperand(0) == accumulator).getDefiningOp();
-  if (!isa_and_present<arith::MulFOp, arith::MulIOp>(product))
-    return false;
-  SmallVector<OpOperand *, 2> factors;
-  for (Value factor : product->getOperands()) {
-    while (auto cast = factor.getDefiningOp<CastOpInterface>())
-      factor = cast->getOperand(0);
-    factors.push_back(getOperandOf(op, factor));
-  }
-  return factors[0] && factors[1] && factors[0] != factors[1] && op.getNumReductionLoops() > 0 &&
-         llvm::any_of(factors, [&](OpOperand *factor) {
-           return !op.getMatchingIndexingMap(factor).isPermutation();
-         });
+  std::optional<Product> product = Product::match(op);
+  return product && product->isMultiplyAdd && product->factors.size() == 2 &&
+         llvm::any_of(product->factors,
+                      [](Factor factor) { return !factor.map().isPermutation(); });
 }
 
 bool isPlainReduction(GenericOp op) {
@@ -131,7 +120,8 @@ Shape getLoopSizes(GenericOp op, Sizes &sizes) {
         loops[loop.getPosition()] = sizes.of(operand.get(), dim);
     }
   }
-  return llvm::map_to_vector(loops, [](const auto &size) { return size.value_or(Size{}); });
+  return llvm::map_to_vector(
+      loops, [](const auto &size) { return expect(size, "an operand gives each loop its size"); });
 }
 
 bool definesLoops(ArrayRef<AffineMap> maps, unsigned loops) {

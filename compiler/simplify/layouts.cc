@@ -79,9 +79,9 @@ void moveLast(Order &order, function_ref<bool(int64_t)> isLast) {
   order.append(last);
 }
 
-class LayoutChooser {
+class PackingChooser {
 public:
-  explicit LayoutChooser(func::FuncOp function)
+  explicit PackingChooser(func::FuncOp function)
       : function(function), sizes(function), constants(findConstantTensors(function)) {}
 
   void run() {
@@ -174,22 +174,22 @@ private:
     Value result = reshape->getResult(0), source = stripReshapes(result);
     Order stored = getStorage(source).order;
     Shape shape = sizes.shapeOf(result);
-    SmallVector<ReshapeGroup> groups = groupDimensions(sizes.shapeOf(source), shape);
+    SmallVector<ReshapePart> parts = partitionDimensions(sizes.shapeOf(source), shape);
     auto takesViews = [&](Operation *user) { return asGeneric(user) || matchBox(user, sizes); };
-    if (isIdentityPermutation(stored) || groups.empty() ||
+    if (isIdentityPermutation(stored) || parts.empty() ||
         llvm::none_of(result.getUsers(), takesViews))
       return;
-    // Each group goes where its innermost dimension lies.
+    // Each part goes where its innermost dimension lies.
     Order positions = invertPermutationVector(stored);
-    auto place = [&](const ReshapeGroup &group) {
+    auto place = [&](const ReshapePart &part) {
       return *llvm::max_element(
-          llvm::map_to_vector(group.from, [&](int64_t dim) { return positions[dim]; }));
+          llvm::map_to_vector(part.from, [&](int64_t dim) { return positions[dim]; }));
     };
-    llvm::sort(groups, [&](auto &a, auto &b) { return place(a) < place(b); });
+    llvm::sort(parts, [&](auto &a, auto &b) { return place(a) < place(b); });
     Order from, to;
-    for (const ReshapeGroup &group : groups) {
-      from.append(group.from);
-      to.append(group.to);
+    for (const ReshapePart &part : parts) {
+      from.append(part.from);
+      to.append(part.to);
     }
     // If the reshape needs a copy, let that be the only one before a return.
     bool leaves = llvm::any_of(
@@ -386,7 +386,7 @@ private:
 } // namespace
 
 void chooseLayouts(func::FuncOp function) {
-  LayoutChooser(function).run();
+  PackingChooser(function).run();
   eraseDeadOps(function);
 }
 

@@ -165,6 +165,11 @@ void replaceTrivial(GenericOp op) {
 
 } // namespace
 
+void pruneAllInputs(func::FuncOp function) {
+  for (GenericOp op : collectGenerics(function))
+    pruneInputs(op);
+}
+
 void normalizeGenerics(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   function.walk([&](linalg::LinalgOp op) {

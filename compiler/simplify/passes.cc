@@ -1,9 +1,7 @@
 #include "compiler/simplify/passes.h"
 
-#include "compiler/constants/fold_constants.h"
 #include "compiler/simplify/steps.h"
 #include "compiler/support/steps.h"
-#include "compiler/target/target.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -11,17 +9,18 @@ using namespace mlir;
 
 namespace mlc {
 
-void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
-  auto add = [&](StringRef name, const std::function<void(func::FuncOp)> &step) {
-    addFunctionStep(pm, name, [step](func::FuncOp function) {
-      // The steps rely on definitions coming before their uses, which branches do not promise.
-      if (function.getBody().hasOneBlock())
-        step(function);
-      return success();
-    });
-  };
-  auto mergeEqualOps = [&] { pm.addNestedPass<func::FuncOp>(createCSEPass()); };
-  Target target = llvm::cantFail(Target::get(options.targetCpu));
+// `prepare` has left each function one block, so definitions come before their uses.
+static void addRewrite(OpPassManager &pm, StringRef name, void (*step)(func::FuncOp)) {
+  addFunctionStep(pm, name, [step](func::FuncOp function) {
+    step(function);
+    return success();
+  });
+}
+
+static void mergeEqualOps(OpPassManager &pm) { pm.addNestedPass<func::FuncOp>(createCSEPass()); }
+
+void addSimplifyPasses(OpPassManager &pm, bool strictMath, PlainCompiler compileConstants) {
+  auto add = [&](StringRef name, void (*step)(func::FuncOp)) { addRewrite(pm, name, step); };
 
   // One kind of operation, with no reshapes or views between.
   add("resolve-sizes", resolveSizes);
@@ -34,12 +33,12 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
 
   // These read the graph as it was written, an operation at a time.
   add("simplify-scalars", simplifyScalars);
-  if (!options.strictMath)
+  if (!strictMath)
     add("narrow-variances", narrowVariances);
-  add("use-integer-products", [=](func::FuncOp function) { useIntegerProducts(function, target); });
+  add("use-integer-products", useIntegerProducts);
   add("normalize-generics", normalizeGenerics);
   add("push-slices-up", pushSlicesUp);
-  mergeEqualOps();
+  mergeEqualOps(pm);
 
   // These need whole chains, and make work for more fusion.
   add("fuse", fuseVariables);
@@ -48,7 +47,7 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   add("reuse-maxima", reuseMaxima);
   add("hoist-invariants", hoistInvariants);
   add("reduce-divisions", reduceDivisions);
-  if (!options.strictMath)
+  if (!strictMath)
     add("sink-scales", sinkScales);
   add("fold-views", foldViews);
   add("choose-layouts", chooseLayouts);
@@ -57,19 +56,26 @@ void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options) {
   add("join-gates", joinGates);
 
   // Constants are folded once, when they are fewest. That makes new splats, and plain weights.
-  pm.addPass(createFoldConstantsPass());
+  addStep(pm, "fold-constants",
+          [=](ModuleOp module) { return foldConstants(module, compileConstants); });
   add("normalize-generics", normalizeGenerics);
-  if (options.precision != Precision::F32)
-    add("narrow-products",
-        [=](func::FuncOp function) { narrowProducts(function, options, target); });
-  addCleanup(pm);
-  add("hoist-invariants", hoistInvariants);
-  add("fuse", fuseAll);
-  add("split-reductions", splitReductions);
-  add("order-loops", orderLoops);
-  add("resolve-sizes", resolveSizes);
-  mergeEqualOps();
+  addFinalFusion(pm);
   add("index-gates", indexGates);
+}
+
+void addFinalFusion(OpPassManager &pm) {
+  addCleanup(pm);
+  addRewrite(pm, "prune-inputs", pruneAllInputs);
+  addRewrite(pm, "hoist-invariants", hoistInvariants);
+  addRewrite(pm, "fuse-all", fuseAll);
+  addRewrite(pm, "split-reductions", splitReductions);
+  addRewrite(pm, "order-loops", orderLoops);
+  addRewrite(pm, "resolve-sizes", resolveSizes);
+  mergeEqualOps(pm);
+}
+
+void addNormalFormCheck(OpPassManager &pm) {
+  addFunctionStep(pm, "check-normal-form", checkNormalForm);
 }
 
 } // namespace mlc

@@ -1,17 +1,21 @@
-// The graph optimiser: brings linalg on tensors into the normal form that kernel formation expects.
+// The graph optimiser: brings linalg on tensors into one normal form. It knows no CPU.
 #ifndef MLC_COMPILER_SIMPLIFY_PASSES_H
 #define MLC_COMPILER_SIMPLIFY_PASSES_H
 
-#include "compiler/options.h"
+#include "compiler/fold/fold_constants.h"
 
-namespace mlir {
-class OpPassManager;
-} // namespace mlir
+#include "mlir/Pass/PassManager.h"
 
 namespace mlc {
 
-// Adds the `simplify` stage to a pass manager on the module.
-void addSimplifyPasses(mlir::OpPassManager &pm, const CompileOptions &options);
+// The `simplify` stage.
+void addSimplifyPasses(mlir::OpPassManager &pm, bool strictMath, PlainCompiler compileConstants);
+
+// Its last steps, which restore the normal form after elementwise operations have been added.
+void addFinalFusion(mlir::OpPassManager &pm);
+
+// A step that fails unless the normal form holds.
+void addNormalFormCheck(mlir::OpPassManager &pm);
 
 } // namespace mlc
 

@@ -163,9 +163,10 @@ private:
     if (isShapeless(result))
       return;
     Value source = stripReshapes(result);
-    for (const ReshapeGroup &group : groupDimensions(sizes.shapeOf(source), sizes.shapeOf(result)))
-      axes.unify(llvm::map_to_vector(group.from, [&](int64_t dim) { return axisOf(source, dim); }),
-                 llvm::map_to_vector(group.to, [&](int64_t dim) { return axisOf(result, dim); }));
+    for (const ReshapePart &part :
+         partitionDimensions(sizes.shapeOf(source), sizes.shapeOf(result)))
+      axes.unify(llvm::map_to_vector(part.from, [&](int64_t dim) { return axisOf(source, dim); }),
+                 llvm::map_to_vector(part.to, [&](int64_t dim) { return axisOf(result, dim); }));
   }
 
   // Appends the factors of a dimension that lies along `axis`. A whole one keeps its own size.

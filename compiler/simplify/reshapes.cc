@@ -10,8 +10,8 @@ using namespace mlir;
 namespace mlc {
 namespace {
 
-// How many dimensions of each shape the shortest group at their front takes.
-std::optional<std::pair<size_t, size_t>> findGroup(ArrayRef<Size> from, ArrayRef<Size> to) {
+// How many dimensions of each shape the shortest part at their front takes.
+std::optional<std::pair<size_t, size_t>> findPart(ArrayRef<Size> from, ArrayRef<Size> to) {
   Size left;
   for (size_t i = 0; i < from.size(); ++i) {
     left = left * from[i];
@@ -27,10 +27,10 @@ std::optional<std::pair<size_t, size_t>> findGroup(ArrayRef<Size> from, ArrayRef
 
 using Counts = SmallVector<std::pair<size_t, size_t>>;
 
-// Takes groups from the front of both shapes, for as long as there are any.
-Counts takeGroups(Shape &from, Shape &to) {
+// Takes parts from the front of both shapes, for as long as there are any.
+Counts takeParts(Shape &from, Shape &to) {
   Counts counts;
-  while (auto count = findGroup(from, to)) {
+  while (auto count = findPart(from, to)) {
     counts.push_back(*count);
     from.erase(from.begin(), from.begin() + count->first);
     to.erase(to.begin(), to.begin() + count->second);
@@ -43,16 +43,16 @@ RankedTensorType withShape(Value tensor, ArrayRef<Size> shape) {
                                getElementTypeOrSelf(tensor));
 }
 
-Value reshapeByGroups(OpBuilder &builder, Location loc, Sizes &sizes, Value value,
-                      ArrayRef<Size> from, ArrayRef<Size> to) {
+Value reshapeByParts(OpBuilder &builder, Location loc, Sizes &sizes, Value value,
+                     ArrayRef<Size> from, ArrayRef<Size> to) {
   SmallVector<ReassociationIndices> collapsed, expanded;
   Shape middle;
-  for (const ReshapeGroup &group : groupDimensions(from, to)) {
-    collapsed.push_back(group.from);
-    expanded.push_back(group.to);
+  for (const ReshapePart &part : partitionDimensions(from, to)) {
+    collapsed.push_back(part.from);
+    expanded.push_back(part.to);
     // A static zero does not make a dynamic dimension static.
     Size &product = middle.emplace_back();
-    for (int64_t dim : group.to)
+    for (int64_t dim : part.to)
       product = !to[dim].isStatic() ? to[dim] : product.isStatic() ? product * to[dim] : product;
   }
   if (from.size() != middle.size())
@@ -77,14 +77,14 @@ Value stripReshapes(Value value) {
   return value;
 }
 
-SmallVector<ReshapeGroup> groupDimensions(ArrayRef<Size> from, ArrayRef<Size> to) {
+SmallVector<ReshapePart> partitionDimensions(ArrayRef<Size> from, ArrayRef<Size> to) {
   if (from.empty() || to.empty())
     return {};
   Shape restFrom(from), restTo(to);
-  Counts counts = takeGroups(restFrom, restTo);
+  Counts counts = takeParts(restFrom, restTo);
   std::ranges::reverse(restFrom);
   std::ranges::reverse(restTo);
-  Counts back = takeGroups(restFrom, restTo);
+  Counts back = takeParts(restFrom, restTo);
   if (!restFrom.empty() && !restTo.empty()) {
     counts.emplace_back(restFrom.size(), restTo.size());
   } else {
@@ -94,16 +94,16 @@ SmallVector<ReshapeGroup> groupDimensions(ArrayRef<Size> from, ArrayRef<Size> to
   }
   llvm::append_range(counts, llvm::reverse(back));
 
-  SmallVector<ReshapeGroup> groups;
+  SmallVector<ReshapePart> parts;
   int64_t nextFrom = 0, nextTo = 0;
   for (auto [fromCount, toCount] : counts) {
-    ReshapeGroup &group = groups.emplace_back();
-    while (group.from.size() < fromCount)
-      group.from.push_back(nextFrom++);
-    while (group.to.size() < toCount)
-      group.to.push_back(nextTo++);
+    ReshapePart &part = parts.emplace_back();
+    while (part.from.size() < fromCount)
+      part.from.push_back(nextFrom++);
+    while (part.to.size() < toCount)
+      part.to.push_back(nextTo++);
   }
-  return groups;
+  return parts;
 }
 
 Value createReshape(OpBuilder &builder, Location loc, Sizes &sizes, Value value,
@@ -121,10 +121,10 @@ Value createReshape(OpBuilder &builder, Location loc, Sizes &sizes, Value value,
   auto isOne = [](const Size &size) { return size.is(1); };
   if ((from.empty() && !llvm::all_of(shape, isOne)) ||
       (shape.empty() && !llvm::all_of(from, isOne))) {
-    value = reshapeByGroups(builder, loc, sizes, value, from, Size{1});
+    value = reshapeByParts(builder, loc, sizes, value, from, Size{1});
     from = {Size{1}};
   }
-  return reshapeByGroups(builder, loc, sizes, value, from, shape);
+  return reshapeByParts(builder, loc, sizes, value, from, shape);
 }
 
 } // namespace mlc

@@ -15,12 +15,13 @@ bool isReshape(mlir::Operation *op);
 mlir::Value stripReshapes(mlir::Value value);
 
 // Neighbouring dimensions that hold the same elements before and after a reshape.
-struct ReshapeGroup {
+struct ReshapePart {
   mlir::ReassociationIndices from, to;
 };
 
-// The finest groups that can be proved. They cover both shapes, unless one has rank 0.
-llvm::SmallVector<ReshapeGroup> groupDimensions(llvm::ArrayRef<Size> from, llvm::ArrayRef<Size> to);
+// The finest parts that can be proved. They cover both shapes, unless one has rank 0.
+llvm::SmallVector<ReshapePart> partitionDimensions(llvm::ArrayRef<Size> from,
+                                                   llvm::ArrayRef<Size> to);
 
 // The elements of `value` in `shape`, with as few operations after their producer as possible.
 mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location loc, Sizes &sizes,

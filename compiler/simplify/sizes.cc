@@ -300,8 +300,8 @@ std::optional<Size> Sizes::analyze(Value tensor, unsigned dim) {
   }
   if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
     Size product;
-    ReassociationIndices group = collapse.getReassociationIndices()[dim];
-    for (int64_t part : group)
+    ReassociationIndices parts = collapse.getReassociationIndices()[dim];
+    for (int64_t part : parts)
       product = product * of(collapse.getSrc(), part);
     return product;
   }
@@ -309,8 +309,8 @@ std::optional<Size> Sizes::analyze(Value tensor, unsigned dim) {
     // The source is the better witness: it ties the size to those before the reshape.
     int64_t whole = expand.getCorrespondingSourceDim(dim);
     std::optional<Size> rest = of(expand.getSrc(), whole);
-    ReassociationIndices group = expand.getReassociationIndices()[whole];
-    for (int64_t part : group)
+    ReassociationIndices parts = expand.getReassociationIndices()[whole];
+    for (int64_t part : parts)
       if (rest && part != dim)
         rest = rest->dividedBy({type.getDimSize(part)});
     return rest ? *rest : of(expand.getMixedOutputShape()[dim]);

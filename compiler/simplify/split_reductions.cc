@@ -13,10 +13,10 @@ namespace {
 
 // With fewer results than this, threads would stand idle.
 constexpr int64_t enoughResults = 8;
-// The fewest terms that are worth two stages, and that each partial result should take.
+// The fewest terms that are worth two reductions, and that each partial result should take.
 constexpr int64_t minTerms = 1 << 14, minRun = 256;
 // What a reduction loop counts as if its size is not known.
-constexpr int64_t nominalSize = 64;
+constexpr int64_t openTerms = 64;
 
 // Whether combining with the start value twice is the same as once.
 bool canStartTwice(Operation *combiner, Value start) {
@@ -26,7 +26,7 @@ bool canStartTwice(Operation *combiner, Value start) {
              arith::MaxSIOp, arith::MinSIOp, arith::MaxUIOp, arith::MinUIOp>(combiner);
 }
 
-// The reduction loops, outermost in memory, that the first stage leaves for the second.
+// The reduction loops, outermost in memory, that the first reduction leaves for the second.
 SmallVector<unsigned> chooseOuterLoops(GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   const auto *largest =
@@ -40,15 +40,13 @@ SmallVector<unsigned> chooseOuterLoops(GenericOp op) {
     unsigned loop = largest->getDimPosition(dim);
     bool isDynamic = ShapedType::isDynamic(loops[loop]);
     if (maps.back().isFunctionOfDim(loop)) {
-      // A leading dynamic size is a batch, which is most often 1.
-      results = llvm::SaturatingMultiply<uint32_t>(results, !isDynamic ? loops[loop]
-                                                            : dim == 0 ? 1
-                                                                       : nominalSize);
+      int64_t size = dim == 0 ? batchOrUsual(loops[loop]) : sizeOrNominal(loops[loop]);
+      results = llvm::SaturatingMultiply<uint32_t>(results, size);
       continue;
     }
     if (terms >= minRun)
       outer.insert(outer.begin(), loop);
-    terms = llvm::SaturatingMultiply<uint32_t>(terms, isDynamic ? nominalSize : loops[loop]);
+    terms = llvm::SaturatingMultiply<uint32_t>(terms, isDynamic ? openTerms : loops[loop]);
   }
   return results < enoughResults && terms >= minTerms ? outer : SmallVector<unsigned>();
 }
@@ -85,9 +83,9 @@ void split(GenericOp op, Sizes &sizes) {
   AffineMap kept = all.getSliceMap(0, shape.size() - outer.size());
   auto last = GenericOp::create(builder, loc, start.getType(), partial, start, ArrayRef{all, kept},
                                 lastIterators, [&](OpBuilder &body, Location, ValueRange x) {
-                                  Operation *step = body.clone(*combiner);
-                                  step->setOperands(x);
-                                  linalg::YieldOp::create(body, loc, step->getResults());
+                                  Operation *combined = body.clone(*combiner);
+                                  combined->setOperands(x);
+                                  linalg::YieldOp::create(body, loc, combined->getResults());
                                 });
   partial.replaceAllUsesExcept(last.getResult(0), last);
 }

@@ -80,14 +80,14 @@ void narrowToF32(GenericOp op, Sizes &sizes) {
   op.getResult(0).setType(cast<TensorType>(init.getType()));
   for (BlockArgument argument : op.getBody()->getArguments())
     argument.setType(f32);
-  Operation &step = op.getBody()->front();
-  if (isa<CastOpInterface>(step)) {
-    step.replaceAllUsesWith(step.getOperands());
-    step.erase();
+  Operation &part = op.getBody()->front();
+  if (isa<CastOpInterface>(part)) {
+    part.replaceAllUsesWith(part.getOperands());
+    part.erase();
     return;
   }
-  step.getResult(0).setType(f32);
-  for (OpOperand &operand : step.getOpOperands())
+  part.getResult(0).setType(f32);
+  for (OpOperand &operand : part.getOpOperands())
     if (operand.get().getType() != f32)
       operand.set(builder.createOrFold<arith::TruncFOp>(loc, f32, operand.get()));
 }
@@ -136,8 +136,8 @@ void narrowVariances(func::FuncOp function) {
   for (GenericOp op : collectGenerics(function)) {
     VarianceMatcher matcher;
     if (getElementTypeOrSelf(op.getResult(0)).isF32() && matcher.match(op.getResult(0)))
-      for (GenericOp step : llvm::reverse(matcher.ops))
-        narrowToF32(step, sizes);
+      for (GenericOp part : llvm::reverse(matcher.ops))
+        narrowToF32(part, sizes);
   }
 }
 

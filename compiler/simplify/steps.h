@@ -2,17 +2,16 @@
 #ifndef MLC_COMPILER_SIMPLIFY_STEPS_H
 #define MLC_COMPILER_SIMPLIFY_STEPS_H
 
-#include "compiler/options.h"
-
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlc {
 
-class Target;
-
 // Makes generics of named operations. Moves scalars and splats into bodies and drops unused
 // operands and results. Elementwise operations then write a tensor.empty, and sums start from zero.
 void normalizeGenerics(mlir::func::FuncOp function);
+
+// Drops the inputs that bodies no longer read.
+void pruneAllInputs(mlir::func::FuncOp function);
 
 // Computes each size once, from the arguments and at the start of the function, with the checks on
 // it. Turns tensor.reshape into collapse_shape and expand_shape.
@@ -32,7 +31,7 @@ void joinGates(mlir::func::FuncOp function);
 // That operation then reads them at constant indices, which other steps would make slices again.
 void indexGates(mlir::func::FuncOp function);
 
-// Gives a large reduction to very few results a first stage that threads can share.
+// Gives a large reduction to very few results partial results that threads can share.
 void splitReductions(mlir::func::FuncOp function);
 
 // Splits loops and dimensions until the two sides of each reshape agree, and drops those of size 1.
@@ -68,22 +67,21 @@ void chooseLayouts(mlir::func::FuncOp function);
 // Replaces small powers with products, and compares numbers before they are extended.
 void simplifyScalars(mlir::func::FuncOp function);
 
-// Replaces a division by a repeated value with a multiplication, where no later step can tell.
+// Replaces a division by a repeated value with a multiplication, where no later operation can tell.
 void reduceDivisions(mlir::func::FuncOp function);
 
 // Moves what depends only on constants or on fewer loops into a generic of its own.
 void hoistInvariants(mlir::func::FuncOp function);
 
 // Runs products of quantised activations and constant weights on their 8-bit integers.
-void useIntegerProducts(mlir::func::FuncOp function, const Target &target);
-
-// Runs f32 products with constant weights in bf16 or int8, where that can be faster.
-void narrowProducts(mlir::func::FuncOp function, const CompileOptions &options,
-                    const Target &target);
+void useIntegerProducts(mlir::func::FuncOp function);
 
 // Numbers the parallel loops in the order of the result's dimensions, and the reductions after
 // them. Lists inputs in the order of their first use.
 void orderLoops(mlir::func::FuncOp function);
+
+// Changes nothing, and reports the first operation that docs/normal-form.md rules out.
+mlir::LogicalResult checkNormalForm(mlir::func::FuncOp function);
 
 } // namespace mlc
 

@@ -12,7 +12,7 @@ namespace mlc {
 using namespace sparse;
 
 void addSparseBoundaryPasses(OpPassManager &pm) {
-  addStep(pm, "mlc-sparse-boundary", [](ModuleOp module) {
+  addStep(pm, "sparse-boundary", [](ModuleOp module) {
     for (func::FuncOp function : getSparseFunctions(module)) {
       if (failed(checkTypes(function)) || failed(packConstants(function)) ||
           failed(convertSignature(function)))
@@ -25,15 +25,15 @@ void addSparseBoundaryPasses(OpPassManager &pm) {
   });
 }
 
-void addSparseKernelFormationPasses(OpPassManager &pm, const CompileOptions &options) {
-  addStep(pm, "mlc-form-sparse-kernels", [options](ModuleOp module) {
-    sparse::formKernels(module, options);
+void addSparseKernelFormationPasses(OpPassManager &pm, const Explainer &explainer) {
+  addStep(pm, "form-sparse-kernels", [&](ModuleOp module) {
+    sparse::formKernels(module, explainer);
     return success();
   });
 }
 
 void addSparseLoweringPasses(OpPassManager &pm) {
-  addStep(pm, "mlc-lower-sparse", [](ModuleOp module) {
+  addStep(pm, "lower-sparse", [](ModuleOp module) {
     for (func::FuncOp function : getSparseFunctions(module)) {
       if (failed(sparsify(function)))
         return failure();
@@ -47,9 +47,9 @@ void addSparseLoweringPasses(OpPassManager &pm) {
   });
 }
 
-void addSparseKernelGenerationPasses(OpPassManager &pm, const CompileOptions &options) {
-  addStep(pm, "mlc-generate-sparse-kernels", [options](ModuleOp module) {
-    sparse::generateKernels(module, options);
+void addSparseKernelGenerationPasses(OpPassManager &pm, const Machine &machine) {
+  addStep(pm, "generate-sparse-kernels", [&](ModuleOp module) {
+    dispatchLaunches(module, machine, getGenerator());
     return success();
   });
 }

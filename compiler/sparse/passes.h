@@ -2,7 +2,8 @@
 #ifndef MLC_COMPILER_SPARSE_PASSES_H
 #define MLC_COMPILER_SPARSE_PASSES_H
 
-#include "compiler/options.h"
+#include "compiler/support/explainer.h"
+#include "compiler/target/machine.h"
 
 namespace mlir {
 class OpPassManager;
@@ -16,14 +17,14 @@ namespace mlc {
 void addSparseBoundaryPasses(mlir::OpPassManager &pm);
 
 // Turns products with a sparse operand or a pruned weight into launches.
-void addSparseKernelFormationPasses(mlir::OpPassManager &pm, const CompileOptions &options);
+void addSparseKernelFormationPasses(mlir::OpPassManager &pm, const Explainer &explainer);
 
 // Leaves no sparse type or operation: only dense tensors, buffers, loops and calls to the runtime.
 // It reads tensors as buffers, so no CSE or code motion may come between it and bufferization.
 void addSparseLoweringPasses(mlir::OpPassManager &pm);
 
 // Turns those launches, now on buffers, into dispatches.
-void addSparseKernelGenerationPasses(mlir::OpPassManager &pm, const CompileOptions &options);
+void addSparseKernelGenerationPasses(mlir::OpPassManager &pm, const Machine &machine);
 
 } // namespace mlc
 

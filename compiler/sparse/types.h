@@ -2,6 +2,7 @@
 #ifndef MLC_COMPILER_SPARSE_TYPES_H
 #define MLC_COMPILER_SPARSE_TYPES_H
 
+#include "compiler/dialect/dialect.h"
 #include "runtime/sparse/sparse.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -12,9 +13,6 @@
 #include <string>
 
 namespace mlc::sparse {
-
-// The sparse type of an entry function's argument or result, as text.
-constexpr llvm::StringLiteral sparseAttrName = "mlc.sparse";
 
 inline bool isSparse(mlir::Type type) {
   return static_cast<bool>(mlir::sparse_tensor::getSparseTensorEncoding(type));

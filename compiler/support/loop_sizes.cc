@@ -14,4 +14,12 @@ SmallVector<int64_t> getStaticLoopSizes(linalg::LinalgOp op) {
   return sizes;
 }
 
+int64_t nominalCount(ArrayRef<int64_t> sizes) {
+  constexpr uint64_t plenty = uint64_t{1} << 48;
+  uint64_t count = 1;
+  for (int64_t size : sizes)
+    count = std::min(llvm::SaturatingMultiply<uint64_t>(count, sizeOrNominal(size)), plenty);
+  return static_cast<int64_t>(count);
+}
+
 } // namespace mlc

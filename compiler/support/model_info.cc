@@ -111,7 +111,7 @@ FailureOr<ValueInfo> describeValue(Location loc, Type type, DictionaryAttr attri
   ValueInfo info;
   if (auto name = attributes.getAs<StringAttr>(nameAttrName))
     info.name = name.str();
-  if (auto sparse = attributes.getAs<StringAttr>("mlc.sparse"))
+  if (auto sparse = attributes.getAs<StringAttr>(sparseAttrName))
     info.sparse = sparse.str();
 
   std::optional<MlcElementType> element =

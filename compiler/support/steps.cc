@@ -12,8 +12,9 @@ class StepPass : public PassWrapper<StepPass, OperationPass<ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StepPass)
 
-  StepPass(StringRef name, std::function<LogicalResult(ModuleOp, StepPass &)> step)
-      : name(name), step(std::move(step)) {}
+  StepPass(StringRef name, std::function<LogicalResult(ModuleOp, StepPass &)> step,
+           bool runsOthers = false)
+      : runsOthers(runsOthers), name(name), step(std::move(step)) {}
 
   StringRef getName() const override { return name; }
   using Pass::runPipeline;
@@ -22,6 +23,8 @@ public:
     if (failed(step(getOperation(), *this)))
       signalPassFailure();
   }
+
+  const bool runsOthers;
 
 private:
   StringRef name;
@@ -59,7 +62,12 @@ void addPassesIfAny(OpPassManager &pm, StringRef name, std::function<bool(Operat
     add(passes);
     return pass.runPipeline(passes, module);
   };
-  pm.addPass(std::make_unique<StepPass>(name, std::move(step)));
+  pm.addPass(std::make_unique<StepPass>(name, std::move(step), /*runsOthers=*/true));
+}
+
+bool runsOtherSteps(const Pass &pass) {
+  return pass.getTypeID() == TypeID::get<StepPass>() &&
+         static_cast<const StepPass &>(pass).runsOthers;
 }
 
 void addCleanup(OpPassManager &pm) {

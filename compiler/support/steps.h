@@ -23,6 +23,9 @@ void addPassesIfAny(mlir::OpPassManager &pm, llvm::StringRef name,
                     std::function<bool(mlir::Operation *)> needs,
                     std::function<void(mlir::OpPassManager &)> add);
 
+// Whether addPassesIfAny made it.
+bool runsOtherSteps(const mlir::Pass &pass);
+
 template <typename... Ops>
 bool isOneOf(mlir::Operation *op) {
   return mlir::isa<Ops...>(op);

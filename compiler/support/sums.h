@@ -8,7 +8,7 @@
 namespace mlc {
 
 // The terms in each block of a long sum. A product's block is longer, since ending one takes as
-// long as eight of its steps; it is a multiple of every unrolling.
+// long as eight of its terms; it is a multiple of every unrolling.
 constexpr int64_t sumBlock = 64, productBlock = 768;
 // A product that is known to be no longer than this is one block.
 constexpr int64_t longestPlainProduct = 4 * productBlock;

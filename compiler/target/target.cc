@@ -1,55 +1,55 @@
 #include "compiler/target/target.h"
 
-#include "runtime/cpu_features.h"
-
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringMap.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/X86TargetParser.h"
+
+#include <unistd.h>
 
 namespace mlc {
 
-llvm::Expected<Target> Target::get(llvm::StringRef cpu) {
-  Target target;
-  if (cpu.empty() || cpu == "native") {
-    target.cpu = llvm::sys::getHostCPUName();
-    if (llvm::X86::parseArchX86(target.cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
-      target.cpu = "x86-64";
-    for (const auto &[name, present] : llvm::sys::getHostCPUFeatures())
-      (present ? target.features : target.withheld).insert(name.str());
-    return target;
+llvm::Expected<Target> Target::get(llvm::StringRef name) {
+  if (name.empty() || name == "native")
+    return getHost();
+  bool emulates = name.consume_front("emulate:");
+  llvm::Expected<Cpu> cpu = architecture::findCpu(name);
+  if (!cpu)
+    return cpu.takeError();
+  Target target(*cpu);
+  if (emulates) {
+    target.cpu = architecture::getHostCpu();
+    target.machine.emulatesDots = true;
   }
-  target.cpu = cpu.lower();
-  if (llvm::X86::parseArchX86(target.cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
-    return llvm::createStringError("unknown target CPU '" + cpu +
-                                   "'; expected one of LLVM's x86-64 names, such as x86-64-v3, "
-                                   "x86-64-v4, znver4 or sapphirerapids");
-  llvm::SmallVector<llvm::StringRef> listed;
-  llvm::X86::getFeaturesForCPU(target.cpu, listed);
-  llvm::StringMap<bool> implied;
-  for (llvm::StringRef name : listed) {
-    implied[name] = true;
-    llvm::X86::updateImpliedFeatures(name, true, implied);
-  }
-  for (llvm::StringRef name : implied.keys())
-    target.features.insert(name.str());
   return target;
 }
 
-std::string Target::getRequiredFeatures() const {
-  llvm::SmallVector<llvm::StringRef> required;
-#define LLVM_NAME(llvmName, builtinName) llvmName,
-  for (llvm::StringRef name : {MLC_CPU_FEATURES(LLVM_NAME)})
-    if (hasFeature(name))
-      required.push_back(name);
-#undef LLVM_NAME
-  return llvm::join(required, ",");
+Target Target::getHost() {
+  Target target(architecture::getHostCpu());
+  // A hypervisor may report no cache, or one that no plan would fit in.
+  auto read = [](int cache, int64_t &bytes) {
+    constexpr int64_t leastCredible = 16 << 10;
+    if (int64_t reported = sysconf(cache); reported >= leastCredible)
+      bytes = reported;
+  };
+  read(_SC_LEVEL1_DCACHE_SIZE, target.machine.l1);
+  read(_SC_LEVEL2_CACHE_SIZE, target.machine.l2);
+  // Planning for all of a 2 MB cache made MobileNetV2 and MiniLM 3% slower: blocks and bands that
+  // large save no more loads, and fewer results count as large enough to fuse.
+  constexpr int64_t mostUseful = 1 << 20;
+  target.machine.l2 = std::min(target.machine.l2, mostUseful);
+  return target;
 }
 
-std::unique_ptr<llvm::TargetMachine> Target::createMachine(llvm::CodeGenOptLevel level) const {
+Target Target::getBaseline() { return Target(architecture::getBaselineCpu()); }
+
+std::string Target::getRequiredFeatures() const {
+  return llvm::join(architecture::getCheckedFeatures(cpu), ",");
+}
+
+std::unique_ptr<llvm::TargetMachine>
+Target::createTargetMachine(llvm::CodeGenOptLevel level) const {
   static const llvm::Triple triple(llvm::sys::getProcessTriple());
   static const llvm::Target *const backend = [] {
     llvm::InitializeNativeTarget();
@@ -59,12 +59,12 @@ std::unique_ptr<llvm::TargetMachine> Target::createMachine(llvm::CodeGenOptLevel
     return llvm::TargetRegistry::lookupTarget(triple, error);
   }();
   llvm::SmallVector<std::string> flags;
-  for (const std::string &name : withheld)
+  for (const std::string &name : cpu.withheld)
     flags.push_back("-" + name);
-  for (const std::string &name : features)
+  for (const std::string &name : cpu.features)
     flags.push_back("+" + name);
   return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, cpu, llvm::join(flags, ","), llvm::TargetOptions(),
+      backend->createTargetMachine(triple, cpu.name, llvm::join(flags, ","), llvm::TargetOptions(),
                                    llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
 }
 

@@ -2,13 +2,11 @@
 #ifndef MLC_COMPILER_TARGET_TARGET_H
 #define MLC_COMPILER_TARGET_TARGET_H
 
-#include "llvm/ADT/StringRef.h"
+#include "compiler/target/architecture.h"
+
 #include "llvm/Support/CodeGen.h"
-#include "llvm/Support/Error.h"
 
 #include <memory>
-#include <set>
-#include <string>
 
 namespace llvm {
 class TargetMachine;
@@ -18,26 +16,26 @@ namespace mlc {
 
 class Target {
 public:
-  // The target for CompileOptions::targetCpu. The pipeline has checked the name before any pass
-  // runs, so a pass may use llvm::cantFail.
-  static llvm::Expected<Target> get(llvm::StringRef cpu);
+  // The target for CompileOptions::targetCpu. "emulate:NAME" plans and generates kernels as for
+  // that CPU, but compiles them for the host, so that any host can test any CPU's kernels.
+  static llvm::Expected<Target> get(llvm::StringRef name);
+  static Target getHost();
+  // One whose code runs on every CPU of the architecture.
+  static Target getBaseline();
 
-  // LLVM's name, such as "znver3"; never empty.
+  const Machine &getMachine() const { return machine; }
 
-  // Takes LLVM's names: "avx2", "fma", "avx512f", "avx512vnni", "avx512bf16", "avxvnni".
-  bool hasFeature(llvm::StringRef name) const { return features.contains(name); }
-
-  // The instruction sets that generated code may use, as "avx2,fma".
+  // The instruction sets that generated code may use, with commas between.
   std::string getRequiredFeatures() const;
 
   // Emits position-independent code.
-  std::unique_ptr<llvm::TargetMachine> createMachine(llvm::CodeGenOptLevel level) const;
+  std::unique_ptr<llvm::TargetMachine> createTargetMachine(llvm::CodeGenOptLevel level) const;
 
 private:
-  std::string cpu;
-  std::set<std::string, std::less<>> features;
-  // Those of `cpu` that the host's kernel or hypervisor withholds.
-  std::set<std::string, std::less<>> withheld;
+  explicit Target(const Cpu &cpu) : cpu(cpu), machine(architecture::describe(cpu)) {}
+
+  Cpu cpu;
+  Machine machine;
 };
 
 } // namespace mlc

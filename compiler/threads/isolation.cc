@@ -40,8 +40,12 @@ private:
   sem_t semaphore{};
 };
 
+void onAllocationFailure();
+
 struct Isolation {
   std::function<MlcStatus()> work;
+  // If the work is abandoned, this stays with it, for those of its threads that go on.
+  AllocationFailures failures{onAllocationFailure};
   MlcStatus status = MLC_OK;
   std::string message;
 
@@ -53,6 +57,7 @@ struct Isolation {
   std::atomic<int> helpers = 0;
 };
 
+std::atomic<bool> wasAnyAbandoned = false;
 thread_local Isolation *current = nullptr;
 thread_local bool isShared = false;
 
@@ -86,7 +91,7 @@ void onAllocationFailure() {
   if (current->isOnCaller ||
       (!isShared && mlcHasMemory(largeBytes) && std::uncaught_exceptions() == 0))
     throw std::bad_alloc();
-  current->isAbandoned = true;
+  wasAnyAbandoned = current->isAbandoned = true;
   current->wakesCaller.post();
   for (;;)
     pause();
@@ -138,7 +143,6 @@ MlcStatus serve(Isolation &isolation) {
 MlcStatus runIsolated(std::function<MlcStatus()> work) {
   delayForksFairly();
   llvm::scope_exit allow(mlcAllowForks);
-  AllocationFailures failures(onAllocationFailure);
   auto isolation = std::make_shared<Isolation>(std::move(work));
   // Should the thread never end, it is neither waited for nor freed.
   Thread *thread = Thread::start([isolation] {
@@ -170,6 +174,8 @@ void checkpoint(llvm::function_ref<void()> task) {
   current->wakesCaller.post();
   current->wakesWork.wait();
 }
+
+bool hasAbandonedWork() { return wasAnyAbandoned; }
 
 bool hasMemoryToSpare() { return mlcHasMemory(spareBytes); }
 

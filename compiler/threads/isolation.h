@@ -5,9 +5,8 @@
 //
 // LLVM cannot recover from being refused memory, so there are three defences:
 // 1. Each checkpoint stops the work unless there is memory to spare.
-// 2. A large allocation that fails throws std::bad_alloc. Those are buffers, and are not made in
-// the
-//    middle of a change to the IR.
+// 2. A large allocation that fails throws std::bad_alloc. Those are buffers, and are not made
+//    in the middle of a change to the IR.
 // 3. Otherwise the thread sleeps for ever, since unwinding would leave LLVM's locks held and its
 //    structures half changed. The caller goes on, and the work's memory is lost.
 #ifndef MLC_COMPILER_THREADS_ISOLATION_H
@@ -28,6 +27,9 @@ MlcStatus runIsolated(std::function<MlcStatus()> work);
 // Has the caller of runIsolated run `task`, while no lock is held that other work needs. Only the
 // work's own thread may call it. Outside isolation it just runs `task`.
 void checkpoint(llvm::function_ref<void()> task);
+
+// Whether a thread sleeps for ever, perhaps with a lock.
+bool hasAbandonedWork();
 
 // Whether small allocations can be expected to succeed for a while yet.
 bool hasMemoryToSpare();

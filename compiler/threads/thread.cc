@@ -8,7 +8,11 @@
 namespace mlc {
 
 // glibc reserves 128 MB to align a thread's heap. Without one, each allocation would take a page.
-bool hasRoomForThread() { return mlcHasAddressSpace(int64_t{160} << 20); }
+constexpr int64_t threadAddressBytes = int64_t{160} << 20;
+// Its stack, and as much again.
+constexpr int64_t threadBytes = int64_t{16} << 20;
+
+bool hasRoomForThread() { return mlcHasAddressSpace(threadAddressBytes); }
 
 std::unique_ptr<Thread> Thread::start(std::function<void()> body) {
   std::unique_ptr<Thread> thread(new Thread(std::move(body)));
@@ -23,7 +27,7 @@ std::unique_ptr<Thread> Thread::start(std::function<void()> body) {
     return nullptr;
   };
   pthread_t handle{};
-  if (!hasRoomForThread() || !mlcHasMemory(int64_t{16} << 20) ||
+  if (!hasRoomForThread() || !mlcHasMemory(threadBytes) ||
       !mlcStartThread(&handle, run, thread.get()))
     return nullptr;
   thread->handle = handle;

@@ -1,6 +1,7 @@
 #include "runtime/sparse/coo.h"
 
 #include "runtime/team.h"
+#include "runtime/thread_count.h"
 
 #include <dlpack/dlpack.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@ static void runOnTeam(MlcContext *context, MlcKernel kernel, const void *argumen
 }
 
 MlcCooResources mlcCooHeap(void) {
-  int32_t threads = mlcTeamSize(&(MlcTeam){MLC_MAX_THREADS});
+  int32_t threads = mlcTeamSize(&(MlcTeam){mlcDefaultThreadCount()});
   return (MlcCooResources){heapAllocate, heapRelease, runOnTeam, NULL, threads};
 }
 

@@ -18,7 +18,7 @@ typedef struct {
   int threads;
 } MlcCooResources;
 
-// The C heap, and a thread for each of the process's CPUs.
+// The C heap, and as many threads as a session has by default.
 MlcCooResources mlcCooHeap(void);
 
 // An entry is `width` words: a coordinate for each level, then the value's bytes.

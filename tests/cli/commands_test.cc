@@ -127,7 +127,6 @@ TEST_CASE_METHOD(Shell, "the C example runs with either library") {
 TEST_CASE("the runtime library is small, and needs no C++") {
   std::string library = readFile("runtime/libmlc_runtime.so");
   CHECK(library.size() < 200'000);
-  CHECK(library.find("libgomp") != std::string::npos);
   CHECK(library.find("libstdc++") == std::string::npos);
 }
 #endif

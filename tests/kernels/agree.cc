@@ -7,13 +7,11 @@
 namespace mlc::test {
 
 std::vector<std::string> runnableCpus() {
-  std::vector<std::string> cpus = {"", "x86-64"};
-  if (__builtin_cpu_supports("avx512f"))
-    cpus.emplace_back("x86-64-v3");
-  return cpus;
+  return {"", "x86-64", __builtin_cpu_supports("avx512f") ? "x86-64-v3" : "emulate:znver4"};
 }
 
-void checkAgreement(const Program &program, const Program::Tensor &result) {
+void checkAgreement(const Program &program, const Program::Tensor &result,
+                    const std::vector<std::string> &cpus) {
   std::string text = program.finish(result);
   Tensors inputs;
   for (const auto &[shape, element] : program.inputs) {
@@ -24,21 +22,19 @@ void checkAgreement(const Program &program, const Program::Tensor &result) {
     inputs.push_back(input);
   }
   Tensors expected = Model(text, plain).call(inputs);
-  for (const std::string &cpu : runnableCpus()) {
+  for (const std::string &cpu : cpus) {
     CAPTURE(cpu);
-    CompileOptions options{.targetCpu = cpu};
-    options.planArena = false;
-    Model tuned(text, options);
-    REQUIRE(mlcSessionGuard(tuned.session()) == MLC_OK);
     Tensors first;
-    for (int32_t threads : {1, 2, 7}) {
-      CAPTURE(threads);
-      REQUIRE(mlcSessionSetThreads(tuned.session(), threads) == MLC_OK);
-      Tensors actual = tuned.call(inputs);
-      requireClose(actual, expected, {.relative = 0, .ofLargest = 3e-5});
-      if (first.empty())
-        first = actual;
-      REQUIRE((actual[0].bytes() == first[0].bytes()));
+    for (Model &tuned : compileBothWays(text, {.targetCpu = cpu})) {
+      for (int32_t threads : {1, 2, 7}) {
+        CAPTURE(threads);
+        REQUIRE(mlcSessionSetThreads(tuned.session(), threads) == MLC_OK);
+        Tensors actual = tuned.call(inputs);
+        requireClose(actual, expected, {.relative = 0, .ofLargest = 3e-5});
+        if (first.empty())
+          first = actual;
+        REQUIRE((actual[0].bytes() == first[0].bytes()));
+      }
     }
   }
 }

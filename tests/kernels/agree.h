@@ -5,12 +5,13 @@
 
 namespace mlc::test {
 
-// The CPUs that this one can stand in for; "" is itself.
+// A CPU for each width of vector that this one can stand in for; "" is itself.
 std::vector<std::string> runnableCpus();
 
-// Requires that the tuned kernels give what plain loops give, between guard pages, for every
-// runnable CPU, and the same bits with any number of threads.
-void checkAgreement(const Program &program, const Program::Tensor &result);
+// Requires that the tuned kernels give what plain loops give on each CPU, and the same bits with
+// any number of threads, guarded or not.
+void checkAgreement(const Program &program, const Program::Tensor &result,
+                    const std::vector<std::string> &cpus = runnableCpus());
 
 } // namespace mlc::test
 

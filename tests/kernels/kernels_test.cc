@@ -20,11 +20,18 @@ constexpr const char *biasAndGelu = R"(%t = arith.addf %a, %b : f32
 constexpr const char *sum = "%r = arith.addf %s, %a : f32";
 constexpr const char *add = "%r = arith.addf %a, %b : f32";
 
-// One of `choices`, the same in every run.
-int64_t pick(std::initializer_list<int64_t> choices) {
-  static std::mt19937 random(7);
-  return choices.begin()[random() % choices.size()];
-}
+// Picks a case's other parameters from its generated ones, so that it is the same in any order of
+// cases.
+class Picker {
+public:
+  explicit Picker(int64_t seed) : random(seed) {}
+  int64_t operator()(std::initializer_list<int64_t> choices) {
+    return choices.begin()[random() % choices.size()];
+  }
+
+private:
+  std::mt19937 random;
+};
 
 Program::Tensor convolve(Program &p, const Program::Tensor &padded, int64_t stride,
                          const std::string &axes) {
@@ -37,8 +44,9 @@ Program::Tensor convolve(Program &p, const Program::Tensor &padded, int64_t stri
 } // namespace
 
 TEST_CASE("a product with a packed weight") {
-  int64_t m = GENERATE(1, 2, 5, 6, 7, 13, 49),
-          n = pick({1, 3, 7, 9, 15, 16, 17, 31, 63, 64, 65, 131});
+  int64_t m = GENERATE(1, 2, 5, 6, 7, 13, 49);
+  Picker pick(m);
+  int64_t n = pick({1, 3, 7, 9, 15, 16, 17, 31, 63, 64, 65, 131});
   int64_t k = pick({1, 2, 3, 17, 64});
   std::string open = pick({0, 1}) ? "m" : "";
   CAPTURE(m, n, k, open);
@@ -50,6 +58,7 @@ TEST_CASE("a product with a packed weight") {
 
 TEST_CASE("a single row reads several panels at once") {
   int64_t n = GENERATE(96, 192, 250, 576, 1031);
+  Picker pick(n);
   std::string open = pick({0, 1}) ? "m" : "";
   CAPTURE(n, open);
   Program p({{'m', 1}, {'n', n}, {'k', 19}}, open);
@@ -59,6 +68,7 @@ TEST_CASE("a single row reads several panels at once") {
 
 TEST_CASE("a few rows read an f32 weight as bf16 where that loses nothing") {
   int64_t m = GENERATE(1, 6), n = GENERATE(32, 131, 1030);
+  Picker pick(m + n);
   std::string layout = pick({0, 1}) ? "kn" : "nk";
   CAPTURE(m, n, layout);
   auto run = [&](const std::string &spoiled) {
@@ -73,7 +83,7 @@ TEST_CASE("a few rows read an f32 weight as bf16 where that loses nothing") {
       %r = arith.select %isSpoiled, %fine, %wide : f32)");
     auto product = p.contract("mn", "k", p.input("mk"), weight);
     checkAgreement(p, product);
-    return emit(p.finish(product), "kernels", {.targetCpu = "x86-64-v3"}).find("in pairs") !=
+    return plansOf(p.finish(product), {.targetCpu = "x86-64-v3"}).find("bf16_pairs") !=
            std::string::npos;
   };
   CHECK(run("-1"));
@@ -127,7 +137,9 @@ TEST_CASE("a product in a loop, which changes direction with each turn") {
 }
 
 TEST_CASE("a product of two inputs") {
-  int64_t m = GENERATE(1, 5, 7, 37), n = pick({1, 7, 17, 33, 257}), k = pick({1, 7, 33});
+  int64_t m = GENERATE(1, 5, 7, 37);
+  Picker pick(m);
+  int64_t n = pick({1, 7, 17, 33, 257}), k = pick({1, 7, 33});
   std::string open = std::array{"", "mnk", "bn"}[pick({0, 1, 2})];
   CAPTURE(m, n, k, open);
   Program p({{'b', 3}, {'m', m}, {'n', n}, {'k', k}}, open);
@@ -145,6 +157,7 @@ TEST_CASE("a convolution") {
                                                                    {31, 7, 2, 3, 33},
                                                                    {5, 1, 2, 17, 8},
                                                                    {61, 3, 2, 24, 16}}));
+  Picker pick(size);
   std::string open = pick({0, 1}) ? "n" : "";
   CAPTURE(size, window, stride, inputs, outputs, open);
   int64_t padded = size + window - 1, result = (size - 1) / stride + 1;
@@ -251,7 +264,9 @@ TEST_CASE("values that attention reads backwards") {
 }
 
 TEST_CASE("softmax") {
-  int64_t rows = pick({1, 3, 4, 5, 131}), columns = GENERATE(1, 7, 8, 9, 31, 33, 257);
+  int64_t columns = GENERATE(1, 7, 8, 9, 31, 33, 257);
+  Picker pick(columns);
+  int64_t rows = pick({1, 3, 4, 5, 131});
   std::string open = pick({0, 1}) ? "mn" : "";
   CAPTURE(rows, columns, open);
   Program p({{'m', rows}, {'n', columns}}, open);
@@ -261,7 +276,7 @@ TEST_CASE("softmax") {
 TEST_CASE("sums over any axes") {
   auto [kept, reduced] = GENERATE(table<std::string, std::string>(
       {{"", "xyz"}, {"x", "yz"}, {"y", "xz"}, {"z", "xy"}, {"zx", "y"}}));
-  std::string open = pick({0, 1}) ? "xz" : "";
+  std::string open = GENERATE("", "xz");
   CAPTURE(kept, open);
   Program p({{'x', 5}, {'y', 17}, {'z', 67}}, open);
   checkAgreement(p, p.reduce(kept, reduced, {p.input("xyz")}, sum));
@@ -280,7 +295,9 @@ TEST_CASE("a reduction of many inputs") {
 }
 
 TEST_CASE("transposes") {
-  int64_t rows = GENERATE(3, 16, 17, 67), columns = pick({5, 15, 32, 41});
+  int64_t rows = GENERATE(3, 16, 17, 67);
+  Picker pick(rows);
+  int64_t columns = pick({5, 15, 32, 41});
   std::string open = pick({0, 1}) ? "mn" : "";
   CAPTURE(rows, columns, open);
   Program p({{'b', 2}, {'m', rows}, {'n', columns}}, open);
@@ -289,7 +306,9 @@ TEST_CASE("transposes") {
 }
 
 TEST_CASE("a few rows are interleaved, and taken apart") {
-  int64_t few = GENERATE(2, 3, 4), many = pick({16, 29, 58});
+  int64_t few = GENERATE(2, 3, 4);
+  Picker pick(few);
+  int64_t many = pick({16, 29, 58});
   std::string open = pick({0, 1}) ? "n" : "";
   CAPTURE(few, many, open);
   for (auto [from, to] : {std::pair("bmn", "bnm"), {"bnm", "bmn"}}) {
@@ -331,43 +350,6 @@ TEST_CASE("producers write into a concatenation") {
   checkAgreement(p, p.concat("mz", 1, {first, x, second}));
 }
 
-TEST_CASE("products of narrow numbers") {
-  auto [left, widen] = GENERATE(
-      table<std::string, std::string>({{"i8", "extui"}, {"i8", "extsi"}, {"i16", "extsi"}}));
-  int64_t m = pick({1, 7, 13}), k = pick({6, 7, 36, 64});
-  CAPTURE(left, widen, m, k);
-  Program p({{'m', m}, {'n', 37}, {'k', k}});
-  checkAgreement(p, p.reduce("mn", "k", {p.input("mk", left), p.weight("nk", "i8")},
-                             "%x = arith." + widen + " %a : " + left + R"( to i32
-                             %y = arith.extsi %b : i8 to i32
-                             %p = arith.muli %x, %y : i32
-                             %r = arith.addi %s, %p : i32)",
-                             "0", "i32"));
-}
-
-TEST_CASE("the largest bytes are multiplied exactly, whether or not their pairs fit 16 bits") {
-  int64_t second = GENERATE(0, 1, 2, 127), sign = GENERATE(1, -1), rows = pick({1, 11});
-  CAPTURE(second, sign, rows);
-  Program p({{'m', rows}, {'n', 35}, {'k', 8}});
-  auto weight = p.map("nk", {p.weight("nk", "i8")},
-                      R"(%k = linalg.index 1 : index
-    %isOdd = arith.index_cast %k : index to i1
-    %first = arith.constant )" +
-                          std::to_string(127 * sign) + R"( : i8
-    %second = arith.constant )" +
-                          std::to_string(second * sign) + R"( : i8
-    %r = arith.select %isOdd, %second, %first : i8)",
-                      "i8");
-  std::string text = p.finish(p.reduce("mn", "k", {p.input("mk", "i8"), weight}, R"(
-    %x = arith.extui %a : i8 to i32
-    %y = arith.extsi %b : i8 to i32
-    %p = arith.muli %x, %y : i32
-    %r = arith.addi %s, %p : i32)",
-                                       "0", "i32"));
-  Tensor result = Model(text).call(tensors({std::to_string(rows) + "x8xi8=-1"}))[0];
-  CHECK(result.number(rows * 35 - 1) == static_cast<double>(sign * 255 * 4 * (127 + second)));
-}
-
 TEST_CASE("in int8, a vocabulary's scores survive one huge activation") {
   Program p({{'k', 32}, {'n', 16384}});
   auto weight = p.map("nk", {p.weight("nk")}, R"(%k = linalg.index 1 : index
@@ -380,17 +362,6 @@ TEST_CASE("in int8, a vocabulary's scores survive one huge activation") {
   Model narrow(text, {.precision = mlc::Precision::Int8});
   CHECK(mlcModelWeightBytes(narrow.get()) < 1'000'000);
   requireClose(narrow.call({input}), Model(text, plain).call({input}), {.ofLargest = 0.02});
-}
-
-TEST_CASE("a product of bf16") {
-  int64_t k = GENERATE(7, 32);
-  Program p({{'m', 7}, {'n', 37}, {'k', k}});
-  auto narrow = p.map("mk", {p.input("mk")}, "%r = arith.truncf %a : f32 to bf16", "bf16");
-  checkAgreement(p, p.reduce("mn", "k", {narrow, p.weight("nk", "bf16")}, R"(
-    %x = arith.extf %a : bf16 to f32
-    %y = arith.extf %b : bf16 to f32
-    %p = arith.mulf %x, %y : f32
-    %r = arith.addf %s, %p : f32)"));
 }
 
 TEST_CASE("a size that the input leaves open is the weight's") {

@@ -1,7 +1,7 @@
 #include "compiler/kernels/generate/nest_plan.h"
 #include "compiler/kernels/generate/winograd.h"
-#include "compiler/kernels/plan/tile_shape.h"
-#include "compiler/kernels/plan/winograd.h"
+#include "compiler/plan/tile_shape.h"
+#include "compiler/plan/winograd.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -11,7 +11,8 @@
 using namespace mlc;
 
 static const Machine avx2{.lanes = 8, .registers = 16, .hasFma = true, .l2 = 512 << 10};
-static const Machine avx512{.lanes = 16, .registers = 32, .hasFma = true, .l2 = 1 << 20};
+static const Machine avx512{
+    .lanes = 16, .registers = 32, .hasFma = true, .l2 = 1 << 20, .memoryBytesPerCycle = 5};
 
 TEST_CASE("register tiles follow the target") {
   CHECK(chooseTileVectors(avx2, 1024, 768) == 2);
@@ -43,7 +44,9 @@ TEST_CASE("a large product at batch 1 splits evenly among 64 cores") {
   Nest nest{.sizes = {m, n, k}, .parallelLoops = 2, .reduction = &body, .initials = {Source()}};
   nest.reductionInputs = {nest.addAccess({{}, x.getType(), {k * 4, 0, 4}}),
                           nest.addAccess({{}, x.getType(), {0, 0, panel * 4}})};
-  nest.panels = {1, {1}, panel, 1, k * panel * 4};
+  nest.factors = {0, 1};
+  nest.panels = {
+      .access = 1, .columns = {1}, .strideBytes = k * panel * 4, .format = {.panel = panel}};
   NestPlan plan = planNest(nest, machine);
   REQUIRE(plan.kind == NestPlan::Product);
 

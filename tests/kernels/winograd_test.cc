@@ -50,8 +50,8 @@ TEST_CASE("Winograd spreads an input no further than the manual says") {
   auto [edge, plan] =
       GENERATE(table<int64_t, std::string>({{16, "winograd 4"}, {9, "winograd 3"}}));
   std::string text = convolution(edge);
-  CompileOptions options{.targetCpu = "x86-64-v3"};
-  REQUIRE(emit(text, "kernels", options).find(plan) != std::string::npos);
+  CompileOptions options{.targetCpu = "emulate:x86-64-v3"};
+  REQUIRE(plansOf(text, options).find(plan) != std::string::npos);
   Model model(text, options);
   // No weight is above 0.5.
   double leak = findLargestLeak(model, edge) / (0.5 * channels);

@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 // Attention as exporters spell it: heads split by reshapes and transposes, batch and heads merged
 // for batch_matmul, key heads repeated for each group, and the scale on the keys.
 

@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 // Channels stay last from the first convolution to the return, through a concatenation, a pad and a
 // pooling. The bias leaves `outs`, and the transpose back is part of the last elementwise operation.
 

@@ -1,5 +1,5 @@
-// RUN: --emit=simplify
-// A division becomes a multiplication only where no later step can tell.
+// RUN: --through=simplify
+// A division becomes a multiplication only where no later operation can tell.
 
 #matrix = affine_map<(i, j) -> (i, j)>
 #rows = affine_map<(i, j) -> (i)>

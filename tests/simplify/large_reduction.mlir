@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 // A reduction to one number first gives one for each row.
 
 // CHECK-LABEL: func.func @main

@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 // With one output, the first tap sees only padding. It goes, unless its weight would make NaN of it.
 
 // CHECK-LABEL: func.func @finite

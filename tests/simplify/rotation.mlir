@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 // A rotary embedding's slices, negation and concatenation are one loop nest.
 
 // CHECK: affine_map<(d0, d1, d2) -> (d0, -d1 + 1, d2)>

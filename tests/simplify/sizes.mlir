@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 // Sizes are read from the arguments once, and checked once, before any work. Reshapes that cannot
 // agree stay.
 

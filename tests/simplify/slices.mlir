@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 
 // Only the last row is computed.
 // CHECK-LABEL: func.func @last_row

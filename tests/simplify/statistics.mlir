@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 
 #matrix = affine_map<(i, j) -> (i, j)>
 #rows = affine_map<(i, j) -> (i)>

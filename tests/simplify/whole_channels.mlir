@@ -1,4 +1,4 @@
-// RUN: --emit=simplify
+// RUN: --through=simplify
 // Statistics over groups of channels split neither the convolution's channels nor its epilogue's.
 
 // CHECK-LABEL: func.func @main

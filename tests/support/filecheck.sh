@@ -1,7 +1,13 @@
 #!/usr/bin/env bash
-# usage: filecheck.sh MLC FILECHECK FILE
-# Runs `mlc compile FILE` with the flags on the file's `// RUN:` line, and checks what it prints.
+# usage: filecheck.sh TOOL FILECHECK FILE
+# Runs mlc-opt, or `mlc compile`, on FILE with the flags on its `// RUN:` line, and checks the output.
+# A line that starts with `not` expects it to fail.
 set -euo pipefail
-mlc=$1 filecheck=$2 file=$3
+tool=("$1") filecheck=$2 file=$3
+[[ $1 == *mlc-opt ]] || tool+=(compile --no-cache)
 read -ra flags < <(sed -n 's|^// RUN: ||p' "$file")
-"$mlc" compile "$file" --no-cache "${flags[@]}" | "$filecheck" "$file"
+if [[ ${flags[0]} == not ]]; then
+  { ! "${tool[@]}" "$file" "${flags[@]:1}" 2>&1; } | "$filecheck" "$file"
+else
+  "${tool[@]}" "$file" "${flags[@]}" | "$filecheck" "$file"
+fi

@@ -82,7 +82,8 @@ Model::Model(StringRef text, const CompileOptions &options) : Model(take(compile
 llvm::Expected<Model> Model::compile(StringRef text, const CompileOptions &options) {
   auto owner = std::make_unique<Owner>();
   if (llvm::Error error =
-          mlc::compile(*parse(*owner->context, text), options).moveInto(owner->compiled))
+          mlc::compile(*parse(*owner->context, text), options, {.checksStages = true})
+              .moveInto(owner->compiled))
     return error;
   MlcModelParts parts{.module = owner->compiled.module,
                       .weights = owner->compiled.weights.data(),
@@ -139,22 +140,27 @@ void requireClose(const Tensors &actual, const Tensors &expected, const io::Tole
   }
 }
 
+std::vector<Model> compileBothWays(StringRef text, CompileOptions options) {
+  std::vector<Model> models = {Model(text, options)};
+  options.planArena = false;
+  check(mlcSessionGuard(models.emplace_back(text, options).session()));
+  return models;
+}
+
 void requireSameAsPlain(StringRef text, const CompileOptions &options,
                         const std::vector<int64_t> &dynamicSizes, const io::Tolerance &tolerance) {
   INFO(text.take_front(4000).str());
   CompileOptions oracleOptions = options;
   oracleOptions.optimize = false;
-  CompileOptions tunedOptions = options;
-  tunedOptions.planArena = false;
   Model oracle(text, oracleOptions);
-  Model tuned(text, tunedOptions);
-  check(mlcSessionGuard(tuned.session()));
-  for (int64_t size : dynamicSizes) {
-    Tensors inputs = oracle.seededInputs(size, size);
-    for (int32_t threads : {1, 3}) {
-      CAPTURE(size, threads);
-      check(mlcSessionSetThreads(tuned.session(), threads));
-      requireClose(tuned.call(inputs), oracle.call(inputs), tolerance);
+  for (Model &tuned : compileBothWays(text, options)) {
+    for (int64_t size : dynamicSizes) {
+      Tensors inputs = oracle.seededInputs(size, size), expected = oracle.call(inputs);
+      for (int32_t threads : {1, 3}) {
+        CAPTURE(size, threads);
+        check(mlcSessionSetThreads(tuned.session(), threads));
+        requireClose(tuned.call(inputs), expected, tolerance);
+      }
     }
   }
 }
@@ -175,6 +181,28 @@ std::string emit(StringRef text, StringRef stage, const CompileOptions &options)
   if (llvm::Error error = emitStage(*parse(*context, text), options, stage, out))
     FAIL(llvm::toString(std::move(error)));
   return printed;
+}
+
+std::string plansOf(StringRef text, const CompileOptions &options) {
+  std::unique_ptr<MLIRContext> context = createContext();
+  std::vector<Remark> remarks;
+  if (llvm::Error error = explain(*parse(*context, text), options, {.remarks = &remarks}))
+    FAIL(llvm::toString(std::move(error)));
+  std::vector<std::string> plans;
+  for (const Remark &remark : remarks)
+    if (remark.topic == Remark::Topic::Product)
+      plans.push_back(remark.text);
+  return llvm::join(plans, "; ");
+}
+
+std::string kernelsOf(StringRef text, const CompileOptions &options) {
+  std::unique_ptr<MLIRContext> context = createContext();
+  OwningOpRef<ModuleOp> module = parse(*context, text);
+  if (llvm::Error error = emitStage(*module, options, "generate", llvm::nulls()))
+    FAIL(llvm::toString(std::move(error)));
+  std::vector<std::string> kernels;
+  module->walk([&](DispatchOp dispatch) { kernels.push_back(dispatch.getDetail().str()); });
+  return llvm::join(kernels, "; ");
 }
 
 } // namespace mlc::test

@@ -58,8 +58,12 @@ private:
 void requireClose(const Tensors &actual, const Tensors &expected,
                   const io::Tolerance &tolerance = {});
 
+// The model as users run it, with its arena planned and on real threads; and then between guard
+// pages, where one thread runs the pieces in turn.
+std::vector<Model> compileBothWays(llvm::StringRef text, CompileOptions options);
+
 // Requires that the tuned path gives what -O0 gives on seeded inputs, once for each dynamic size.
-// It runs between guard pages, with one thread and with three.
+// It runs both ways, with one thread and with three.
 void requireSameAsPlain(llvm::StringRef text, const CompileOptions &options = {},
                         const std::vector<int64_t> &dynamicSizes = {1},
                         const io::Tolerance &tolerance = {});
@@ -69,6 +73,10 @@ std::string compileErrorOf(llvm::StringRef text, const CompileOptions &options =
 
 // The IR after a stage.
 std::string emit(llvm::StringRef text, llvm::StringRef stage, const CompileOptions &options = {});
+
+// Each product's plan as --explain words it, and each kernel as --profile does, with "; " between.
+std::string plansOf(llvm::StringRef text, const CompileOptions &options);
+std::string kernelsOf(llvm::StringRef text, const CompileOptions &options);
 
 } // namespace mlc::test
 

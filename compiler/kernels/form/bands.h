@@ -1,7 +1,8 @@
-// Chooses how a kernel of several stages walks its result.
+// Chooses how a kernel of several links walks its result.
 #ifndef MLC_COMPILER_KERNELS_FORM_BANDS_H
 #define MLC_COMPILER_KERNELS_FORM_BANDS_H
 
+#include "compiler/kernels/band.h"
 #include "compiler/kernels/form/cluster.h"
 
 namespace mlc {

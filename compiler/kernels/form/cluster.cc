@@ -1,6 +1,6 @@
 #include "compiler/kernels/form/cluster.h"
 
-#include "compiler/support/loop_sizes.h"
+#include "compiler/kernels/linear_form.h"
 
 using namespace mlir;
 
@@ -8,27 +8,16 @@ namespace mlc {
 
 ArrayRef<int64_t> shapeOf(Value value) { return cast<ShapedType>(value.getType()).getShape(); }
 
-std::optional<Product> getProduct(const Stage &stage) {
-  if (!stage.reduction)
-    return std::nullopt;
-  linalg::GenericOp op = stage.reduction;
-  std::optional<Packing> packing = Packing::of(op);
-  return Product::match(op, packing && !packing->columns.empty() ? packing->columns.back()
-                                                                 : op.getNumParallelLoops() - 1);
-}
-
-int64_t weightBytes(const Stage &stage) {
-  std::optional<Product> product = getProduct(stage);
+int64_t weightBytes(const Link &link) {
+  std::optional<MatrixProduct> product = link.product();
   if (!product)
     return 0;
-  auto isShared = [&](unsigned loop) {
-    return usesLoop(product->left, loop) && usesLoop(product->right, loop);
-  };
-  bool isBatched = llvm::any_of(llvm::seq<unsigned>(shapeOf(stage.result()).size()), isShared);
-  return isBatched && !Packing::of(stage.reduction) ? 0 : nominalBytes(product->right->get());
+  bool isBatched =
+      product->rows().size() + product->columns().size() < product->op.getNumParallelLoops();
+  return isBatched && !Packing::of(link.reduction) ? 0 : nominalBytes(product->right.tensor());
 }
 
-Cluster::Cluster(const Stage &root) : stages({root}), shape(shapeOf(root.result())) {
+Cluster::Cluster(const Link &root) : links({root}), shape(shapeOf(root.result())) {
   Need &need = needs[root.result()];
   need.plainAxes.resize(shape.size(), true);
   for (unsigned axis = 0; axis < shape.size(); ++axis) {
@@ -37,27 +26,27 @@ Cluster::Cluster(const Stage &root) : stages({root}), shape(shapeOf(root.result(
   }
 }
 
-// The stage that reads `use` through a map that never runs backwards.
-const Stage *Cluster::findUser(OpOperand &use) const {
-  for (const Stage &stage : stages) {
+// The link that reads `use` through a map that never runs backwards.
+const Link *Cluster::findUser(OpOperand &use) const {
+  for (const Link &link : links) {
     // A pad's source is computed straight into it.
-    if (stage.pad == use.getOwner())
-      return use.get().hasOneUse() && !use.get().getDefiningOp<tensor::PadOp>() ? &stage : nullptr;
-    for (linalg::GenericOp op : stage.generics()) {
+    if (link.pad == use.getOwner())
+      return use.get().hasOneUse() && !use.get().getDefiningOp<tensor::PadOp>() ? &link : nullptr;
+    for (linalg::GenericOp op : link.generics()) {
       if (op != use.getOwner())
         continue;
       AffineMap map = op.getMatchingIndexingMap(&use);
       bool isForward = llvm::all_of(map.getResults(), [&](AffineExpr expression) {
-        std::optional<LinearForm> form = LinearForm::of(expression, map.getNumDims());
-        return form && llvm::all_of(form->factors, [](int64_t factor) { return factor >= 0; });
+        LinearForm form = LinearForm::of(expression, map.getNumDims());
+        return llvm::all_of(form.factors, [](int64_t factor) { return factor >= 0; });
       });
-      return op.isDpsInput(&use) && isForward ? &stage : nullptr;
+      return op.isDpsInput(&use) && isForward ? &link : nullptr;
     }
   }
   return nullptr;
 }
 
-llvm::SmallBitVector Cluster::findPlainAxes(const Stage &user, OpOperand &use) const {
+llvm::SmallBitVector Cluster::findPlainAxes(const Link &user, OpOperand &use) const {
   const llvm::SmallBitVector &inUser = needs.at(user.result()).plainAxes;
   if (tensor::PadOp pad = user.pad)
     return inUser & ~pad.getPaddedDims();
@@ -70,8 +59,8 @@ llvm::SmallBitVector Cluster::findPlainAxes(const Stage &user, OpOperand &use) c
   return plain;
 }
 
-// Carries `reach`, of a stage's result, over to one of its operands.
-static std::optional<Reach> follow(const Stage &user, OpOperand &use, Reach reach) {
+// Carries `reach`, of a link's result, over to one of its operands.
+static std::optional<Reach> follow(const Link &user, OpOperand &use, Reach reach) {
   if (user.pad || !reach.axis)
     return reach;
   auto op = cast<linalg::GenericOp>(use.getOwner());
@@ -79,7 +68,7 @@ static std::optional<Reach> follow(const Stage &user, OpOperand &use, Reach reac
   SmallVector<int64_t> sizes = getStaticLoopSizes(op);
   Reach carried;
   for (auto [axis, expression] : llvm::enumerate(op.getMatchingIndexingMap(&use).getResults())) {
-    LinearForm form = LinearForm::of(expression, sizes.size()).value_or(LinearForm());
+    LinearForm form = LinearForm::of(expression, sizes.size());
     int64_t factor = form.factors[loop];
     if (!factor)
       continue;
@@ -98,7 +87,7 @@ static std::optional<Reach> follow(const Stage &user, OpOperand &use, Reach reac
   return carried;
 }
 
-std::optional<Cluster> Cluster::with(const Stage &producer) const {
+std::optional<Cluster> Cluster::with(const Link &producer) const {
   Value value = producer.result();
   if (producer.last()->getNumResults() != 1)
     return std::nullopt;
@@ -110,7 +99,7 @@ std::optional<Cluster> Cluster::with(const Stage &producer) const {
     return (gates ? plain.set(*gates) : plain).all();
   };
   for (auto [number, use] : llvm::enumerate(value.getUses())) {
-    const Stage *user = findUser(use);
+    const Link *user = findUser(use);
     if (!user)
       return std::nullopt;
     need.plainAxes = findPlainAxes(*user, use);
@@ -134,7 +123,7 @@ std::optional<Cluster> Cluster::with(const Stage &producer) const {
     if (!llvm::all_of(packing->columns,
                       [&](unsigned loop) { return need.plainAxes[loop] || loop == gates; }))
       return std::nullopt;
-  grown.stages.push_back(producer);
+  grown.links.push_back(producer);
   return grown;
 }
 
@@ -147,23 +136,26 @@ static bool isLastAxisReduced(linalg::GenericOp op) {
 
 bool Cluster::isColumn(unsigned axis) const {
   size_t rank = 0;
-  for (const Stage &stage : stages)
-    rank = std::max(rank, shapeOf(stage.result()).size());
-  return has([&](const Stage &stage) {
-    std::optional<unsigned> loop = reachOf(stage, axis).axis;
-    std::optional<Packing> packing = Packing::of(stage.reduction);
-    if (packing || !loop)
-      return loop && llvm::is_contained(packing->columns, *loop);
-    linalg::GenericOp reduction = stage.reduction;
-    bool isFold = reduction && !getProduct(stage) && isLastAxisReduced(reduction);
-    return !isFold && *loop + 1 == rank && shapeOf(stage.result()).size() == rank;
+  for (const Link &link : links)
+    rank = std::max(rank, shapeOf(link.result()).size());
+  return has([&](const Link &link) {
+    std::optional<unsigned> loop = reachOf(link, axis).axis;
+    std::optional<Packing> packing = Packing::of(link.reduction);
+    if (!loop)
+      return false;
+    if (packing)
+      return llvm::is_contained(packing->columns, *loop);
+    linalg::GenericOp reduction = link.reduction;
+    bool isFold = reduction && !link.product() && isLastAxisReduced(reduction);
+    return !isFold && *loop + 1 == rank && shapeOf(link.result()).size() == rank;
   });
 }
 
 bool Cluster::isSmall() const {
-  return ShapedType::isStaticShape(shape) && !has([](const Stage &stage) {
-           return nominalCount(stage.pad ? SmallVector<int64_t>(shapeOf(stage.result()))
-                                         : getStaticLoopSizes(stage.generics().front())) > 8192;
+  constexpr int64_t mostPoints = 8192;
+  return ShapedType::isStaticShape(shape) && !has([](const Link &link) {
+           return nominalCount(link.pad ? SmallVector<int64_t>(shapeOf(link.result()))
+                                        : getStaticLoopSizes(link.generics().front())) > mostPoints;
          });
 }
 

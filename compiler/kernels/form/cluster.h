@@ -1,9 +1,9 @@
-// A group of stages as it grows backwards from its root, and what a part of the root's result
+// A chain of links as it grows backwards from its root, and what a part of the root's result
 // needs of each of them.
 #ifndef MLC_COMPILER_KERNELS_FORM_CLUSTER_H
 #define MLC_COMPILER_KERNELS_FORM_CLUSTER_H
 
-#include "compiler/kernels/plan/stage.h"
+#include "compiler/kernels/link.h"
 
 namespace mlc {
 
@@ -20,26 +20,29 @@ struct Reach {
 
 class Cluster {
 public:
-  explicit Cluster(const Stage &root);
+  explicit Cluster(const Link &root);
 
   // The cluster with `producer` added, if all of its users are here and can be served band by band.
-  std::optional<Cluster> with(const Stage &producer) const;
+  std::optional<Cluster> with(const Link &producer) const;
 
-  bool has(llvm::function_ref<bool(const Stage &)> property) const {
-    return llvm::any_of(stages, property);
+  bool has(llvm::function_ref<bool(const Link &)> property) const {
+    return llvm::any_of(links, property);
+  }
+  bool contains(mlir::Operation *op) const {
+    return has([&](const Link &link) { return llvm::is_contained(link.operations(), op); });
   }
   bool computes(mlir::Value value) const { return needs.contains(value); }
-  const Reach &reachOf(const Stage &stage, unsigned axis) const {
-    return needs.at(stage.result()).reaches[axis];
+  const Reach &reachOf(const Link &link, unsigned axis) const {
+    return needs.at(link.result()).reaches[axis];
   }
-  // Whether vectors lie along this axis in some stage.
+  // Whether vectors lie along this axis in some link.
   bool isColumn(unsigned axis) const;
   // Too little to share between threads.
   bool isSmall() const;
 
   // The root first.
-  llvm::SmallVector<Stage> stages;
-  // The root's shape, and its axes along which every stage can be cut.
+  llvm::SmallVector<Link> links;
+  // The root's shape, and its axes along which every link can be cut.
   llvm::ArrayRef<int64_t> shape;
   llvm::SmallVector<unsigned> axes;
 
@@ -51,21 +54,20 @@ private:
     llvm::SmallBitVector plainAxes;
   };
 
-  const Stage *findUser(mlir::OpOperand &use) const;
-  llvm::SmallBitVector findPlainAxes(const Stage &user, mlir::OpOperand &use) const;
+  const Link *findUser(mlir::OpOperand &use) const;
+  llvm::SmallBitVector findPlainAxes(const Link &user, mlir::OpOperand &use) const;
 
   llvm::DenseMap<mlir::Value, Need> needs;
 };
 
 llvm::ArrayRef<int64_t> shapeOf(mlir::Value value);
 // Cheap enough to repeat.
-inline bool isCopy(const Stage &stage) { return stage.pad || isStaged(stage); }
-std::optional<Product> getProduct(const Stage &stage);
+inline bool isCopy(const Link &link) { return link.pad || isFactorCopy(link); }
 // The bytes of a product's right operand if that is a weight: packed, or the same for all of the
 // left operand's rows, as attention's keys are not. Else 0.
-int64_t weightBytes(const Stage &stage);
-inline bool hasWeight(const Stage &stage) { return weightBytes(stage) > 0; }
-inline bool isBatchedProduct(const Stage &stage) { return getProduct(stage) && !hasWeight(stage); }
+int64_t weightBytes(const Link &link);
+inline bool hasWeight(const Link &link) { return weightBytes(link) > 0; }
+inline bool isBatchedProduct(const Link &link) { return link.product() && !hasWeight(link); }
 
 } // namespace mlc
 

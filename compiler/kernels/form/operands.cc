@@ -1,8 +1,8 @@
 #include "compiler/kernels/form/operands.h"
 
 #include "compiler/constants/constants.h"
-#include "compiler/kernels/plan/tile_shape.h"
-#include "compiler/support/loop_sizes.h"
+#include "compiler/plan/planner.h"
+#include "compiler/plan/tile_shape.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -10,63 +10,56 @@ using namespace mlir;
 
 namespace mlc {
 
-int64_t chooseUnpackedPanel(linalg::GenericOp op, const Machine &machine) {
-  unsigned column = op.getNumParallelLoops() - 1;
-  std::optional<Product> product = Product::match(op, column);
-  return static_cast<int64_t>(machine.lanes) *
-         chooseTileVectors(machine, product ? countRows(op, product->right) : 1,
-                           sizeOrNominal(getStaticLoopSizes(op)[column]));
+int64_t chooseUnpackedPanel(const Link &link, const Machine &machine) {
+  std::optional<MatrixProduct> product = link.product();
+  int64_t rows = product ? product->count(product->rows()) : 1;
+  int64_t columns = sizeOrNominal(cast<ShapedType>(link.result().getType()).getShape().back());
+  return int64_t{machine.lanes} * chooseTileVectors(machine, rows, columns);
 }
 
-// The last parallel loops, as long as only `right` moves along them.
-static SmallVector<unsigned> findColumns(linalg::GenericOp op, OpOperand *right) {
-  unsigned first = op.getNumParallelLoops();
-  for (std::optional<Product> product;
-       first && (product = Product::match(op, first - 1)) && product->right == right;)
+// The last parallel loops, as long as only the right factor moves along them.
+static Loops findLastColumns(const MatrixProduct &product) {
+  Loops columns = product.columns();
+  unsigned end = product.op.getNumParallelLoops(), first = end;
+  while (first && llvm::is_contained(columns, first - 1))
     --first;
-  return llvm::to_vector(llvm::seq(first, op.getNumParallelLoops()));
+  return llvm::to_vector<4>(llvm::seq(first, end));
 }
 
-// The right operand of a product, if its columns are apart or its rows would share cache sets.
-static OpOperand *findOperandToStage(linalg::GenericOp op, const Machine &machine) {
-  unsigned column = op.getNumParallelLoops() - 1;
-  std::optional<Product> product = Product::match(op, column);
-  if (!product)
-    return nullptr;
-  OpOperand *right = product->right;
-  SmallVector<int64_t> sizes = getStaticLoopSizes(op);
-  if (nominalCount(llvm::map_to_vector(
-          findColumns(op, right), [&](unsigned loop) { return sizes[loop]; })) < machine.lanes / 2)
-    return nullptr;
-  AffineMap map = op.getMatchingIndexingMap(right);
-  if (!map.isProjectedPermutation() || right->get().getDefiningOp<linalg::FillOp>() ||
-      matchPattern(right->get(), m_Constant()))
-    return nullptr;
-  int64_t rows = countRows(op, right);
-  if (map.getDimPosition(map.getNumResults() - 1) != column)
-    return rows >= 6 ? right : nullptr;
+// Whether the right factor's columns are apart, or its rows would share cache sets, and enough rows
+// of the left one read it to pay for a copy.
+static bool isWorthCopying(const MatrixProduct &product, const Machine &machine) {
+  constexpr int64_t rowsToTranspose = 6, rowsToCompact = 32, conflictingRowBytes = 1024;
+  Value right = product.right.tensor();
+  AffineMap map = product.right.map();
+  Loops columns = findLastColumns(product);
+  if (product.count(columns) < machine.lanes / 2 || !map.isProjectedPermutation() ||
+      right.getDefiningOp<linalg::FillOp>() || matchPattern(right, m_Constant()))
+    return false;
+  int64_t rows = product.count(product.rows());
+  if (getLoops(map).back() != columns.back())
+    return rows >= rowsToTranspose;
   std::optional<unsigned> depthAxis =
-      map.getResultPosition(getAffineDimExpr(op.getNumLoops() - 1, op.getContext()));
-  if (!depthAxis || rows < 32)
-    return nullptr;
-  auto type = cast<ShapedType>(right->get().getType());
-  int64_t rowBytes = nominalCount(type.getShape().drop_front(*depthAxis + 1)) *
-                     getElementBytes(type.getElementType());
-  return rowBytes >= 1024 ? right : nullptr;
+      map.getResultPosition(getAffineDimExpr(map.getNumDims() - 1, map.getContext()));
+  if (!depthAxis || rows < rowsToCompact)
+    return false;
+  auto type = cast<ShapedType>(right.getType());
+  return nominalCount(type.getShape().drop_front(*depthAxis + 1)) *
+             getElementBytes(type.getElementType()) >=
+         conflictingRowBytes;
 }
 
-// Copies `right` so that its loops are its batch, the reduction, and the columns.
-static Stage stageOperand(linalg::GenericOp op, OpOperand *right) {
+// Copies the right factor so that its loops are its batch, the depth, and the columns.
+static Link copyRightFactor(const MatrixProduct &product) {
+  linalg::GenericOp op = product.op;
+  OpOperand *right = product.right.operand;
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  AffineMap map = op.getMatchingIndexingMap(right);
-  SmallVector<unsigned> columns = findColumns(op, right);
-  SmallVector<unsigned> loops =
-      llvm::filter_to_vector(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
-        return !llvm::is_contained(columns, loop) && usesLoop(right, loop);
-      });
+  AffineMap map = product.right.map();
+  Loops columns = findLastColumns(product), loops = without(getLoops(map), columns);
+  llvm::sort(loops);
   llvm::append_range(loops, columns);
-  AffineMap staged = AffineMap::getMultiDimMapWithTargets(op.getNumLoops(), loops, b.getContext());
-  AffineMap source = map.compose(inverseAndBroadcastProjectedPermutation(staged));
+  AffineMap copied = AffineMap::getMultiDimMapWithTargets(op.getNumLoops(), loops, b.getContext());
+  AffineMap source = map.compose(inverseAndBroadcastProjectedPermutation(copied));
 
   // Sizes come from the source's destination where it has one, so that nothing else uses it.
   Value shaped = right->get();
@@ -82,30 +75,26 @@ static Stage stageOperand(linalg::GenericOp op, OpOperand *right) {
       [](OpBuilder &body, Location loc, ValueRange in) {
         linalg::YieldOp::create(body, loc, in[0]);
       });
-  copy->setAttr(stagedAttrName, b.getUnitAttr());
+  copy->setAttr(factorCopyAttrName, b.getUnitAttr());
 
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  maps[right->getOperandNumber()] = staged;
+  maps[right->getOperandNumber()] = copied;
   op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
   right->set(copy.getResult(0));
   return {.elementwise = copy};
 }
 
-void planOperands(SmallVectorImpl<Stage> &stages, const Machine &machine,
-                  const PackingPolicy &policy) {
-  for (linalg::GenericOp op : llvm::map_to_vector(stages, [](Stage s) { return s.reduction; })) {
-    if (!op || !op.getNumParallelLoops())
+void planOperands(SmallVectorImpl<Link> &links, const Machine &machine) {
+  for (const Link &link : llvm::to_vector(links)) {
+    std::optional<Product> product = Product::match(link.reduction);
+    if (!product)
       continue;
-    std::optional<Packing> packing;
-    for (OpOperand &input : llvm::reverse(op.getInputsMutable()))
-      if (!packing)
-        packing = choosePacking(op, &input, machine, policy);
-    if (packing)
-      packing->attach(op);
-    else if (OpOperand *right = findOperandToStage(op, machine))
-      stages.push_back(stageOperand(op, right));
+    choosePacking(*product, machine);
+    if (std::optional<MatrixProduct> matrices = link.product();
+        matrices && !Packing::of(link.reduction) && isWorthCopying(*matrices, machine))
+      links.push_back(copyRightFactor(*matrices));
   }
-  llvm::sort(stages, [](Stage x, Stage y) { return x.last()->isBeforeInBlock(y.last()); });
+  llvm::sort(links, [](Link x, Link y) { return x.last()->isBeforeInBlock(y.last()); });
 }
 
 } // namespace mlc

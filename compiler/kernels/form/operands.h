@@ -2,17 +2,16 @@
 #ifndef MLC_COMPILER_KERNELS_FORM_OPERANDS_H
 #define MLC_COMPILER_KERNELS_FORM_OPERANDS_H
 
-#include "compiler/kernels/form/packing.h"
+#include "compiler/kernels/link.h"
 
 namespace mlc {
 
-// Attaches a Packing to each reduction that gains from one. Where the right operand of a product
-// is no constant and lies badly, adds a stage that copies it.
-void planOperands(llvm::SmallVectorImpl<Stage> &stages, const Machine &machine,
-                  const PackingPolicy &policy);
+// Has the planner choose the layout of each product. Where the right factor is no constant and lies
+// badly, adds a link that copies it.
+void planOperands(llvm::SmallVectorImpl<Link> &links, const Machine &machine);
 
 // The columns of the register tile for a product whose right operand is not packed.
-int64_t chooseUnpackedPanel(mlir::linalg::GenericOp product, const Machine &machine);
+int64_t chooseUnpackedPanel(const Link &link, const Machine &machine);
 
 } // namespace mlc
 

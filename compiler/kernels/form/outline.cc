@@ -1,10 +1,8 @@
 #include "compiler/kernels/form/outline.h"
 
 #include "compiler/dialect/dialect.h"
-#include "compiler/kernels/form/stages.h"
-#include "compiler/support/loop_sizes.h"
+#include "compiler/kernels/form/links.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -13,61 +11,23 @@ using namespace mlir;
 
 namespace mlc {
 
-static bool isTiny(ArrayRef<int64_t> sizes) {
-  return ShapedType::isStaticShape(sizes) && nominalCount(sizes) <= 8;
-}
-
-static StringRef nameGroup(const Group &group) {
-  for (const Stage &stage : llvm::reverse(group)) {
-    linalg::GenericOp op = stage.reduction;
+static StringRef nameChain(const Chain &chain) {
+  for (const Link &link : llvm::reverse(chain)) {
+    linalg::GenericOp op = link.reduction;
     if (!op)
       continue;
     bool hasWindow = !llvm::all_of(op.getIndexingMapsArray(),
                                    [](AffineMap map) { return map.isProjectedPermutation(true); });
-    bool hasTwoFactors = llvm::count_if(op.getDpsInputOperands(), [&](OpOperand *input) {
-                           return op.payloadUsesValueFromOperand(input);
-                         }) == 2;
+    std::optional<Product> product = Product::match(op);
     if (hasWindow)
-      return hasTwoFactors ? "convolution" : "pooling";
-    if (hasTwoFactors && llvm::any_of(llvm::seq(op.getNumParallelLoops()), [&](unsigned loop) {
-          return Product::match(op, loop).has_value();
-        }))
+      return product ? "convolution" : "pooling";
+    if (product && llvm::any_of(llvm::seq(op.getNumParallelLoops()),
+                                [&](unsigned loop) { return product->along(loop).has_value(); }))
       return "matmul";
   }
-  if (llvm::any_of(group, [](const Stage &stage) { return stage.reduction; }))
+  if (llvm::any_of(chain, [](const Link &link) { return link.reduction; }))
     return "reduction";
-  return group.back().pad ? "pad" : "elementwise";
-}
-
-static func::FuncOp createKernel(Location loc) {
-  auto kernel = func::FuncOp::create(loc, "kernel", FunctionType::get(loc.getContext(), {}, {}));
-  kernel.setNested();
-  kernel.addEntryBlock();
-  return kernel;
-}
-
-static void finishKernel(func::FuncOp kernel, ValueRange results) {
-  OpBuilder b = OpBuilder::atBlockEnd(&kernel.front());
-  func::ReturnOp::create(b, kernel.getLoc(), results);
-  kernel.setType(b.getFunctionType(kernel.front().getArgumentTypes(), results.getTypes()));
-}
-
-SymbolRefAttr Outliner::add(func::FuncOp kernel, StringRef name) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  kernel.print(stream, OpPrintingFlags().printGenericOpForm().assumeVerified().useLocalScope());
-  // An error names its own place in the model.
-  kernel.walk([&](cf::AssertOp check) { stream << check.getLoc(); });
-  SymbolRefAttr &reference = byText[text];
-  if (reference) {
-    kernel.erase();
-    return reference;
-  }
-  if (!symbols)
-    symbols.emplace(getOrCreateKernelsModule(module));
-  kernel.setName(
-      (name + "_" + Twine(symbols->getOp()->getRegion(0).front().getOperations().size())).str());
-  return reference = getKernelRef(symbols->insert(kernel));
+  return chain.back().pad ? "pad" : "elementwise";
 }
 
 namespace {
@@ -158,15 +118,15 @@ static Value createDestination(OpBuilder &b, OpResult result) {
   return tensor::EmptyOp::create(b, op->getLoc(), type, sizes);
 }
 
-void Outliner::outline(const Group &group) {
+void Outliner::outline(const Chain &chain) {
   SmallVector<Operation *> ops;
   bool allAreTiny = true;
-  for (const Stage &stage : group) {
-    if (tensor::PadOp pad = stage.pad) {
+  for (const Link &link : chain) {
+    if (tensor::PadOp pad = link.pad) {
       ops.push_back(pad);
       allAreTiny &= isTiny(pad.getType().getShape());
     }
-    for (linalg::GenericOp op : stage.generics()) {
+    for (linalg::GenericOp op : link.generics()) {
       ops.push_back(op);
       allAreTiny &= isTiny(getStaticLoopSizes(op));
     }
@@ -182,7 +142,7 @@ void Outliner::outline(const Group &group) {
   Cloner cloner(kernel);
   for (Operation *op : ops) {
     std::optional<Packing> packing = Packing::of(op);
-    copy = packing ? cloner.clone(op, packer.pack(cast<linalg::GenericOp>(op), *packing),
+    copy = packing ? cloner.clone(op, packWeight(cast<linalg::GenericOp>(op), *packing, packer),
                                   packing->operand)
                    : cloner.clone(op);
   }
@@ -196,8 +156,8 @@ void Outliner::outline(const Group &group) {
 
   auto outputs = llvm::map_to_vector(root->getResults(),
                                      [&](OpResult result) { return createDestination(b, result); });
-  auto launch = LaunchOp::create(b, loc, add(kernel, nameGroup(group)), cloner.inputs, outputs,
-                                 SmallVector<bool>(outputs.size(), false));
+  auto launch = LaunchOp::create(b, loc, kernels.add(kernel, nameChain(chain)), cloner.inputs,
+                                 outputs, SmallVector<bool>(outputs.size(), false));
   root->replaceAllUsesWith(launch);
   for (Operation *op : llvm::reverse(ops))
     op->erase();
@@ -227,8 +187,8 @@ void Outliner::outlineBufferWrite(linalg::LinalgOp op) {
   finishKernel(kernel, write.getResults());
 
   OpBuilder at(op);
-  LaunchOp::create(at, op.getLoc(), add(kernel, op->getName().stripDialect()), source, target,
-                   {false});
+  LaunchOp::create(at, op.getLoc(), kernels.add(kernel, op->getName().stripDialect()), source,
+                   target, {false});
   op.erase();
 }
 

@@ -1,21 +1,19 @@
-// Packs constant operands, once for each distinct constant and layout.
+// Packs the weight of a dense product as its plan says.
 #ifndef MLC_COMPILER_KERNELS_FORM_WEIGHTS_H
 #define MLC_COMPILER_KERNELS_FORM_WEIGHTS_H
 
-#include "compiler/kernels/plan/stage.h"
-
-#include <map>
+#include "compiler/kernels/link.h"
+#include "compiler/weights/packer.h"
 
 namespace mlc {
 
-class WeightPacker {
-public:
-  // An !mlc.packed, made at the start of the function around `reduction`.
-  mlir::Value pack(mlir::linalg::GenericOp reduction, const Packing &packing);
+// An !mlc.packed.
+mlir::Value packWeight(mlir::linalg::GenericOp product, const Packing &packing,
+                       WeightPacker &packer);
 
-private:
-  std::map<std::tuple<mlir::Operation *, const char *, std::string>, mlir::Value> packed;
-};
+// A weight may also be a table that rows are looked up in, as a tied embedding is. Makes the
+// lookups read the packed weight, if the plain one then need not be kept.
+void lookUpInPackedWeight(mlir::linalg::GenericOp product, WeightPacker &packer);
 
 } // namespace mlc
 

@@ -1,7 +1,9 @@
 #include "compiler/kernels/generate/chain.h"
 
 #include "compiler/constants/constants.h"
+#include "compiler/kernels/band.h"
 #include "compiler/kernels/generate/traversal.h"
+#include "compiler/kernels/linear_form.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -13,44 +15,46 @@ namespace {
 
 using Boxes = DenseMap<Value, Box>;
 
-class Chain {
+class ChainEmitter {
 public:
-  explicit Chain(Kernel &kernel)
-      : kernel(kernel), b(kernel.b), root(kernel.stages.back().result()),
-        band(Band::of(kernel.stages.back().last())), sizes(kernel.sizesOf(root)) {
+  explicit ChainEmitter(Kernel &kernel)
+      : kernel(kernel), b(kernel.b), root(kernel.links.back().result()),
+        band(Band::of(kernel.links.back().last())), sizes(kernel.sizesOf(root)) {
     layOutScratch();
     if (band.axis)
       findReuse();
   }
 
-  std::string emit(const Index &piece, const Index &pieces, Address scratch) {
+  std::string emit(const Piece &piece) {
     auto outerSizes = llvm::map_to_vector(band.outer, [&](unsigned axis) { return sizes[axis]; });
     int64_t unit = band.isAligned ? band.limit : 1;
     Index length = band.axis ? sizes[*band.axis] : 1, units = ceilDiv(length, unit);
     b.forEachRun(
-        share(product(outerSizes) * units, piece, pieces), units, [&](Index outer, Range own) {
+        share(product(outerSizes) * units, piece.number, piece.count), units,
+        [&](Index outer, Range own) {
           Box box = kernel.wholeOf(root);
           for (auto [axis, position] : llvm::zip(band.outer, delinearize(outer, outerSizes)))
             box[axis] = {position, 1};
           Index bands = band.isAligned ? own.size() : ceilDiv(own.size(), band.limit);
-          Index step =
+          Index height =
               band.isAligned || band.limit == 1 ? Index(band.limit) : ceilDiv(own.size(), bands);
           // Even bands fill the register tiles, which have even heights.
           if (!band.isAligned && band.limit % 2 == 0) {
-            step = roundUp(step, 2);
-            bands = ceilDiv(own.size(), step);
+            height = roundUp(height, 2);
+            bands = ceilDiv(own.size(), height);
           }
           b.loop({0, bands}, [&](const Index &i) {
             // Every other turn runs backwards, and so begins with the weights that are still
             // cached.
             Index place =
                 band.isAligned ? b.select(b.less(0, kernel.turn % 2), bands - 1 - i, i) : i;
-            Index origin = own.begin * unit + place * step;
+            Index origin = own.begin * unit + place * height;
             bool isExact = band.limit == 1 || (band.isAligned && (length % unit).is(0));
             if (band.axis)
               box[*band.axis] = {
-                  origin, isExact ? step : min(step, (band.isAligned ? length : own.end) - origin)};
-            emitBand(box, i, step, scratch);
+                  origin,
+                  isExact ? height : min(height, (band.isAligned ? length : own.end) - origin)};
+            emitBand(box, i, height, piece.scratch);
           });
         });
     return llvm::join(plans, ", ");
@@ -73,7 +77,7 @@ private:
 
   bool isIntermediate(Value value) const {
     return value != root &&
-           llvm::any_of(kernel.stages, [&](const Stage &stage) { return stage.result() == value; });
+           llvm::any_of(kernel.links, [&](const Link &link) { return link.result() == value; });
   }
 
   // What of a pad's `box` its source covers.
@@ -91,23 +95,23 @@ private:
     return llvm::map_to_vector(pad.getMixedLowPad(), [&](auto low) { return kernel.indexOf(low); });
   }
 
-  // The part of each stage's result that `box` of the root needs. `trim` may take from a part what
+  // The part of each link's result that `box` of the root needs. `trim` may take from a part what
   // is there already. Sizes alone are wanted if `isBound`, and none may come out too small.
   Boxes inferBoxes(const Box &box, bool isBound, function_ref<void(Value, Box &)> trim = nullptr) {
     Boxes boxes = {{root, box}};
-    for (const Stage &stage : llvm::reverse(kernel.stages)) {
+    for (const Link &link : llvm::reverse(kernel.links)) {
       if (trim)
-        trim(stage.result(), boxes[stage.result()]);
-      Box own = boxes.at(stage.result());
-      if (tensor::PadOp pad = stage.pad) {
+        trim(link.result(), boxes[link.result()]);
+      Box own = boxes.at(link.result());
+      if (tensor::PadOp pad = link.pad) {
         Box source = isBound ? own : interiorOf(pad, own);
         for (auto [span, low] : llvm::zip_equal(source, lowPadOf(pad)))
           span.origin = span.origin - low;
         boxes[pad.getSource()] = source;
         continue;
       }
-      Box loops = kernel.loopsOf(stage, own);
-      for (linalg::GenericOp op : stage.generics())
+      Box loops = kernel.loopsOf(link, own);
+      for (linalg::GenericOp op : link.generics())
         for (OpOperand &operand : op->getOpOperands())
           if (isIntermediate(operand.get()))
             boxes[operand.get()] = imageOf(operand, loops);
@@ -118,7 +122,7 @@ private:
   Box imageOf(OpOperand &operand, const Box &loops) {
     AffineMap map = cast<linalg::GenericOp>(operand.getOwner()).getMatchingIndexingMap(&operand);
     Box image = llvm::map_to_vector(map.getResults(), [&](AffineExpr expression) {
-      LinearForm form = LinearForm::of(expression, map.getNumDims()).value_or(LinearForm());
+      LinearForm form = LinearForm::of(expression, map.getNumDims());
       Span span{form.constant, 1};
       for (auto [factor, loop] : llvm::zip(form.factors, loops))
         span = {span.origin + loop.origin * factor, span.size + (loop.size - 1) * factor};
@@ -142,7 +146,7 @@ private:
     return box;
   }
 
-  // A stage whose only user is a pad writes straight into the pad's buffer.
+  // A link whose only user is a pad writes straight into the pad's buffer.
   static tensor::PadOp getHostPad(Value value) {
     return value.hasOneUse() ? dyn_cast<tensor::PadOp>(*value.user_begin()) : nullptr;
   }
@@ -152,14 +156,14 @@ private:
                      ? min(sizes[*band.axis], band.limit)
                      : Index(band.limit);
     Boxes bounds = inferBoxes(bandOf(most), /*isBound=*/true);
-    for (const Stage &stage : kernel.stages) {
-      Value value = stage.result();
+    for (const Link &link : kernel.links) {
+      Value value = link.result();
       if (value == root || getHostPad(value))
         continue;
       auto extents = llvm::map_to_vector(bounds.at(value), [](const Span &s) { return s.size; });
       View view{.element = getElementTypeOrSelf(value)};
       // Short rows stay dense, so that several can fill a vector.
-      view.hasPaddedRows = !stage.pad && !extents.empty() &&
+      view.hasPaddedRows = !link.pad && !extents.empty() &&
                            extents.back().estimate() > 4 * static_cast<int64_t>(b.machine.lanes);
       if (view.hasPaddedRows)
         extents.back() = roundUp(extents.back(), b.machine.lanes);
@@ -184,9 +188,9 @@ private:
   void findOverlaps(const Boxes &one, const Boxes &two) {
     // From the root backwards, as far as the first window or border: behind either, one band's rows
     // no longer follow the last one's at a fixed distance.
-    for (const Stage &stage : llvm::drop_begin(llvm::reverse(kernel.stages))) {
-      Value value = stage.result();
-      tensor::PadOp pad = stage.pad;
+    for (const Link &link : llvm::drop_begin(llvm::reverse(kernel.links))) {
+      Value value = link.result();
+      tensor::PadOp pad = link.pad;
       bool isComputed = !pad || isIntermediate(pad.getSource()), isOutermost = true;
       for (auto [axis, span] : llvm::enumerate(one.at(value))) {
         Index scale = two.at(value)[axis].size - span.size, kept = span.size - scale;
@@ -202,7 +206,7 @@ private:
     }
   }
 
-  void emitBand(const Box &box, const Index &number, const Index &step, Address scratch) {
+  void emitBand(const Box &box, const Index &number, const Index &height, Address scratch) {
     Boxes boxes = inferBoxes(box, /*isBound=*/false, [&](Value value, Box &needed) {
       if (value == root)
         return;
@@ -217,38 +221,36 @@ private:
       view.base = b.advance(scratch, offset);
       kernel.windows[value] = {view, llvm::map_to_vector(needed, [](Span s) { return s.origin; })};
       if (auto found = overlaps.find(value); found != overlaps.end())
-        slide(view, found->second, needed, number, step);
+        slide(view, found->second, needed, number, height);
     });
     if (!band.outer.empty() && !band.isAligned)
       b.when(b.less(number, 1), [&] { touchRightOperands(boxes); });
     plans.clear();
-    for (const Stage &stage : kernel.stages) {
-      const Box &own = boxes.at(stage.result());
-      auto emitStage = [&] { plans.push_back(emitNest(b, kernel.makeNest(stage, own))); };
-      if (stage.pad)
-        emitPad(stage.pad, own);
-      else if (isStaged(stage) && sharedByBands.contains(stage.result()))
-        b.when(b.less(number, 1), emitStage);
+    for (const Link &link : kernel.links) {
+      const Box &own = boxes.at(link.result());
+      auto emitLink = [&] { plans.push_back(emitNest(b, kernel.makeNest(link, own))); };
+      if (link.pad)
+        emitPad(link.pad, own);
+      else if (isFactorCopy(link) && sharedByBands.contains(link.result()))
+        b.when(b.less(number, 1), emitLink);
       else
-        emitStage();
+        emitLink();
     }
   }
 
-  // Attention reads its keys and values across their rows, which hides their order from the CPU's
-  // prefetchers. A decoder finds them in no cache.
+  // A right factor that is not packed, such as attention's keys, is read across its rows, which
+  // hides their order from the CPU's prefetchers.
   void touchRightOperands(const Boxes &boxes) {
-    for (const Stage &stage : kernel.stages) {
-      linalg::GenericOp op = isStaged(stage) ? stage.elementwise : stage.reduction;
-      std::optional<Product> product =
-          op ? Product::match(op, op.getNumParallelLoops() - 1) : std::nullopt;
-      OpOperand *right = isStaged(stage) ? op.getDpsInputOperand(0)
-                         : product       ? product->right
-                                         : nullptr;
+    for (const Link &link : kernel.links) {
+      linalg::GenericOp op = isFactorCopy(link) ? link.elementwise : link.reduction;
+      OpOperand *right = isFactorCopy(link) ? op.getDpsInputOperand(0) : nullptr;
+      if (std::optional<MatrixProduct> product = link.product())
+        right = product->right.operand;
       if (!right || isIntermediate(right->get()) || !kernel.windows.contains(right->get()) ||
           !op.getMatchingIndexingMap(right).isProjectedPermutation())
         continue;
       View view = kernel.windows.at(right->get()).view;
-      Box box = imageOf(*right, kernel.loopsOf(stage, boxes.at(stage.result())));
+      Box box = imageOf(*right, kernel.loopsOf(link, boxes.at(link.result())));
       for (auto [span, stride] : llvm::zip_equal(box, view.strides))
         view.base = b.advance(view.base, span.origin * stride);
       touch(b, view, llvm::map_to_vector(box, [](const Span &span) { return span.size; }));
@@ -257,11 +259,11 @@ private:
 
   // Moves the rows that the band before computed to the front, and takes them out of `needed`.
   void slide(const View &view, const Overlap &overlap, Box &needed, const Index &number,
-             const Index &step) {
+             const Index &height) {
     Index kept = b.select(b.less(number, 1), 0, overlap.kept),
           rowBytes = view.strides[overlap.axis];
     Value to = b.pointer(view.base);
-    Value from = b.pointer(b.advance(view.base, step * overlap.scale * rowBytes));
+    Value from = b.pointer(b.advance(view.base, height * overlap.scale * rowBytes));
     LLVM::MemmoveOp::create(b, to, from, b.i64(kept * rowBytes), /*isVolatile=*/false);
     needed[overlap.axis] = {needed[overlap.axis].origin + kept, needed[overlap.axis].size - kept};
   }
@@ -295,10 +297,10 @@ private:
 
 } // namespace
 
-Index measureChainScratch(Kernel &kernel) { return Chain(kernel).scratchBytes; }
+Index measureChainScratch(Kernel &kernel) { return ChainEmitter(kernel).scratchBytes; }
 
-std::string emitChain(Kernel &kernel, const Index &piece, const Index &pieces, Address scratch) {
-  return Chain(kernel).emit(piece, pieces, scratch);
+std::string emitChain(Kernel &kernel, const Piece &piece) {
+  return ChainEmitter(kernel).emit(piece);
 }
 
 } // namespace mlc

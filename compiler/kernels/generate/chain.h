@@ -1,4 +1,4 @@
-// Runs several stages band by band, so that what passes between them stays in the cache.
+// Runs several links band by band, so that what passes between them stays in the cache.
 #ifndef MLC_COMPILER_KERNELS_GENERATE_CHAIN_H
 #define MLC_COMPILER_KERNELS_GENERATE_CHAIN_H
 
@@ -9,7 +9,7 @@ namespace mlc {
 Index measureChainScratch(Kernel &kernel);
 
 // Returns a description of the plan.
-std::string emitChain(Kernel &kernel, const Index &piece, const Index &pieces, Address scratch);
+std::string emitChain(Kernel &kernel, const Piece &piece);
 
 } // namespace mlc
 

@@ -1,8 +1,8 @@
 #include "compiler/kernels/generate/kernel.h"
 
 #include "compiler/constants/constants.h"
-#include "compiler/kernels/emit/arguments.h"
-#include "compiler/support/loop_sizes.h"
+#include "compiler/emit/arguments.h"
+#include "compiler/kernels/linear_form.h"
 #include "compiler/support/sums.h"
 
 using namespace mlir;
@@ -26,10 +26,11 @@ static SmallVector<std::pair<Value, unsigned>> getSpanned(linalg::GenericOp op, 
   return spanned;
 }
 
-Kernel::Kernel(KernelBuilder &b, func::FuncOp function, TypeRange types, ValueRange values) : b(b) {
+Kernel::Kernel(KernelBuilder &b, const Call &call) : b(b) {
+  auto [function, types, values] = call;
   for (Operation &op : function.front()) {
     if (isa<linalg::GenericOp, tensor::PadOp>(op) && !op.hasAttr(fusedAttrName))
-      stages.push_back(Stage::endingAt(&op));
+      links.push_back(Link::endingAt(&op));
     auto generic = dyn_cast<linalg::GenericOp>(op);
     for (unsigned loop = 0; generic && loop < generic.getNumLoops(); ++loop) {
       SmallVector<Dimension> spanned = getSpanned(generic, loop);
@@ -122,9 +123,9 @@ Value Kernel::scalarOf(Value value) {
   return captures.scalars.lookup(value);
 }
 
-Box Kernel::loopsOf(const Stage &stage, const Box &box) {
+Box Kernel::loopsOf(const Link &link, const Box &box) {
   Box loops = box;
-  linalg::GenericOp reduction = stage.reduction;
+  linalg::GenericOp reduction = link.reduction;
   for (unsigned loop = box.size(); reduction && loop < reduction.getNumLoops(); ++loop)
     loops.push_back({0, sizeOf(getSpanned(reduction, loop).front())});
   return loops;
@@ -146,7 +147,7 @@ Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
   Access access{view.base, view.element, SmallVector<Index>(nest.sizes.size())};
   Index offset;
   for (auto [axis, expression] : llvm::enumerate(map.getResults())) {
-    LinearForm form = LinearForm::of(expression, map.getNumDims()).value_or(LinearForm());
+    LinearForm form = LinearForm::of(expression, map.getNumDims());
     Index first = form.constant;
     for (auto [loop, factor] : llvm::enumerate(form.factors)) {
       first = first + nest.origins[loop] * factor;
@@ -161,25 +162,27 @@ Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
   return nest.addAccess(access);
 }
 
-Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const Packing &packing) {
+Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const Plan &plan,
+                                const Packing &packing) {
+  const Format &format = packing.format;
   OpOperand *operand = &reduction->getOpOperand(packing.operand);
   auto unpack = operand->get().getDefiningOp<UnpackOp>();
   SmallVector<int64_t> sizes = getStaticLoopSizes(reduction);
   Type element = unpack.getType().getElementType();
-  Access access{{}, packing.storedType(element), SmallVector<Index>(sizes.size())};
+  Access access{{}, format.element, SmallVector<Index>(sizes.size())};
 
-  int64_t stride = packing.panel * getElementBytes(access.element), columns = 1;
+  int64_t stride = format.panel * getElementBytes(access.element), columns = 1;
   for (unsigned loop = sizes.size(); loop-- > nest.parallelLoops; stride *= sizes[loop])
     access.strides[loop] = stride;
   int64_t panelBytes = stride;
   for (unsigned loop : packing.columns)
     columns *= sizes[loop];
-  stride *= llvm::divideCeilSigned(columns, packing.panel);
+  stride *= llvm::divideCeilSigned(columns, format.panel);
   Index offset = packing.columns.empty()
                      ? 0
-                     : nest.origins[packing.columns.back()] / packing.panel * panelBytes;
+                     : nest.origins[packing.columns.back()] / format.panel * panelBytes;
   for (unsigned loop = nest.parallelLoops; loop-- > 0;) {
-    if (!usesLoop(operand, loop) || llvm::is_contained(packing.columns, loop))
+    if (!Factor{operand}.uses(loop) || llvm::is_contained(packing.columns, loop))
       continue;
     access.strides[loop] = stride;
     offset = offset + nest.origins[loop] * stride;
@@ -191,29 +194,41 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
     return source;
   // A band of gates takes one panel of each.
   if (unsigned last = packing.columns.back();
-      packing.columns.size() > 1 && nest.sizes[last].is(packing.panel))
-    panelBytes *= sizes[last] / packing.panel;
-  nest.panels = {source.access, Axis(ArrayRef(packing.columns)),       packing.panel, packing.group,
-                 panelBytes,    packing.pairedLanes ? element : Type()};
+      packing.columns.size() > 1 && nest.sizes[last].is(format.panel))
+    panelBytes *= sizes[last] / format.panel;
+  nest.panels = {.access = source.access,
+                 .columns = packing.columns,
+                 .strideBytes = panelBytes,
+                 .format = format,
+                 .loadedAs = element,
+                 .tileRows = packing.tileRows,
+                 .dot = plan.findDot(b.machine),
+                 .mayHaveOneRow = plan.rows.mayBeOne()};
   return source;
 }
 
-Nest Kernel::makeNest(const Stage &stage, const Box &box) {
-  Nest nest = makeLoops(loopsOf(stage, box), box.size(), captures);
+Nest Kernel::makeNest(const Link &link, const Box &box) {
+  Nest nest = makeLoops(loopsOf(link, box), box.size(), captures);
   nest.turn = turn;
   auto sourceOf = [&](linalg::GenericOp op, OpOperand &operand) {
     return op.payloadUsesValueFromOperand(&operand)
                ? makeSource(nest, operand.get(), op.getMatchingIndexingMap(&operand))
                : Source();
   };
-  linalg::GenericOp reduction = stage.reduction, elementwise = stage.elementwise;
+  linalg::GenericOp reduction = link.reduction, elementwise = link.elementwise;
   if (reduction) {
     nest.reduction = reduction.getBody();
-    std::optional<Packing> packing = Packing::of(reduction);
+    std::optional<Plan> plan = Plan::of(reduction);
     for (OpOperand *input : reduction.getDpsInputOperands())
-      nest.reductionInputs.push_back(packing && packing->operand == input->getOperandNumber()
-                                         ? makePackedSource(nest, reduction, *packing)
+      nest.reductionInputs.push_back(plan && plan->packing &&
+                                             plan->packing->operand == input->getOperandNumber()
+                                         ? makePackedSource(nest, reduction, *plan, *plan->packing)
                                          : sourceOf(reduction, *input));
+    if (std::optional<Product> product = Product::match(reduction))
+      for (const Factor &factor : product->factors)
+        if (const Source &source = nest.reductionInputs[factor.operand->getOperandNumber()];
+            source.kind == Source::Memory)
+          nest.factors.push_back(source.access);
     for (auto [i, init] : llvm::enumerate(reduction.getDpsInitsMutable())) {
       nest.initials.push_back(
           makeSource(nest, init.get(), reduction.getMatchingIndexingMap(&init)));
@@ -230,7 +245,7 @@ Nest Kernel::makeNest(const Stage &stage, const Box &box) {
                                         ? Source{Source::Accumulator}
                                         : sourceOf(elementwise, operand));
   }
-  linalg::GenericOp last = stage.generics().back();
+  linalg::GenericOp last = link.generics().back();
   for (OpResult result : last->getResults())
     nest.outputs.push_back(
         makeSource(nest, result, last.getIndexingMapMatchingResult(result)).access);

@@ -3,7 +3,8 @@
 #define MLC_COMPILER_KERNELS_GENERATE_KERNEL_H
 
 #include "compiler/kernels/generate/nest.h"
-#include "compiler/kernels/plan/stage.h"
+#include "compiler/kernels/launch/dispatch.h"
+#include "compiler/kernels/link.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -26,27 +27,25 @@ struct Window {
 // Serves both where the kernel is generated and where it is launched, which needs only sizes.
 class Kernel {
 public:
-  // `types` are those of the launch's operands, and `values` come from flattenOperands.
-  Kernel(KernelBuilder &b, mlir::func::FuncOp function, mlir::TypeRange types,
-         mlir::ValueRange values);
+  Kernel(KernelBuilder &b, const Call &call);
 
   llvm::SmallVector<Index> sizesOf(mlir::Value tensor);
   Box wholeOf(mlir::Value tensor);
   Index indexOf(mlir::OpFoldResult value);
   mlir::Value scalarOf(mlir::Value value);
 
-  // The spans of a stage's loops when it computes `box` of its result.
-  Box loopsOf(const Stage &stage, const Box &box);
+  // The spans of a link's loops when it computes `box` of its result.
+  Box loopsOf(const Link &link, const Box &box);
 
   // Nests that write `box` of a result into its window.
-  Nest makeNest(const Stage &stage, const Box &box);
+  Nest makeNest(const Link &link, const Box &box);
   // Copies `source` at `box` moved back by `shift`. A scalar `source` fills.
   Nest makeCopy(mlir::Value source, mlir::Value result, const Box &box,
                 llvm::ArrayRef<Index> shift = {});
 
   KernelBuilder &b;
   // Producers first.
-  llvm::SmallVector<Stage> stages;
+  llvm::SmallVector<Link> links;
   // Arguments and results have theirs from the start; others are added as they get memory.
   llvm::DenseMap<mlir::Value, Window> windows;
   llvm::DenseMap<mlir::Value, Address> packedWeights;
@@ -59,7 +58,8 @@ private:
 
   Index sizeOf(Dimension dimension);
   Source makeSource(Nest &nest, mlir::Value value, mlir::AffineMap map);
-  Source makePackedSource(Nest &nest, mlir::linalg::GenericOp reduction, const Packing &packing);
+  Source makePackedSource(Nest &nest, mlir::linalg::GenericOp reduction, const Plan &plan,
+                          const Packing &packing);
 
   // Dimensions that a loop spans together take one value, so that their strides compare equal.
   llvm::EquivalenceClasses<Dimension> equalDimensions;

@@ -29,8 +29,9 @@ Index Nest::offset(unsigned access, const Axis &axis, const Index &position) con
   if (axis.empty())
     return 0;
   if (isPacked(access) && axis == panels->columns)
-    return position / panels->width * panels->strideBytes +
-           position % panels->width * (panels->group * getElementBytes(accesses[access].element));
+    return position / panels->format.panel * panels->strideBytes +
+           position % panels->format.panel *
+               (termsAtOnce() * getElementBytes(accesses[access].element));
   ArrayRef<Index> strides = accesses[access].strides;
   if (isLinear(access, axis))
     return position * strides[axis.back()];

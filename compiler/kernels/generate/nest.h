@@ -2,7 +2,8 @@
 #ifndef MLC_COMPILER_KERNELS_GENERATE_NEST_H
 #define MLC_COMPILER_KERNELS_GENERATE_NEST_H
 
-#include "compiler/kernels/emit/body.h"
+#include "compiler/emit/body.h"
+#include "compiler/weights/format.h"
 
 namespace mlc {
 
@@ -27,15 +28,20 @@ struct Source {
   mlir::Value scalar;
 };
 
-// An access whose columns lie in panels; see Packing. Its strides are 0 along the columns.
+// An access to a packed weight, and what its product's Plan says. Its strides are 0 along the
+// columns.
 struct Panels {
   unsigned access;
   Axis columns;
-  int64_t width;
-  int64_t group;
+  // From one panel to the next.
   int64_t strideBytes;
-  // If the columns lie in pairs, what the body takes them as.
-  mlir::Type pairedAs;
+  Format format;
+  // What the body takes an element as.
+  mlir::Type loadedAs;
+  int tileRows = 0;
+  // If there is one, it runs in place of the body.
+  const DotInstruction *dot = nullptr;
+  bool mayHaveOneRow = false;
 };
 
 struct Nest {
@@ -45,6 +51,8 @@ struct Nest {
   }
 
   bool isPacked(unsigned access) const { return panels && panels->access == access; }
+  // The terms of a sum that one instruction adds.
+  int64_t termsAtOnce() const { return panels ? panels->format.terms : 1; }
   Index size(const Axis &axis) const;
   llvm::SmallVector<Index> coordinates(const Axis &axis, const Index &position) const;
   // Whether the access moves by one stride all along the axis.
@@ -67,6 +75,8 @@ struct Nest {
   // Takes the inputs and then the accumulators, which start as `initials`. May be null.
   mlir::Block *reduction = nullptr;
   llvm::SmallVector<Source> reductionInputs;
+  // If the reduction is a product, the accesses of its factors.
+  llvm::SmallVector<unsigned, 2> factors;
   llvm::SmallVector<Source> initials;
   // The accumulators that are floating-point sums.
   llvm::SmallVector<unsigned> sums;

@@ -1,7 +1,7 @@
 #include "compiler/kernels/generate/nest_plan.h"
 
 #include "compiler/constants/constants.h"
-#include "compiler/kernels/plan/tile_shape.h"
+#include "compiler/plan/tile_shape.h"
 #include "compiler/support/sums.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -9,11 +9,23 @@
 using namespace mlir;
 
 namespace mlc {
+
+bool isLong(Block *body) {
+  constexpr int64_t mostInstructions = 8;
+  return body && estimateCost(*body) > mostInstructions;
+}
+
 namespace {
 
-class Planner {
+// The rows that meet a panel while it is cached. A few register tiles pay for bringing it in from
+// L2, and it takes some twenty to pay for memory.
+constexpr int64_t leastBlockRows = 24, leastStreamingBlockRows = 132;
+// Between depth blocks, the accumulators of this many rows wait on the stack.
+constexpr int64_t mostWaitingRows = 256;
+
+class NestPlanner {
 public:
-  Planner(const Nest &nest, const Machine &machine) : nest(nest), machine(machine) {
+  NestPlanner(const Nest &nest, const Machine &machine) : nest(nest), machine(machine) {
     for (unsigned loop = 0; loop < nest.sizes.size(); ++loop)
       if (!nest.sizes[loop].is(1))
         (loop < nest.parallelLoops ? parallel : reduced).push_back(loop);
@@ -28,8 +40,8 @@ public:
       planMap();
     else if (!plan.columns.empty() && plan.columns.back() >= nest.parallelLoops)
       planFold();
-    else if (isProduct())
-      planProduct();
+    else if (std::optional<Sides> sides = findSides())
+      planProduct(*sides);
     else
       planStencil();
     planDepth();
@@ -98,13 +110,15 @@ private:
     return std::nullopt;
   }
 
-  // Instructions for each point of the nest, with vectors along `axis`.
+  // Instructions for each point of the nest, with vectors along `axis`. An access takes one if its
+  // lanes are together, four if shuffles bring them together, and else two for each lane. A fold
+  // takes eight to combine its lanes.
   double columnCost(const Axis &axis, int lanes) const {
     unsigned loop = axis.back();
     bool isFold = loop >= nest.parallelLoops;
     auto size = static_cast<double>(std::max<int64_t>(estimate(axis), 1));
-    double useful = size / std::ceil(size / lanes), perStep = 0, perResult = 0;
-    SmallVector<unsigned> stepped = nest.reductionAccesses();
+    double useful = size / std::ceil(size / lanes), perTerm = 0, perResult = 0;
+    SmallVector<unsigned> summed = nest.reductionAccesses();
     for (unsigned access = 0; access < nest.accesses.size(); ++access) {
       double cost = stride(access, loop).is(0) || isContiguous(access, loop) ? 1 : 2 * useful;
       bool isOutput = llvm::is_contained(nest.outputs, access);
@@ -114,13 +128,13 @@ private:
         cost = 4;
       // Scattered stores cost more than scattered loads.
       cost *= isOutput ? 1.5 : 1;
-      (llvm::is_contained(stepped, access) ? perStep : perResult) += cost;
+      (llvm::is_contained(summed, access) ? perTerm : perResult) += cost;
     }
-    perStep += nest.reduction ? static_cast<double>(estimateCost(*nest.reduction)) : 0;
+    perTerm += nest.reduction ? static_cast<double>(estimateCost(*nest.reduction)) : 0;
     perResult += nest.epilogue ? static_cast<double>(estimateCost(*nest.epilogue)) : 0;
     perResult = isFold ? perResult + 8 : perResult / useful;
     // Of two equal choices the later loop, which is nearer in memory.
-    return (perStep / useful + perResult / static_cast<double>(depthSize)) * (1 - 1e-3 * loop);
+    return (perTerm / useful + perResult / static_cast<double>(depthSize)) * (1 - 1e-3 * loop);
   }
 
   void chooseColumns() {
@@ -152,9 +166,10 @@ private:
       plan.tileRows = static_cast<int>(nest.sizes[*loop].constant());
       return;
     }
-    bool isLong = nest.epilogue && estimateCost(*nest.epilogue) > 8;
-    plan.tileVectors = vectorsUpTo(isLong ? 1 : 2);
-    if (nest.epilogue && estimateCost(*nest.epilogue) > 40)
+    plan.tileVectors = vectorsUpTo(isLong(nest.epilogue) ? 1 : 2);
+    // A transposed tile repeats the body for each of its rows.
+    constexpr int64_t longestTransposed = 40;
+    if (nest.epilogue && estimateCost(*nest.epilogue) > longestTransposed)
       return;
     for (const Source &input : nest.epilogueInputs) {
       if (input.kind != Source::Memory || !isVector(input.access) ||
@@ -178,28 +193,56 @@ private:
     // Rows give independent chains of additions, and share an operand that is the same for all.
     if (!parallel.empty()) {
       plan.rows = coalesce(parallel.back(), parallel);
-      plan.tileRows = estimateCost(*nest.reduction) > 8 ? 1 : 4;
+      plan.tileRows = isLong(nest.reduction) ? 1 : 4;
     }
     plan.tileVectors = vectorsUpTo(plan.tileRows > 1 ? 2 : 4);
   }
 
-  bool isProduct() const {
-    SmallVector<unsigned> inputs = nest.reductionAccesses();
-    return inputs.size() == 2 && isVector(inputs[0]) != isVector(inputs[1]) &&
-           nest.initials.size() == 1 && estimateCost(*nest.reduction) <= 8;
+  // The accesses of a product's factors: one is broadcast, and the other is read in vectors.
+  struct Sides {
+    unsigned left, right;
+  };
+
+  std::optional<Sides> findSides() const {
+    if (nest.factors.size() != 2 || isLong(nest.reduction))
+      return std::nullopt;
+    Sides sides{nest.factors[0], nest.factors[1]};
+    if (isVector(sides.left))
+      std::swap(sides.left, sides.right);
+    return !isVector(sides.left) && isVector(sides.right) ? std::optional(sides) : std::nullopt;
   }
 
-  // Eight accumulators keep the multipliers busy. One stream fewer may let threads share evenly.
-  static int chooseStreams(int panelVectors, int64_t panels) {
-    int most = std::max(8 / panelVectors, 1);
+  // The independent sums that keep the multipliers busy.
+  int busyAccumulators() const { return machine.multipliesPerCycle * machine.multiplyLatency; }
+
+  // One stream fewer may let two threads share evenly.
+  int chooseStreams(int panelVectors, int64_t panels) const {
+    int most = std::max(busyAccumulators() / panelVectors, 1);
     auto isEven = [&](int64_t streams) { return panels % (2 * streams) == 0; };
     return most > 2 && !isEven(most) && isEven(most - 1) ? most - 1 : most;
   }
 
-  void planProduct() {
+  // A packed weight comes with its tile. Only now are the rows and the columns of any other known.
+  void chooseProductTile() {
+    if (!nest.panels) {
+      plan.tileVectors = chooseTileVectors(machine, estimate(plan.rows), estimate(plan.columns));
+      plan.tileRows = maxTileRows(machine, plan.tileVectors);
+      return;
+    }
+    int64_t panel = nest.panels->format.panel;
+    plan.tileVectors = static_cast<int>(panel / plan.lanes);
+    if (!plan.rows.empty()) {
+      plan.tileRows =
+          nest.panels->tileRows ? nest.panels->tileRows : maxTileRows(machine, plan.tileVectors);
+      return;
+    }
+    plan.streams = chooseStreams(plan.tileVectors, estimate(plan.columns) / panel);
+    plan.tileVectors *= plan.streams;
+  }
+
+  void planProduct(Sides sides) {
     plan.kind = NestPlan::Product;
-    SmallVector<unsigned> inputs = nest.reductionAccesses();
-    unsigned right = inputs[isVector(inputs[1])], left = inputs[!isVector(inputs[1])];
+    auto [left, right] = sides;
     int64_t columnBytes = depthSize * elementBytes(right);
     bool rightStaysCached = columnBytes * estimate(plan.columns) <= machine.l2 / 2;
 
@@ -210,35 +253,29 @@ private:
       Axis longer = plan.rows;
       longer.insert(longer.begin(), loop);
       Index rows = nest.size(plan.rows);
-      if (!rows.isConstant() || rows.constant() < 24 || !rightStaysCached || isLinear(longer))
+      if (!rows.isConstant() || rows.constant() < leastBlockRows || !rightStaysCached ||
+          isLinear(longer))
         plan.rows = longer;
     }
-    plan.tileVectors = chooseTileVectors(machine, estimate(plan.rows), estimate(plan.columns));
-    if (nest.panels) {
-      auto panel = static_cast<int>(nest.panels->width / plan.lanes);
-      if (plan.rows.empty())
-        plan.streams = chooseStreams(panel, estimate(plan.columns) / nest.panels->width);
-      plan.tileVectors = plan.streams * panel;
-    }
-    // Without a dot instruction, pairs of bytes are summed by a product with ones.
-    bool needsOnes = nest.panels && nest.panels->group == 4 && !machine.hasByteDot;
-    plan.tileRows = maxTileRows(machine, plan.tileVectors, needsOnes ? 2 : 0);
+    chooseProductTile();
 
+    // The rows of a block get what the right factor leaves of the cache.
     int64_t rowBytes = depthSize * elementBytes(left);
-    plan.blockRows = rightStaysCached ? std::max<int64_t>(machine.l2 / 8 / rowBytes, 24)
-                                      : std::max<int64_t>(machine.l2 / 2 / rowBytes, 132);
+    plan.blockRows = rightStaysCached
+                         ? std::max<int64_t>(machine.l2 / 8 / rowBytes, leastBlockRows)
+                         : std::max<int64_t>(machine.l2 / 2 / rowBytes, leastStreamingBlockRows);
     panelBytes = columnBytes * plan.tileVectors * plan.lanes;
   }
 
   void planStencil() {
     plan.kind = NestPlan::Stencil;
     auto results = static_cast<int>(nest.initials.size());
-    bool isLong = estimateCost(*nest.reduction) > 8;
     if (nest.panels)
-      plan.tileVectors = static_cast<int>(nest.panels->width / plan.lanes);
-    if (parallel.empty() || isLong) {
+      plan.tileVectors = static_cast<int>(nest.panels->format.panel / plan.lanes);
+    if (parallel.empty() || isLong(nest.reduction)) {
       if (!nest.panels)
-        plan.tileVectors = vectorsUpTo(isLong ? 1 : std::max(8 / results, 1));
+        plan.tileVectors =
+            vectorsUpTo(isLong(nest.reduction) ? 1 : std::max(busyAccumulators() / results, 1));
       return;
     }
     // Half of the registers hold the inputs that neighbouring rows share.
@@ -246,13 +283,17 @@ private:
     plan.tileRows = std::max((machine.registers / 2 - 1) / results / plan.tileVectors, 1);
   }
 
-  // A divisor of `steps` that spreads the loop's own instructions over about 48 multiplications.
-  int chooseUnroll(int64_t steps) const {
-    // Casts need temporaries, which four steps would push out of the registers.
-    bool isPlain = estimateCost(*nest.reduction) <= 2 && !(nest.panels && nest.panels->pairedAs);
-    if (isPlain && steps % 4 == 0 && steps >= 64 && plan.tileRows * plan.tileVectors <= 12)
+  // A divisor of `terms` that spreads the loop's own instructions over about 48 multiplications.
+  int chooseUnroll(int64_t terms) const {
+    // Casts need temporaries, which four terms would push out of the registers.
+    bool isPlain = estimateCost(*nest.reduction) <= 2 &&
+                   (!nest.panels || nest.panels->format.element == nest.panels->loadedAs);
+    // A single row that reads several lines for each term is 3% slower with four.
+    bool isSmall = plan.rows.empty() ? plan.tileVectors * plan.lanes <= 64
+                                     : plan.tileRows * plan.tileVectors <= 12;
+    if (isPlain && isSmall && terms % 4 == 0 && terms >= 64)
       return 4;
-    return steps % 2 == 0 ? 2 : steps % 3 == 0 ? 3 : 1;
+    return terms % 2 == 0 ? 2 : terms % 3 == 0 ? 3 : 1;
   }
 
   void planDepth() {
@@ -261,26 +302,30 @@ private:
         plan.depth.emplace_back();
       plan.depth.back().push_back(loop);
     }
-    if (plan.depth.empty() || plan.kind == NestPlan::Fold || estimateCost(*nest.reduction) > 8)
+    if (plan.depth.empty() || plan.kind == NestPlan::Fold || isLong(nest.reduction))
       return;
-    int64_t group = nest.panels ? nest.panels->group : 1;
-    Index steps = nest.size(plan.depth.back()) / group;
-    if (steps.isConstant() && steps.constant() <= (plan.kind == NestPlan::Product ? 4 : 7))
-      plan.unroll = static_cast<int>(std::max<int64_t>(steps.constant(), 1));
-    else if (steps.isConstant() && plan.kind == NestPlan::Product)
-      plan.unroll = chooseUnroll(steps.constant());
+    Index terms = nest.size(plan.depth.back()) / nest.termsAtOnce();
+    // A filter's row, or a picture's channels, are unrolled whole.
+    if (terms.isConstant() && terms.constant() <= (plan.kind == NestPlan::Product ? 4 : 7))
+      plan.unroll = static_cast<int>(std::max<int64_t>(terms.constant(), 1));
+    else if (terms.isConstant() && plan.kind == NestPlan::Product)
+      plan.unroll = chooseUnroll(terms.constant());
 
-    if (plan.kind != NestPlan::Product || !nest.panels || estimate(plan.rows) <= plan.tileRows)
-      return;
+    if (plan.kind == NestPlan::Product && nest.panels && estimate(plan.rows) > plan.tileRows)
+      planDepthBlocks();
+  }
+
+  // Cuts a panel that outgrows the cache into equal parts, if a divisor is near.
+  void planDepthBlocks() {
     // The part in use and the one being prefetched share the cache with the rows.
     int64_t wanted = llvm::divideCeilSigned(panelBytes, machine.l2 / 4);
     int64_t length = estimate(plan.depth.front());
     if (plan.depth.size() == 1)
-      length /= group * plan.unroll;
+      length /= nest.termsAtOnce() * plan.unroll;
     for (int64_t blocks = wanted; wanted > 1 && blocks <= std::min(4 * wanted, length); ++blocks) {
       if (length % blocks == 0) {
         plan.depthBlocks = blocks;
-        plan.blockRows = std::min<int64_t>(plan.blockRows, 256);
+        plan.blockRows = std::min<int64_t>(plan.blockRows, mostWaitingRows);
         break;
       }
     }
@@ -317,7 +362,9 @@ private:
 
 } // namespace
 
-NestPlan planNest(const Nest &nest, const Machine &machine) { return Planner(nest, machine).run(); }
+NestPlan planNest(const Nest &nest, const Machine &machine) {
+  return NestPlanner(nest, machine).run();
+}
 
 std::string NestPlan::describe() const {
   constexpr std::array names = {"map", "transpose", "interleave", "product", "stencil", "fold"};

@@ -33,14 +33,14 @@ struct NestPlan {
   // more from memory with a few long streams than with one, or with short ones.
   int streams = 1;
   Axis batch, rows, columns;
-  // The reduction loops around a tile's steps, outermost first.
+  // The reduction loops of a tile, outermost first.
   llvm::SmallVector<Axis> depth;
-  // The steps of the last of them in one iteration.
+  // How often an iteration of the last of them adds terms.
   int unroll = 1;
   // The equal parts of the first of them that are taken through all rows of a block in turn, so
   // that a panel's part stays in the cache.
   int64_t depthBlocks = 1;
-  // Where a long floating-point sum is settled (emit/sums.h): after each `length` steps of one of
+  // Where a long floating-point sum is settled (emit/sums.h): after each `length` indices of one of
   // the depth axes. A fold's tiles of columns count as the axis after the last.
   struct SumBlocks {
     size_t level;
@@ -50,6 +50,9 @@ struct NestPlan {
   // For a product, the most rows that meet every panel before the next rows are touched.
   int64_t blockRows = 1;
 };
+
+// Whether a body has so many instructions that copies of it would only spill. It may be null.
+bool isLong(mlir::Block *body);
 
 NestPlan planNest(const Nest &nest, const Machine &machine);
 

@@ -1,5 +1,5 @@
 // The one template that every dense kernel comes from: a tile of accumulators in registers, the
-// reduction's loops around its steps, and the epilogue before the store.
+// micro-kernel that sums into them, and the epilogue before the store.
 #ifndef MLC_COMPILER_KERNELS_GENERATE_TILE_H
 #define MLC_COMPILER_KERNELS_GENERATE_TILE_H
 
@@ -24,18 +24,15 @@ struct Tile {
   // Where the totals of settled sums wait too, if there are depth blocks.
   Address totals;
 
-  // Each iteration of the innermost loop prefetches `prefetches` addresses, `prefetchStep` apart.
+  // Each iteration of the innermost loop prefetches `prefetches` addresses, `prefetchStride` apart.
   Address prefetchStart;
-  Index prefetchStep;
+  Index prefetchStride;
   int prefetches = 0;
 };
 
 // `starts` holds each access's address at the tile's batch.
 void emitTile(KernelBuilder &b, const Nest &nest, const NestPlan &plan,
               llvm::ArrayRef<Address> starts, const Tile &tile);
-
-// Stack memory for the whole of the kernel function that `b` is building.
-Address allocateOnStack(KernelBuilder &b, int64_t bytes);
 
 } // namespace mlc
 

@@ -80,8 +80,8 @@ private:
                 [&](const TileRun &run, const Index &number, const Index &position) {
                   bool isSpread = plan.streams > 1 && run.size == plan.tileVectors * plan.lanes &&
                                   !run.isPartial;
-                  tile.column = isSpread ? number * nest.panels->width : position;
-                  tile.panelGap = isSpread ? (run.count - 1) * nest.panels->width : 0;
+                  tile.column = isSpread ? number * nest.panels->format.panel : position;
+                  tile.panelGap = isSpread ? (run.count - 1) * nest.panels->format.panel : 0;
                   tile.vectors = run.size / plan.lanes;
                   tile.columnsArePartial = run.isPartial;
                   body(tile);
@@ -170,18 +170,19 @@ private:
     if (!nest.panels || plan.rows.empty() || plan.depth.empty())
       return;
     const Panels &panels = *nest.panels;
-    int64_t stepBytes = panels.width * getElementBytes(nest.accesses[panels.access].element);
-    int64_t iterationBytes = stepBytes * panels.group * plan.unroll, partBytes = stepBytes;
+    int64_t termBytes = panels.format.panel * getElementBytes(nest.accesses[panels.access].element);
+    int64_t iterationBytes = termBytes * nest.termsAtOnce() * plan.unroll, partBytes = termBytes;
     for (const Axis &axis : plan.depth)
       partBytes *= nest.size(axis).constant();
     partBytes /= plan.depthBlocks;
 
+    // How many lines an iteration asks for is fixed in the code, so it goes by the likely tiles.
     Index tiles = rows.count();
     int64_t expectedTiles = tiles.isConstant() ? std::clamp<int64_t>(tiles.constant(), 1, 8) : 2;
     panel.prefetches =
         static_cast<int>(llvm::divideCeilSigned(iterationBytes, cacheLine * expectedTiles));
-    panel.prefetchStep = min(ceilDiv(iterationBytes / panel.prefetches, rowTiles), cacheLine);
-    prefetchShare = panel.prefetchStep * (panel.prefetches * partBytes / iterationBytes);
+    panel.prefetchStride = min(ceilDiv(iterationBytes / panel.prefetches, rowTiles), cacheLine);
+    prefetchShare = panel.prefetchStride * (panel.prefetches * partBytes / iterationBytes);
     Index offset = nest.offset(panels.access, plan.columns, panel.column);
     panel.prefetchStart =
         b.advance(starts[panels.access], offset + (panel.depthBlock + 1) * partBytes);
@@ -202,15 +203,15 @@ private:
 std::string emitNest(KernelBuilder &b, const Nest &nest, const Index &piece, const Index &pieces) {
   NestPlan plan = planNest(nest, b.machine);
   auto walk = [&] { Traversal(b, nest, plan, pieces).run(piece); };
-  bool mayBeOneRow = plan.kind == NestPlan::Product && nest.panels && !plan.rows.empty() &&
-                     llvm::all_of(plan.rows, [&](unsigned i) {
-                       return !nest.sizes[i].isConstant() && nest.origins[i].is(0);
-                     });
-  if (!mayBeOneRow) {
+  // A band of a chain has some of the rows, and starts anywhere.
+  bool hasAllRows =
+      llvm::all_of(plan.rows, [&](unsigned loop) { return nest.origins[loop].is(0); });
+  if (plan.kind != NestPlan::Product || !nest.panels || !nest.panels->mayHaveOneRow ||
+      plan.rows.empty() || !hasAllRows) {
     walk();
     return plan.describe();
   }
-  // A decoder's step is one row, and a tile made for many would spend its time repeating it.
+  // A tile that is made for many rows would spend its time repeating a single one.
   Index rows = nest.size(plan.rows);
   b.when(b.less(1, rows), walk, [&] {
     Nest single = nest;

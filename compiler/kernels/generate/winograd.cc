@@ -1,10 +1,10 @@
 #include "compiler/kernels/generate/winograd.h"
 
 #include "compiler/dialect/dialect.h"
-#include "compiler/kernels/emit/fast_math.h"
+#include "compiler/emit/fast_math.h"
 #include "compiler/kernels/generate/traversal.h"
-#include "compiler/kernels/plan/winograd.h"
-#include "compiler/support/loop_sizes.h"
+#include "compiler/plan/winograd.h"
+#include "compiler/weights/winograd_matrices.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -17,17 +17,17 @@ namespace mlc {
 namespace {
 
 using Values = KernelBuilder::Values;
-constexpr int64_t floatBytes = 4;
 
 // A block of tiles is transformed once, and then meets each panel of output channels: one product
 // for each point of the transformed tile, the transform back, and the epilogue.
 class Winograd {
 public:
   Winograd(Kernel &kernel, const Packing &packing)
-      : kernel(kernel), b(kernel.b), stage(kernel.stages.back()), packing(packing),
-        m(packing.winograd), n(m + 2), matrices(m), sizes(kernel.sizesOf(stage.result())),
-        images(sizes.size() - 3), inputs(getStaticLoopSizes(stage.reduction).back()),
-        outputs(sizes.back().constant()), grid(sizes.begin(), sizes.end() - 1) {
+      : kernel(kernel), b(kernel.b), link(kernel.links.back()), packing(packing),
+        width(packing.format.panel), m(packing.format.winogradTile), n(m + 2), matrices(m),
+        sizes(kernel.sizesOf(link.result())), images(sizes.size() - 3),
+        inputs(getStaticLoopSizes(link.reduction).back()), outputs(sizes.back().constant()),
+        grid(sizes.begin(), sizes.end() - 1) {
     for (size_t axis : {images, images + 1})
       grid[axis] = ceilDiv(grid[axis], m);
     maxBlock = maxWinogradBlock(b.machine, m, inputs, outputs);
@@ -35,34 +35,36 @@ public:
       maxBlock = std::min(maxBlock, tiles.constant());
     // One more line keeps the points of a tile out of each other's cache sets.
     inputPointBytes = maxBlock * inputs * floatBytes + cacheLine;
-    productPointBytes = maxBlock * packing.panel * floatBytes + cacheLine;
+    productPointBytes = maxBlock * width * floatBytes + cacheLine;
     productsAt = llvm::alignToPowerOf2(n * n * inputPointBytes, cacheLine);
     resultAt = productsAt + n * n * productPointBytes;
-    zerosAt = resultAt + m * m * packing.panel * floatBytes;
+    zerosAt = resultAt + m * m * width * floatBytes;
   }
 
   int64_t scratchBytes() const { return zerosAt + inputs * floatBytes; }
 
-  std::string emit(const Index &piece, const Index &pieces, Address memory) {
-    scratch = memory;
+  std::string emit(const Piece &piece) {
+    scratch = piece.scratch;
     b.loop({0, inputs / b.machine.lanes}, [&](const Index &vector) {
       storeVector(b.number(b.getF32Type(), 0),
                   b.advance(scratch, zerosAt + vector * vectorBytes()));
     });
-    Index tiles = product(grid), panels = ceilDiv(outputs, packing.panel);
-    Index blocks = countWinogradBlocks(b, tiles, maxBlock, outputs, packing.panel, pieces);
-    b.forEachRun(share(blocks * panels, piece, pieces), panels, [&](Index block, Range own) {
-      Range range = share(tiles, block, blocks);
-      Index count = range.size();
-      b.when(b.less(own.begin, own.end), [&] {
-        b.loop({0, count}, [&](const Index &tile) { transformInput(range.begin + tile, tile); });
-        b.loop(own, [&](const Index &panel) {
-          multiply(panel, count);
-          b.loop({0, count},
-                 [&](const Index &tile) { transformOutput(range.begin + tile, tile, panel); });
+    Index tiles = product(grid), panels = ceilDiv(outputs, width);
+    Index blocks = countWinogradBlocks(b, tiles, maxBlock, outputs, width, piece.count);
+    b.forEachRun(
+        share(blocks * panels, piece.number, piece.count), panels, [&](Index block, Range own) {
+          Range range = share(tiles, block, blocks);
+          Index count = range.size();
+          b.when(b.less(own.begin, own.end), [&] {
+            b.loop({0, count},
+                   [&](const Index &tile) { transformInput(range.begin + tile, tile); });
+            b.loop(own, [&](const Index &panel) {
+              multiply(panel, count);
+              b.loop({0, count},
+                     [&](const Index &tile) { transformOutput(range.begin + tile, tile, panel); });
+            });
+          });
         });
-      });
-    });
     return llvm::formatv("winograd {0}x{0}, {1}", m, productPlan);
   }
 
@@ -142,7 +144,7 @@ private:
   }
 
   void transformInput(const Index &tile, const Index &slot) {
-    linalg::GenericOp convolution = stage.reduction;
+    linalg::GenericOp convolution = link.reduction;
     Value input = convolution.getInputs()[1 - packing.operand];
     std::array<Index, 2> low;
     if (auto pad = input.getDefiningOp<tensor::PadOp>()) {
@@ -194,12 +196,12 @@ private:
   }
 
   void multiply(const Index &panel, const Index &tiles) {
-    linalg::GenericOp convolution = stage.reduction;
+    linalg::GenericOp convolution = link.reduction;
     Value weights = convolution.getInputs()[packing.operand].getDefiningOp<UnpackOp>().getPacked();
-    int64_t rowBytes = packing.panel * floatBytes, pointBytes = inputs * rowBytes;
+    int64_t rowBytes = width * floatBytes, pointBytes = inputs * rowBytes;
     Type f32 = b.getF32Type();
     // The loops are the point, the tile, the output channel and the input channel.
-    Nest nest{.sizes = {n * n, tiles, packing.panel, inputs},
+    Nest nest{.sizes = {n * n, tiles, width, inputs},
               .origins = {0, 0, 0, 0},
               .parallelLoops = 3,
               .reduction = convolution.getBody(),
@@ -210,7 +212,13 @@ private:
         nest.addAccess({b.advance(kernel.packedWeights.at(weights), panel * (n * n * pointBytes)),
                         f32,
                         {pointBytes, 0, 0, rowBytes}});
-    nest.panels = {right.access, {2}, packing.panel, 1, pointBytes};
+    nest.panels = {.access = right.access,
+                   .columns = {2},
+                   .strideBytes = pointBytes,
+                   .format = packing.format,
+                   .loadedAs = f32,
+                   .tileRows = packing.tileRows};
+    nest.factors = {left.access, right.access};
     nest.reductionInputs = {left, right};
     nest.initials = {{.kind = Source::Scalar, .scalar = b.number(f32, 0)}};
     nest.sums = {0};
@@ -232,27 +240,26 @@ private:
     Box box;
     for (auto [axis, position] : llvm::enumerate(delinearize(tile, grid)))
       box.push_back(part(position, axis < images ? 1 : m, sizes[axis]));
-    box.push_back(part(panel, packing.panel, outputs));
+    box.push_back(part(panel, width, outputs));
 
     Window window{{b.advance(scratch, resultAt), b.getF32Type(), SmallVector<Index>(images)},
                   llvm::map_to_vector(box, [](const Span &span) { return span.origin; })};
-    int64_t rowBytes = packing.panel * floatBytes;
+    int64_t rowBytes = width * floatBytes;
     window.view.strides.append({m * rowBytes, rowBytes, floatBytes});
-    Value sums = stage.reduction->getResult(0);
-    if (stage.elementwise) {
+    Value sums = link.reduction->getResult(0);
+    if (link.elementwise) {
       kernel.windows[sums] = window;
-      return kernel.makeNest({.elementwise = stage.elementwise}, box);
+      return kernel.makeNest({.elementwise = link.elementwise}, box);
     }
     // The sums are the kernel's result, so the tile goes by the weight's name.
-    Value standIn = stage.reduction->getOperand(packing.operand);
+    Value standIn = link.reduction->getOperand(packing.operand);
     kernel.windows[standIn] = window;
     return kernel.makeCopy(standIn, sums, box);
   }
 
   void transformOutput(const Index &tile, const Index &slot, const Index &panel) {
-
-    int64_t rowBytes = packing.panel * floatBytes;
-    b.loop({0, packing.panel / b.machine.lanes}, [&](const Index &vector) {
+    int64_t rowBytes = width * floatBytes;
+    b.loop({0, width / b.machine.lanes}, [&](const Index &vector) {
       Address from = b.advance(scratch, productsAt + slot * rowBytes + vector * vectorBytes());
       Address to = b.advance(scratch, resultAt + vector * vectorBytes());
       transform(
@@ -269,8 +276,10 @@ private:
 
   Kernel &kernel;
   KernelBuilder &b;
-  Stage stage;
+  Link link;
   const Packing &packing;
+  // The columns in a panel.
+  int64_t width;
   // The edges of an output tile and of an input tile.
   int64_t m, n;
   WinogradMatrices matrices;
@@ -295,16 +304,15 @@ Index countWinogradBlocks(KernelBuilder &b, const Index &tiles, int64_t maxBlock
   // there are too few panels to go round.
   blocks = b.select(b.less(outputs, tiles * 4), roundUp(blocks, pieces),
                     max(blocks, pieces / ceilDiv(outputs, panel)));
-  return min(blocks, ceilDiv(tiles, 6));
+  return min(blocks, ceilDiv(tiles, winogradTileRows));
 }
 
 Index measureWinogradScratch(Kernel &kernel, const Packing &packing) {
   return Winograd(kernel, packing).scratchBytes();
 }
 
-std::string emitWinograd(Kernel &kernel, const Packing &packing, const Index &piece,
-                         const Index &pieces, Address scratch) {
-  return Winograd(kernel, packing).emit(piece, pieces, scratch);
+std::string emitWinograd(Kernel &kernel, const Packing &packing, const Piece &piece) {
+  return Winograd(kernel, packing).emit(piece);
 }
 
 } // namespace mlc

@@ -15,8 +15,7 @@ Index countWinogradBlocks(KernelBuilder &b, const Index &tiles, int64_t maxBlock
 Index measureWinogradScratch(Kernel &kernel, const Packing &packing);
 
 // Returns a description of the plan.
-std::string emitWinograd(Kernel &kernel, const Packing &packing, const Index &piece,
-                         const Index &pieces, Address scratch);
+std::string emitWinograd(Kernel &kernel, const Packing &packing, const Piece &piece);
 
 } // namespace mlc
 

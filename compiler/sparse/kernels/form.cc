@@ -1,32 +1,20 @@
-// Chooses the products that get a sparse kernel.
+// Finds the sparse kernel that suits a product.
 #include "compiler/constants/constants.h"
+#include "compiler/plan/pruned.h"
+#include "compiler/sparse/kernels/epilogue.h"
 #include "compiler/sparse/kernels/kernels.h"
-#include "compiler/sparse/kernels/product.h"
-#include "compiler/sparse/kernels/pruned_weight.h"
 #include "compiler/sparse/types.h"
-#include "compiler/target/target.h"
+#include "compiler/support/invariant.h"
+#include "compiler/support/loop_sizes.h"
+#include "compiler/weights/packer.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Threading.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
 namespace mlc::sparse {
 namespace {
-
-using Loops = SmallVector<int64_t>;
-
-bool isPermutationOf(ArrayRef<int64_t> loops, ArrayRef<int64_t> first, ArrayRef<int64_t> second) {
-  Loops both(first);
-  llvm::append_range(both, second);
-  return std::is_permutation(loops.begin(), loops.end(), both.begin(), both.end());
-}
-
-Loops without(ArrayRef<int64_t> loops, ArrayRef<int64_t> others) {
-  return llvm::filter_to_vector(loops,
-                                [&](int64_t loop) { return !llvm::is_contained(others, loop); });
-}
 
 // A sparse matrix whose outer level is walked in order: CSR, CSC or sorted COO.
 struct Matrix {
@@ -40,8 +28,8 @@ struct Matrix {
     bool isCoo = outer.format == MLC_LEVEL_COMPRESSED && inner.format == MLC_LEVEL_SINGLETON;
     if (type.rank != 2 || type.levelCount != 2 || outer.nonordered || !(isCsr || isCoo))
       return std::nullopt;
-    return Matrix{operand.tensor, print(type), operand.map.getDimPosition(outer.dim),
-                  operand.map.getDimPosition(inner.dim)};
+    return Matrix{operand.tensor, StringAttr::get(operand.tensor.getContext(), print(type)),
+                  operand.map.getDimPosition(outer.dim), operand.map.getDimPosition(inner.dim)};
   }
 
   Value getBytes(OpBuilder &builder) const {
@@ -49,40 +37,42 @@ struct Matrix {
   }
 
   Value tensor;
-  std::string format;
-  int64_t outer;
-  int64_t inner;
+  StringAttr format;
+  // The loops of its levels.
+  unsigned outer, inner;
 };
 
 bool isPlainDense(const Operand &operand) {
   return !isSparse(operand.tensor) && operand.map.isProjectedPermutation();
 }
 
-bool formSpmm(KernelTable &table, Product &product) {
-  if (product.factors.size() != 2 || !isPlainDense(product.init))
-    return false;
-  bool sparseFirst = isSparse(product.factors[0].tensor);
-  std::optional<Matrix> matrix = Matrix::match(product.factors[sparseFirst ? 0 : 1]);
-  const Operand &dense = product.factors[sparseFirst ? 1 : 0];
+// Each of these returns the kernel that it has launched in place of the product, if any.
+std::optional<SparseKernel> formSpmm(KernelTable &table, const Product &product) {
+  if (product.factors.size() != 2 || isSparse(product.op.getResult(0)))
+    return std::nullopt;
+  Operand sparse = asOperand(product.factors[0]), dense = asOperand(product.factors[1]);
+  if (!isSparse(sparse.tensor))
+    std::swap(sparse, dense);
+  std::optional<Matrix> matrix = Matrix::match(sparse);
   if (!matrix || !isPlainDense(dense))
-    return false;
+    return std::nullopt;
   Loops columns = without(getLoops(dense.map), matrix->inner);
   if (product.op.getNumLoops() != columns.size() + 2 ||
       !isPermutationOf(getLoops(dense.map), matrix->inner, columns) ||
-      !isPermutationOf(getLoops(product.init.map), matrix->outer, columns))
-    return false;
-  KernelSpec spec{columns.empty() ? KernelSpec::Spmv : KernelSpec::Spmm,
-                  matrix->format,
-                  {matrix->outer},
-                  columns,
-                  {matrix->inner}};
+      !isPermutationOf(getLoops(product.resultMap()), matrix->outer, columns))
+    return std::nullopt;
+  KernelSpec spec{.kernel = columns.empty() ? SparseKernel::Spmv : SparseKernel::Spmm,
+                  .format = matrix->format,
+                  .rows = {matrix->outer},
+                  .columns = columns,
+                  .depth = {matrix->inner}};
   Epilogue(product).launch(
       table, spec, [&](OpBuilder &builder) { return matrix->getBytes(builder); }, dense);
-  return true;
+  return spec.kernel;
 }
 
 // The factor as a matrix of `loop` by `depth`, so that each dot product reads consecutive elements.
-Value withDepthLast(OpBuilder &builder, const Operand &factor, int64_t depth) {
+Value withDepthLast(OpBuilder &builder, const Operand &factor, unsigned depth) {
   if (factor.map.getDimPosition(1) == depth)
     return factor.tensor;
   Location loc = factor.tensor.getLoc();
@@ -100,46 +90,57 @@ Value withDepthLast(OpBuilder &builder, const Operand &factor, int64_t depth) {
       .getResult(0);
 }
 
-// Makes an elementwise product of the sums with a sparse tensor one more factor. Returns the
-// operation that gives the final result.
-linalg::GenericOp absorbSampling(Product &product) {
-  Value sums = product.op.getResult(0);
-  auto user = sums.hasOneUse() ? dyn_cast<linalg::GenericOp>(*sums.user_begin()) : nullptr;
-  if (product.factors.size() != 2 || !user || user.getNumDpsInputs() != 2 ||
-      !multipliesInputs(user) || !user.isDpsInput(&*sums.use_begin()) ||
-      !llvm::all_of(user.getIndexingMapsArray(), [](AffineMap map) { return map.isPermutation(); }))
-    return product.op;
-  unsigned own = sums.use_begin()->getOperandNumber();
-  SmallVector<AffineMap> maps = user.getIndexingMapsArray();
-  AffineMap toUser = inversePermutation(maps[own]).compose(product.init.map);
-  product.factors.push_back({user.getOperand(1 - own), maps[1 - own].compose(toUser)});
-  product.init.map = maps[2].compose(toUser);
-  return user;
-}
+// A product whose result is multiplied, element by element, by one of its three factors.
+struct SampledProduct {
+  // That multiplication may be the product's only user.
+  explicit SampledProduct(const Product &product)
+      : factors(llvm::map_to_vector(product.factors, asOperand)), resultMap(product.resultMap()),
+        last(product.op) {
+    Value sums = product.op.getResult(0);
+    auto user = sums.hasOneUse() ? dyn_cast<linalg::GenericOp>(*sums.user_begin()) : nullptr;
+    if (factors.size() != 2 || !user || !isElementwiseProduct(user) ||
+        !user.isDpsInput(&*sums.use_begin()))
+      return;
+    unsigned own = sums.use_begin()->getOperandNumber(), other = 1 - own;
+    SmallVector<AffineMap> maps = user.getIndexingMapsArray();
+    AffineMap toUser = inversePermutation(maps[own]).compose(resultMap);
+    factors.push_back({user.getOperand(other), maps[other].compose(toUser)});
+    resultMap = maps.back().compose(toUser);
+    last = user;
+  }
 
-bool formSddmm(KernelTable &table, Product product) {
+  SmallVector<Operand> factors;
+  AffineMap resultMap;
+  // The operation that gives the final result.
+  linalg::GenericOp last;
+};
+
+std::optional<SparseKernel> formSddmm(KernelTable &table, const Product &product) {
   if (!product.startsAtZero() || product.op.getNumLoops() != 3 ||
-      product.init.map.getNumResults() != 2)
-    return false;
-  linalg::GenericOp last = absorbSampling(product);
-  auto *sample = llvm::find_if(product.factors, [&](const Operand &factor) {
-    return isSparse(factor.tensor) && factor.map == product.init.map;
+      product.resultMap().getNumResults() != 2)
+    return std::nullopt;
+  auto [factors, resultMap, last] = SampledProduct(product);
+  auto *sample = llvm::find_if(factors, [&](const Operand &factor) {
+    return isSparse(factor.tensor) && factor.map == resultMap;
   });
-  if (product.factors.size() != 3 || sample == product.factors.end())
-    return false;
-  std::optional<Matrix> matrix = Matrix::match(*sample);
+  std::optional<Matrix> matrix =
+      factors.size() == 3 && sample != factors.end() ? Matrix::match(*sample) : std::nullopt;
   if (!matrix)
-    return false;
-  product.factors.erase(sample);
-  int64_t depth = without({0, 1, 2}, {matrix->outer, matrix->inner}).front();
-  if (!product.factors[0].map.isFunctionOfDim(matrix->outer))
-    std::swap(product.factors[0], product.factors[1]);
-  KernelSpec spec{KernelSpec::Sddmm, matrix->format, {matrix->outer}, {matrix->inner}, {depth}};
-  for (auto [factor, loop] : llvm::zip(product.factors, Loops{matrix->outer, matrix->inner})) {
+    return std::nullopt;
+  factors.erase(sample);
+  unsigned depth = without({0, 1, 2}, {matrix->outer, matrix->inner}).front();
+  if (!factors[0].map.isFunctionOfDim(matrix->outer))
+    std::swap(factors[0], factors[1]);
+  KernelSpec spec{.kernel = SparseKernel::Sddmm,
+                  .format = matrix->format,
+                  .rows = {matrix->outer},
+                  .columns = {matrix->inner},
+                  .depth = {depth},
+                  .sizes = getStaticLoopSizes(product.op)};
+  for (auto [factor, loop] : llvm::zip(factors, Loops{matrix->outer, matrix->inner})) {
     if (!isPlainDense(factor) || !isPermutationOf(getLoops(factor.map), loop, depth))
-      return false;
-    spec.maps.push_back(AffineMap::getMultiDimMapWithTargets(
-        3, {static_cast<unsigned>(loop), static_cast<unsigned>(depth)}, last.getContext()));
+      return std::nullopt;
+    spec.maps.push_back(AffineMap::getMultiDimMapWithTargets(3, {loop, depth}, last.getContext()));
   }
 
   IRRewriter rewriter(last);
@@ -147,164 +148,81 @@ bool formSddmm(KernelTable &table, Product product) {
   Value bytes = matrix->getBytes(rewriter);
   Value output = tensor::EmptyOp::create(
       rewriter, loc, bytes.getType(), ValueRange{tensor::DimOp::create(rewriter, loc, bytes, 0)});
-  SmallVector<Value> inputs = {bytes, withDepthLast(rewriter, product.factors[0], depth),
-                               withDepthLast(rewriter, product.factors[1], depth)};
-  LaunchOp launch = table.launch(
-      rewriter, loc, spec,
-      [](func::FuncOp function) {
-        auto builder = OpBuilder::atBlockBegin(function.addEntryBlock());
-        func::ReturnOp::create(builder, function.getLoc());
-      },
-      inputs, output);
+  SmallVector<Value> inputs = {bytes, withDepthLast(rewriter, factors[0], depth),
+                               withDepthLast(rewriter, factors[1], depth)};
+  func::FuncOp noEpilogue = createKernel(loc);
+  finishKernel(noEpilogue, {});
+  LaunchOp launch = spec.launch(rewriter, table, noEpilogue, inputs, output);
   Value sampled = castTo(rewriter, loc, matrix->tensor.getType(), launch.getResult(0));
   bool isAbsorbed = last != product.op;
   rewriter.replaceOpWithNewOp<sparse_tensor::ConvertOp>(last, last.getType(0), sampled);
   if (isAbsorbed)
     rewriter.eraseOp(product.op);
+  return spec.kernel;
+}
+
+std::optional<SparseKernel> formSparse(KernelTable &table, const Product &product) {
+  if (!product.isPlain() || !isa<Float32Type, Float64Type>(product.sumType()) ||
+      !product.resultMap().isProjectedPermutation())
+    return std::nullopt;
+  std::optional<SparseKernel> kernel = formSpmm(table, product);
+  return kernel ? kernel : formSddmm(table, product);
+}
+
+// False if fusion has since changed how the product reads its activation.
+bool formPruned(KernelTable &table, WeightPacker &packer, const Product &product,
+                const Plan &plan) {
+  MatrixProduct layer =
+      expect(product.withWeight(isStoredConstant), "a pruned product has a weight");
+  Format format = expect(plan.packing, "a pruned weight has a format").format;
+  Epilogue epilogue(product);
+  std::optional<PrunedLoops> loops = PrunedLoops::of(layer, epilogue.getResultMap());
+  if (!loops)
+    return false;
+  Weight weight = viewWeight(layer.right, {}, loops->depth, loops->columns);
+  weight.nonzeros = plan.nonzeros;
+  Value packed = packer.pack(layer.right, weight, format);
+  KernelSpec spec{.kernel = SparseKernel::Pruned,
+                  .format = format.toAttr(),
+                  .rows = loops->rows,
+                  .columns = loops->columns,
+                  .depth = loops->depth};
+  LaunchOp launch = epilogue.launch(
+      table, spec, [&](OpBuilder &) { return packed; }, asOperand(layer.left), plan.breakEvenRows);
+  launch->setAttr(nonzerosAttrName, Builder(launch).getI64IntegerAttr(plan.nonzeros));
   return true;
-}
-
-// A product of a dense activation and a constant that seems to be mostly zeros.
-struct PrunedCandidate {
-  linalg::GenericOp op;
-  unsigned activation;
-  KernelSpec spec;
-  PrunedProblem problem;
-  std::optional<PrunedWeight> weight;
-};
-
-// A loop, or a multiple of one as in a 1x1 convolution with strides.
-bool isScaledLoop(AffineExpr expr) {
-  if (auto scaled = dyn_cast<AffineBinaryOpExpr>(expr))
-    return expr.getKind() == AffineExprKind::Mul && isa<AffineDimExpr>(scaled.getLHS()) &&
-           isa<AffineConstantExpr>(scaled.getRHS());
-  return isa<AffineDimExpr>(expr);
-}
-
-// Numbers the points of `loops` with the innermost padded to whole vectors, and returns their
-// count.
-int64_t assignSteps(PrunedProblem &problem, ArrayRef<int64_t> axisLoops, ArrayRef<int64_t> loops,
-                    int lanes) {
-  int64_t step = 1;
-  for (int64_t loop : llvm::reverse(loops)) {
-    WeightAxis &axis = problem.axes[llvm::find(axisLoops, loop) - axisLoops.begin()];
-    axis.step = step;
-    step *=
-        loop == loops.back() ? static_cast<int64_t>(llvm::alignTo(axis.size, lanes)) : axis.size;
-  }
-  return step;
-}
-
-std::optional<PrunedCandidate> matchPruned(const Product &product, unsigned activationNumber,
-                                           const Machine &machine) {
-  const Operand &activation = product.factors[activationNumber];
-  const Operand &weight = product.factors[1 - activationNumber];
-  std::optional<ConstantData> data = getConstantData(weight.tensor);
-  if (!data || data->isSplat || !getElementTypeOrSelf(weight.tensor).isF32() ||
-      !weight.map.isProjectedPermutation() ||
-      !llvm::all_of(activation.map.getResults(), isScaledLoop) || !mayBePruned(data->bytes))
-    return std::nullopt;
-
-  linalg::GenericOp op = product.op;
-  Loops inputLoops = getLoops(activation.map), weightLoops = getLoops(weight.map);
-  Loops resultLoops = getLoops(Epilogue(product).getResultMap());
-  PrunedCandidate candidate{op, activationNumber, {KernelSpec::Pruned}};
-  KernelSpec &spec = candidate.spec;
-  spec.rows = without(resultLoops, weightLoops);
-  spec.columns = without(resultLoops, spec.rows);
-  spec.depth = without(inputLoops, resultLoops);
-  if (spec.columns.empty() || spec.depth.empty() ||
-      op.getNumLoops() != resultLoops.size() + spec.depth.size() ||
-      !isPermutationOf(inputLoops, spec.rows, spec.depth) ||
-      !isPermutationOf(weightLoops, spec.depth, spec.columns))
-    return std::nullopt;
-
-  PrunedProblem &problem = candidate.problem;
-  problem.bytes = data->bytes;
-  SmallVector<int64_t> sizes(op.getNumLoops());
-  for (auto [loop, size] :
-       llvm::zip(getLoops(product.init.map), op.getShape(op.getDpsInitOperand(0))))
-    sizes[loop] = size;
-  for (auto [loop, size] :
-       llvm::zip(weightLoops, cast<ShapedType>(weight.tensor.getType()).getShape()))
-    problem.axes.push_back({sizes[loop] = size, 0, llvm::is_contained(spec.depth, loop)});
-  problem.depth = assignSteps(problem, weightLoops, spec.depth, machine.lanes);
-  problem.columns = assignSteps(problem, weightLoops, spec.columns, machine.lanes);
-  Loops rowSizes = llvm::map_to_vector(spec.rows, [&](int64_t loop) { return sizes[loop]; });
-  if (ShapedType::isStaticShape(rowSizes))
-    problem.rows = ShapedType::getNumElements(rowSizes);
-  problem.isInputContiguous = inputLoops.back() == spec.depth.back();
-  problem.isOutputContiguous = resultLoops.back() == spec.columns.back();
-  spec.parameters = sizes;
-  return candidate;
-}
-
-void launchPruned(KernelTable &table, PrunedCandidate &candidate) {
-  // Launches made since the match may have replaced the operands.
-  std::optional<Product> product = Product::match(candidate.op);
-  if (!candidate.weight || !product)
-    return;
-  const PrunedPlan &plan = candidate.weight->plan;
-  KernelSpec &spec = candidate.spec;
-  spec.parameters.append({plan.vectors, plan.panelColumns});
-  spec.format = llvm::formatv("sparse {0}x{1}, panels of {2}, blocks of {3}, tiles of {4} vectors",
-                              candidate.problem.depth, candidate.problem.columns, plan.panelColumns,
-                              plan.blockDepth, plan.vectors);
-  Location loc = candidate.op.getLoc();
-  std::vector<char> bytes = std::move(candidate.weight->bytes);
-  auto pack = [&](OpBuilder &builder) {
-    size_t size = bytes.size();
-    return createPackedWeight(
-        builder, loc, PackedType::get(loc.getContext(), spec.format), size,
-        [from = std::move(bytes)](MutableArrayRef<char> to) { llvm::copy(from, to.begin()); });
-  };
-  LaunchOp launch = Epilogue(*product).launch(
-      table, spec, pack, product->factors[candidate.activation], plan.leastRows);
-  launch->setAttr(nonzerosAttrName, Builder(launch).getI64IntegerAttr(candidate.weight->nonzeros));
-}
-
-int getDenseSpeedup(Precision precision) {
-  return precision == Precision::F32 ? 1 : precision == Precision::BF16 ? 2 : 4;
 }
 
 } // namespace
 
-void formKernels(ModuleOp module, const CompileOptions &options) {
-  Machine machine = Machine::describe(llvm::cantFail(Target::get(options.targetCpu)));
+void formKernels(ModuleOp module, const Explainer &explainer) {
   KernelTable table(module);
-  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+  WeightPacker packer;
+  for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     // Launching a product erases only itself and an elementwise operation, so the rest stay valid.
-    SmallVector<linalg::GenericOp> reductions;
+    SmallVector<std::pair<linalg::GenericOp, Plan>, 0> planned;
     function.walk([&](linalg::GenericOp op) {
-      if (op.getNumReductionLoops() != 0)
-        reductions.push_back(op);
+      std::optional<Plan> plan = Plan::of(op);
+      if (plan && (plan->algorithm == Algorithm::Sparse || plan->algorithm == Algorithm::Pruned))
+        planned.emplace_back(op, *plan);
     });
-    bool changed = false;
-    std::vector<PrunedCandidate> candidates;
-    for (linalg::GenericOp op : reductions) {
+    for (auto &[op, plan] : planned) {
+      Location loc = op.getLoc();
+      // If it stays, it is for the dense kernels or the sparsifier.
+      Plan{.algorithm = Algorithm::Direct, .rows = plan.rows}.attach(op);
       std::optional<Product> product = Product::match(op);
       if (!product)
         continue;
-      if (formSpmm(table, *product) || formSddmm(table, *product)) {
-        changed = true;
-      } else if (product->factors.size() == 2 && !hasSparseOperandOrResult(op)) {
-        std::optional<PrunedCandidate> candidate = matchPruned(*product, 0, machine);
-        if (candidate || (candidate = matchPruned(*product, 1, machine)))
-          candidates.push_back(std::move(*candidate));
+      if (plan.algorithm == Algorithm::Pruned) {
+        if (formPruned(table, packer, *product, plan))
+          explainer.explain(Remark::Topic::Product, loc, plan.describe());
+      } else if (std::optional<SparseKernel> kernel = formSparse(table, *product)) {
+        explainer.explain(Remark::Topic::Product, loc,
+                          plan.describe() + ", as " + stringifyEnum(*kernel));
       }
     }
-    parallelForEach(module.getContext(), candidates, [&](PrunedCandidate &candidate) {
-      candidate.problem.denseSpeedup = getDenseSpeedup(options.precision);
-      candidate.weight = packPruned(candidate.problem, machine);
-      if (candidate.weight)
-        releaseMappedPages(candidate.problem.bytes);
-    });
-    for (PrunedCandidate &candidate : candidates) {
-      changed |= candidate.weight.has_value();
-      launchPruned(table, candidate);
-    }
     IRRewriter rewriter(function);
-    if (changed)
+    if (!planned.empty())
       (void)runRegionDCE(rewriter, function.getBody());
   }
 }

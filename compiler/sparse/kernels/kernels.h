@@ -2,14 +2,17 @@
 #ifndef MLC_COMPILER_SPARSE_KERNELS_KERNELS_H
 #define MLC_COMPILER_SPARSE_KERNELS_KERNELS_H
 
-#include "compiler/options.h"
+#include "compiler/kernels/launch/dispatch.h"
+#include "compiler/support/explainer.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlc::sparse {
 
-void formKernels(mlir::ModuleOp module, const CompileOptions &options);
-void generateKernels(mlir::ModuleOp module, const CompileOptions &options);
+// Takes the products that are planned as sparse or pruned. One that no kernel suits becomes direct.
+void formKernels(mlir::ModuleOp module, const Explainer &explainer);
+
+const KernelGenerator &getGenerator();
 
 } // namespace mlc::sparse
 

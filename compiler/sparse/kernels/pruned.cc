@@ -1,7 +1,8 @@
-// The kernel for pruned weights; pruned_weight.h describes its plan and the packed bytes.
-#include "compiler/kernels/emit/fast_math.h"
+// The kernel for pruned weights; weights/pruned.h describes its method.
+#include "compiler/plan/pruned.h"
+#include "compiler/emit/fast_math.h"
 #include "compiler/sparse/kernels/kernel.h"
-#include "compiler/sparse/kernels/pruned_weight.h"
+#include "compiler/weights/pruned.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -12,47 +13,42 @@ namespace {
 
 using Values = KernelBuilder::Values;
 
-constexpr int64_t floatBytes = sizeof(float);
 constexpr int64_t streamAhead = 1024;
 
 class PrunedEmitter {
 public:
   explicit PrunedEmitter(const Kernel &kernel)
-      : kernel(kernel), spec(kernel.spec), b(kernel.b), lanes(b.machine.lanes), shape(spec, lanes),
-        vectorBytes(lanes * floatBytes), rowBytes(shape.tileRows * floatBytes),
+      : kernel(kernel), spec(kernel.spec), b(kernel.b), lanes(b.machine.lanes), shape(spec),
+        vectorBytes(lanes * floatBytes), rowBytes(shape.format.prunedRows * floatBytes),
         rows(kernel.sizeOf(spec.rows)) {}
 
   void emit() {
-    Range own = share(ceilDiv(rows, shape.tileRows) * shape.panels, kernel.piece, kernel.pieces);
+    Range own = share(ceilDiv(rows, shape.format.prunedRows) * shape.panels, kernel.piece.number,
+                      kernel.piece.count);
     b.forEachRun(own, shape.panels, [&](const Index &tile, const Range &panels) {
-      Index first = tile * shape.tileRows;
-      Index vectors = ceilDiv(min(rows - first, shape.tileRows), lanes);
+      Index first = tile * shape.format.prunedRows;
+      Index vectors = ceilDiv(min(rows - first, shape.format.prunedRows), lanes);
       transposeInput(first, vectors);
       b.loop(panels, [&](const Index &panel) {
         std::optional<int64_t> known;
         if (rows.isConstant())
           known = rows.constant();
-        multiply(panel, vectors, getTileWidths(shape.vectors, known, lanes));
+        multiply(panel, vectors, getTileWidths(shape.format, known));
         b.loop({0, vectors}, [&](const Index &vector) { finish(panel, first, vector); });
       });
     });
   }
 
 private:
-  Address scratch(const Index &offset) { return b.advance(kernel.scratch, offset); }
+  Address scratch(const Index &offset) { return b.advance(kernel.piece.scratch, offset); }
   Value loadVector(Address at) {
     return load(b, at, b.getF32Type(), Lanes::all(lanes), floatBytes);
   }
   void storeVector(Value value, Address at) { store(b, value, at, Lanes::all(lanes), floatBytes); }
   Value zeros() { return b.number(VectorType::get(lanes, b.getF32Type()), 0); }
 
-  Index loadUnsigned(Address at, unsigned bits) {
-    Value narrow = load(b, at, b.getIntegerType(bits));
-    return b.toIndex(bits == 64 ? narrow : arith::ExtUIOp::create(b, b.getI64Type(), narrow));
-  }
-
   // Moves `point` to one of the vectors that `loops` are cut into, and returns its lanes.
-  Lanes placeVector(Point &point, ArrayRef<int64_t> loops, const Index &vector) {
+  Lanes placeVector(Point &point, ArrayRef<unsigned> loops, const Index &vector) {
     const Index &size = kernel.sizes[loops.back()];
     Index perRun = ceilDiv(size, lanes);
     kernel.place(point, loops.drop_back(), vector / perRun);
@@ -76,9 +72,9 @@ private:
       }
       Address column = scratch(vector * vectorBytes);
       Values start =
-          b.loop({0, shape.depth / lanes}, zeros(), [&](const Index &group, ValueRange so) {
+          b.loop({0, shape.depth / lanes}, zeros(), [&](const Index &part, ValueRange so) {
             Point point(kernel.sizes.size());
-            Lanes active = placeVector(point, spec.depth, group);
+            Lanes active = placeVector(point, spec.depth, part);
             Values square;
             for (Address base : starts) {
               View row = x;
@@ -94,7 +90,7 @@ private:
             Value taint = zeros();
             for (auto [i, line] : llvm::enumerate(square)) {
               storeVector(line,
-                          b.advance(column, (group * lanes + static_cast<int64_t>(i)) * rowBytes));
+                          b.advance(column, (part * lanes + static_cast<int64_t>(i)) * rowBytes));
               taint = multiplyAdd(b, line, zeros(), taint);
             }
             return Values{arith::AddFOp::create(b, so[0], taint)};
@@ -105,7 +101,7 @@ private:
 
   Index roundUpToWidth(const Index &vectors) {
     Index result = shape.vectors;
-    std::vector<int64_t> widths = getTileWidths(shape.vectors, std::nullopt, lanes);
+    SmallVector<int64_t> widths = getTileWidths(shape.format, std::nullopt);
     for (int64_t width : llvm::reverse(widths))
       result = b.select(b.less(width, vectors), result, width);
     return result;
@@ -131,54 +127,49 @@ private:
 
   void multiply(const Index &panel, int64_t width) {
     Values start = loadRow(scratch(shape.start), width);
-    b.loop({0, shape.panelColumns},
+    b.loop({0, shape.format.panel},
            [&](const Index &column) { storeRow(start, scratch(column * rowBytes + shape.sums)); });
 
-    Address extent = b.advance(kernel.storage, panel * 2 * sizeof(int64_t));
-    Value begin = b.i64(loadUnsigned(extent, 64));
-    Index segments = loadUnsigned(b.advance(extent, sizeof(int64_t)), 64);
-    b.loop({0, segments}, begin, [&](const Index &, ValueRange position) {
-      Address segment = b.advance(kernel.storage, b.toIndex(position[0]));
-      prefetch(b, b.advance(segment, streamAhead));
-      Address block = scratch(loadUnsigned(b.advance(segment, offsetof(Segment, block)), 32));
-      Index column = loadUnsigned(b.advance(segment, offsetof(Segment, column)), 16);
-      Index terms = loadUnsigned(b.advance(segment, offsetof(Segment, terms)), 16);
-      Address sums = scratch(column * rowBytes + shape.sums);
+    pruned::Panel stored = pruned::loadPanel(b, kernel.storage, panel);
+    b.loop({0, stored.segments}, b.i64(stored.start), [&](const Index &, ValueRange carried) {
+      Index position = b.toIndex(carried[0]);
+      prefetch(b, b.advance(b.advance(kernel.storage, position), streamAhead));
+      pruned::Segment segment = pruned::loadSegment(b, kernel.storage, position);
+      Address block = scratch(segment.block),
+              sums = scratch(segment.column * rowBytes + shape.sums);
       auto addTerm = [&](const Index &i, ValueRange partial) {
-        Address term = b.advance(segment, i * sizeof(Term) + sizeof(Segment));
-        Index row = loadUnsigned(b.advance(term, offsetof(Term, row)), 16);
-        Value weight =
-            b.splat(load(b, b.advance(term, offsetof(Term, weight)), b.getF32Type()), lanes);
-        Values next = loadRow(b.advance(block, row * termUnit), width);
+        pruned::Term term = pruned::loadTerm(b, kernel.storage, position, i);
+        Value weight = b.splat(term.weight, lanes);
+        Values next = loadRow(b.advance(block, term.row), width);
         for (auto [value, sum] : llvm::zip(next, partial))
           value = multiplyAdd(b, value, weight, sum);
         return next;
       };
-      storeRow(b.loop({0, terms}, loadRow(sums, width), addTerm), sums);
-      return Values{b.i64(b.toIndex(position[0]) + terms * sizeof(Term) + sizeof(Segment))};
+      storeRow(b.loop({0, segment.terms}, loadRow(sums, width), addTerm), sums);
+      return Values{b.i64(segment.end)};
     });
   }
 
   // Transposes one vector of rows back, and stores them through the epilogue.
   void finish(const Index &panel, const Index &firstRow, const Index &vector) {
-    int64_t perPanel = shape.panelColumns / lanes, lineBytes = shape.panelColumns * floatBytes;
-    Range groups{0, min(shape.columns / lanes - panel * perPanel, perPanel)};
-    b.loop(groups, [&](const Index &group) {
-      Address from = scratch(group * lanes * rowBytes + vector * vectorBytes + shape.sums);
+    int64_t perPanel = shape.format.panel / lanes, lineBytes = shape.format.panel * floatBytes;
+    Range squares{0, min(shape.columns / lanes - panel * perPanel, perPanel)};
+    b.loop(squares, [&](const Index &part) {
+      Address from = scratch(part * lanes * rowBytes + vector * vectorBytes + shape.sums);
       Values square;
       for (int64_t i = 0; i < lanes; ++i)
         square.push_back(loadVector(b.advance(from, i * rowBytes)));
       transpose(b, square);
       for (int64_t i = 0; i < lanes; ++i)
-        storeVector(square[i], scratch(group * vectorBytes + i * lineBytes + shape.rowsOfSums));
+        storeVector(square[i], scratch(part * vectorBytes + i * lineBytes + shape.rowsOfSums));
     });
     Index first = firstRow + vector * lanes;
     b.loop({0, min(rows - first, lanes)}, [&](const Index &row) {
       Point point(kernel.sizes.size());
       kernel.place(point, spec.rows, first + row);
-      b.loop(groups, [&](const Index &group) {
-        Lanes active = placeVector(point, spec.columns, panel * perPanel + group);
-        kernel.finish(loadVector(scratch(row * lineBytes + group * vectorBytes + shape.rowsOfSums)),
+      b.loop(squares, [&](const Index &part) {
+        Lanes active = placeVector(point, spec.columns, panel * perPanel + part);
+        kernel.finish(loadVector(scratch(row * lineBytes + part * vectorBytes + shape.rowsOfSums)),
                       point, active);
       });
     });
@@ -196,22 +187,21 @@ private:
 
 } // namespace
 
-PrunedShape::PrunedShape(const KernelSpec &spec, int lanes)
-    : vectors(spec.parameters.end()[-2]), panelColumns(spec.parameters.back()),
-      tileRows(vectors * lanes) {
-  auto padded = [&](ArrayRef<int64_t> loops) {
-    auto size = static_cast<int64_t>(llvm::alignTo(spec.parameters[loops.back()], lanes));
-    for (int64_t loop : loops.drop_back())
-      size *= spec.parameters[loop];
+PrunedShape::PrunedShape(const KernelSpec &spec)
+    : format(spec.getPrunedFormat()), vectors(format.prunedRows / format.lanes) {
+  auto padded = [&](ArrayRef<unsigned> loops) {
+    auto size = static_cast<int64_t>(llvm::alignTo(spec.sizes[loops.back()], format.lanes));
+    for (unsigned loop : loops.drop_back())
+      size *= spec.sizes[loop];
     return size;
   };
   depth = padded(spec.depth);
   columns = padded(spec.columns);
-  panels = llvm::divideCeilSigned(columns, panelColumns);
-  sums = depth * tileRows * floatBytes;
-  rowsOfSums = sums + panelColumns * tileRows * floatBytes;
-  start = rowsOfSums + panelColumns * lanes * floatBytes;
-  scratchBytes = start + tileRows * floatBytes;
+  panels = llvm::divideCeilSigned(columns, format.panel);
+  sums = depth * format.prunedRows * floatBytes;
+  rowsOfSums = sums + format.panel * format.prunedRows * floatBytes;
+  start = rowsOfSums + format.panel * format.lanes * floatBytes;
+  scratchBytes = start + format.prunedRows * floatBytes;
 }
 
 void emitPruned(const Kernel &kernel) { PrunedEmitter(kernel).emit(); }

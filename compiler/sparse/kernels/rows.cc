@@ -1,8 +1,8 @@
 // Kernels that walk the rows of a CSR or sorted COO matrix. A piece takes whole rows, so no two
 // pieces write the same result, and the order of each sum does not depend on their number.
 #include "compiler/constants/constants.h"
-#include "compiler/kernels/emit/fast_math.h"
-#include "compiler/kernels/emit/sums.h"
+#include "compiler/emit/fast_math.h"
+#include "compiler/emit/sums.h"
 #include "compiler/sparse/kernels/kernel.h"
 #include "compiler/sparse/storage.h"
 
@@ -25,8 +25,7 @@ public:
   explicit Matrix(const Kernel &kernel)
       : element(kernel.factors.front().element), elementBytes(getElementBytes(element)),
         lanes(static_cast<int>(kernel.b.machine.lanes * sizeof(float) / elementBytes)),
-        kernel(kernel), b(kernel.b) {
-    mlcSparseParseType(kernel.spec.format.c_str(), &type);
+        kernel(kernel), b(kernel.b), type(kernel.spec.getSparseType()) {
     isCsr = type.levels[0].format == MLC_LEVEL_DENSE;
     rows = field(sizeField(0));
     entries = field(lengthField(valuesField));
@@ -45,7 +44,7 @@ public:
 
   // Calls `body` with each row of this piece and the range of its entries.
   void forEachRow(function_ref<void(Index row, Range entries)> body) const {
-    Range own{firstRowOf(kernel.piece), firstRowOf(kernel.piece + 1)};
+    Range own{firstRowOf(kernel.piece.number), firstRowOf(kernel.piece.number + 1)};
     b.loop(own, b.i64(startOf(own.begin)), [&](const Index &row, ValueRange start) {
       Index begin = b.toIndex(start[0]);
       Index end = isCsr ? startOf(row + 1) : skipRow(row, begin);
@@ -82,9 +81,9 @@ private:
 
   // The first of 0 to `count` at which `key`, which never decreases, reaches `wanted`.
   Index search(const Index &count, const Index &wanted, function_ref<Index(Index)> key) const {
-    Index steps = 64 - b.toIndex(math::CountLeadingZerosOp::create(b, b.i64(count)));
+    Index halvings = 64 - b.toIndex(math::CountLeadingZerosOp::create(b, b.i64(count)));
     Values bounds = {b.i64(0), b.i64(count)};
-    bounds = b.loop({0, steps}, bounds, [&](const Index &, ValueRange known) {
+    bounds = b.loop({0, halvings}, bounds, [&](const Index &, ValueRange known) {
       Index low = b.toIndex(known[0]), high = b.toIndex(known[1]), middle = (low + high) / 2;
       Value before = b.less(key(min(middle, count - 1)), wanted);
       return Values{b.i64(b.select(before, min(middle + 1, high), low)),
@@ -103,7 +102,7 @@ private:
 
   // Pieces get equal shares of the entries and rows together.
   Index firstRowOf(const Index &piece) const {
-    return search(rows, (entries + rows) * piece / kernel.pieces,
+    return search(rows, (entries + rows) * piece / kernel.piece.count,
                   [&](const Index &row) { return startOf(row) + row; });
   }
 
@@ -230,7 +229,7 @@ void emitSpmm(const Kernel &kernel) {
   Matrix matrix(kernel);
   const View &x = kernel.factors.front();
   int64_t inner = spec.columns.back();
-  ArrayRef<int64_t> outer = ArrayRef(spec.columns).drop_back();
+  ArrayRef<unsigned> outer = ArrayRef(spec.columns).drop_back();
   const Index &width = kernel.sizes[inner], &rowStride = x.strides[spec.depth.front()];
   // One pass over a row's entries is worth a spilled accumulator.
   int64_t most = width.isConstant() ? b.machine.registers : 4;
@@ -287,7 +286,7 @@ void emitSddmm(const Kernel &kernel) {
   Index valuesEnd = valuesStart + matrix.field(lengthField(valuesField)) * matrix.elementBytes;
   Index end = matrix.field(offsetof(MlcSparseTensor, byteSize));
   for (const Range &kept : {Range{0, valuesStart}, Range{valuesEnd, end}}) {
-    Range own = share(kept.size(), kernel.piece, kernel.pieces);
+    Range own = share(kept.size(), kernel.piece.number, kernel.piece.count);
     Value to = b.pointer(b.advance(kernel.output.base, kept.begin + own.begin));
     Value from = b.pointer(b.advance(kernel.storage, kept.begin + own.begin));
     LLVM::MemcpyOp::create(b, to, from, b.i64(own.size()), /*isVolatile=*/false);

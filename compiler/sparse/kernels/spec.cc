@@ -4,51 +4,37 @@ using namespace mlir;
 
 namespace mlc::sparse {
 
-static constexpr std::array<StringLiteral, 4> kindNames = {"spmv", "spmm", "sddmm",
-                                                           "pruned_matmul"};
+static constexpr StringLiteral specAttrName = "mlc.spec";
 
-KernelSpec KernelSpec::read(func::FuncOp function) {
-  auto text = [&](StringRef name) { return function->getAttrOfType<StringAttr>(name).getValue(); };
-  auto list = [&](StringRef name) {
-    return llvm::to_vector(function->getAttrOfType<DenseI64ArrayAttr>(name).asArrayRef());
-  };
-  return {
-      static_cast<Kind>(llvm::find(kindNames, text(sparseLaunchAttrName)) - kindNames.begin()),
-      text("format").str(),
-      list("rows"),
-      list("columns"),
-      list("depth"),
-      llvm::to_vector(function->getAttrOfType<ArrayAttr>("maps").getAsValueRange<AffineMapAttr>()),
-      list("parameters")};
+bool KernelSpec::isOn(func::FuncOp function) { return function->hasAttr(specAttrName); }
+
+KernelSpec KernelSpec::of(func::FuncOp function) {
+  auto stored = function->getAttrOfType<SpecAttr>(specAttrName);
+  return {.kernel = stored.getKernel(),
+          .format = stored.getFormat(),
+          .rows = toLoops(stored.getRows()),
+          .columns = toLoops(stored.getColumns()),
+          .depth = toLoops(stored.getDepth()),
+          .sizes = llvm::to_vector(stored.getSizes().asArrayRef()),
+          .maps = llvm::to_vector(stored.getMaps().getAsValueRange<AffineMapAttr>())};
 }
 
-LaunchOp KernelTable::launch(OpBuilder &builder, Location loc, const KernelSpec &spec,
-                             function_ref<void(func::FuncOp)> buildEpilogue, ValueRange inputs,
-                             Value output) {
-  StringRef kind = kindNames[spec.kind];
-  OwningOpRef<func::FuncOp> function = func::FuncOp::create(
-      loc, kind, builder.getFunctionType({}, {}),
-      ArrayRef<NamedAttribute>{{sparseLaunchAttrName, builder.getStringAttr(kind)},
-                               {"format", builder.getStringAttr(spec.format)},
-                               {"rows", builder.getDenseI64ArrayAttr(spec.rows)},
-                               {"columns", builder.getDenseI64ArrayAttr(spec.columns)},
-                               {"depth", builder.getDenseI64ArrayAttr(spec.depth)},
-                               {"maps", builder.getAffineMapArrayAttr(spec.maps)},
-                               {"parameters", builder.getDenseI64ArrayAttr(spec.parameters)}});
-  buildEpilogue(*function);
+LaunchOp KernelSpec::launch(OpBuilder &builder, KernelTable &table, func::FuncOp epilogue,
+                            ValueRange inputs, Value output) const {
+  MLIRContext *context = builder.getContext();
+  epilogue->setAttr(specAttrName, SpecAttr::get(context, kernel, format, toAttr(context, rows),
+                                                toAttr(context, columns), toAttr(context, depth),
+                                                builder.getDenseI64ArrayAttr(sizes),
+                                                builder.getAffineMapArrayAttr(maps)));
+  Location loc = epilogue.getLoc();
+  return LaunchOp::create(builder, loc, table.add(epilogue, stringifyEnum(kernel)), inputs, output,
+                          ArrayRef{false});
+}
 
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  function->print(stream, OpPrintingFlags().assumeVerified());
-  StringAttr &name = names[text];
-  if (!name) {
-    name = builder.getStringAttr(kind + "_spec_" + Twine(names.size()));
-    function->setName(name);
-    getOrCreateKernelsModule(module).push_back(function.release());
-  }
-  auto op = LaunchOp::create(builder, loc, getKernelRef(name), inputs, output, ArrayRef{false});
-  op->setAttr(sparseLaunchAttrName, builder.getUnitAttr());
-  return op;
+MlcSparseType KernelSpec::getSparseType() const {
+  MlcSparseType type;
+  mlcSparseParseType(cast<StringAttr>(format).str().c_str(), &type);
+  return type;
 }
 
 } // namespace mlc::sparse

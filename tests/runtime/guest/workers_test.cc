@@ -50,9 +50,10 @@ std::string cpusOf(const fs::path &thread) { return statusOf(thread, "Cpus_allow
 TEST_CASE("OpenMP's variables neither bind the caller nor take threads away") {
   std::string setting = GENERATE(
       "OMP_PROC_BIND=true", "OMP_PROC_BIND=master", "OMP_PLACES=cores", "OMP_NUM_THREADS=1",
-      "OMP_THREAD_LIMIT=1", "OMP_THREAD_LIMIT=3", "OMP_DYNAMIC=true", "OMP_MAX_ACTIVE_LEVELS=0",
-      "OMP_WAIT_POLICY=active", "OMP_STACKSIZE=16K", "OMP_STACKSIZE=1000000G",
-      "GOMP_CPU_AFFINITY=0", "KMP_AFFINITY=verbose,compact", "KMP_HANDLE_SIGNALS=true");
+      "OMP_NUM_THREADS=auto", "OMP_DISPLAY_ENV=true", "OMP_THREAD_LIMIT=1", "OMP_THREAD_LIMIT=3",
+      "OMP_DYNAMIC=true", "OMP_MAX_ACTIVE_LEVELS=0", "OMP_WAIT_POLICY=active", "OMP_STACKSIZE=16K",
+      "OMP_STACKSIZE=1000000G", "GOMP_CPU_AFFINITY=0", "KMP_AFFINITY=verbose,compact",
+      "KMP_HANDLE_SIGNALS=true");
   CAPTURE(setting);
   checkHost([&] {
     putenv(setting.data());
@@ -87,6 +88,17 @@ TEST_CASE("a host may have an OpenMP runtime of its own, started before mlc's or
       useOpenMp();
     require(call(startMeeting()));
     useOpenMp();
+  });
+}
+
+TEST_CASE("a host whose own OpenMP runtime has bound it leaves mlc every CPU") {
+  checkHost([] {
+    std::string cpus = cpusOf("/proc/thread-self");
+    setenv("OMP_PROC_BIND", "true", 1);
+    EXPECT(dlopen("libgomp.so.1", RTLD_NOW));
+    require(call(startCounting()));
+    for (const fs::path &worker : findThreads("mlc-worker"))
+      EXPECT(cpusOf(worker) == cpus);
   });
 }
 

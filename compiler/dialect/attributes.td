@@ -1,0 +1,80 @@
+// The decisions that travel from one stage to a later one. Each attribute has a C++ struct that says
+// what its fields mean, in weights/format.h, plan/plan.h, kernels/band.h or sparse/kernels/spec.h.
+
+class MlcEnum<string name, list<I32EnumCase> cases> : I32Enum<name, name, cases> {
+  let cppNamespace = "::mlc";
+}
+
+def Encoding : MlcEnum<"Encoding", [
+  I32EnumCase<"Panels", 0, "panels">,
+  I32EnumCase<"Bf16Pairs", 1, "bf16_pairs">,
+  I32EnumCase<"Winograd", 2, "winograd">,
+  I32EnumCase<"Pruned", 3, "pruned">,
+]>;
+
+def Algorithm : MlcEnum<"Algorithm", [
+  I32EnumCase<"Direct", 0, "direct">,
+  I32EnumCase<"Winograd", 1, "winograd">,
+  I32EnumCase<"Sparse", 2, "sparse">,
+  I32EnumCase<"Pruned", 3, "pruned">,
+]>;
+
+def Numbers : MlcEnum<"Numbers", [
+  I32EnumCase<"AsWritten", 0, "as_written">,
+  I32EnumCase<"Widened", 1, "widened">,
+  I32EnumCase<"Bf16Weights", 2, "bf16_weights">,
+  I32EnumCase<"Bf16", 3, "bf16">,
+  I32EnumCase<"Int8Weights", 4, "int8_weights">,
+  I32EnumCase<"Int8", 5, "int8">,
+]>;
+
+def RowSpread : MlcEnum<"RowSpread", [
+  I32EnumCase<"Exact", 0, "exact">,
+  I32EnumCase<"AnyMultiple", 1, "any_multiple">,
+  I32EnumCase<"MostlyLeast", 2, "mostly_least">,
+]>;
+
+def SparseKernel : MlcEnum<"SparseKernel", [
+  I32EnumCase<"Spmv", 0, "spmv">,
+  I32EnumCase<"Spmm", 1, "spmm">,
+  I32EnumCase<"Sddmm", 2, "sddmm">,
+  I32EnumCase<"Pruned", 3, "pruned_matmul">,
+]>;
+
+class MlcAttr<string name, string keyword> : AttrDef<MlcDialect, name> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+class Count<int otherwise> : DefaultValuedParameter<"int64_t", !cast<string>(otherwise)>;
+defvar List = "::mlir::DenseI64ArrayAttr";
+
+def FormatAttr : MlcAttr<"Format", "format"> {
+  let parameters = (ins EnumParameter<Encoding>:$encoding, "::mlir::Type":$element,
+                        "int64_t":$panel, Count<1>:$terms, Count<0>:$lanes,
+                        Count<0>:$winograd_tile, Count<0>:$pruned_rows, Count<0>:$pruned_depth);
+}
+
+def PackingAttr : MlcAttr<"Packing", "packing"> {
+  let parameters = (ins "int64_t":$operand, List:$columns, Count<0>:$tile_rows,
+                        "FormatAttr":$format);
+}
+
+def PlanAttr : MlcAttr<"Plan", "plan"> {
+  let parameters = (ins EnumParameter<Algorithm>:$algorithm, EnumParameter<Numbers>:$numbers,
+                        OptionalParameter<"::mlir::StringAttr">:$dot, "int64_t":$rows,
+                        EnumParameter<RowSpread>:$spread, Count<0>:$winograd_tile,
+                        Count<0>:$nonzeros, Count<0>:$break_even_rows,
+                        OptionalParameter<"PackingAttr">:$packing);
+}
+
+def BandAttr : MlcAttr<"Band", "band"> {
+  let parameters = (ins OptionalParameter<"::std::optional<int64_t>">:$axis, "int64_t":$limit,
+                        "bool":$aligned, List:$outer);
+}
+
+def SpecAttr : MlcAttr<"Spec", "spec"> {
+  let parameters = (ins EnumParameter<SparseKernel>:$kernel, "::mlir::Attribute":$format,
+                        List:$rows, List:$columns, List:$depth, List:$sizes,
+                        "::mlir::ArrayAttr":$maps);
+}

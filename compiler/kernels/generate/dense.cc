@@ -1,0 +1,98 @@
+#include "compiler/kernels/generate/dense.h"
+
+#include "compiler/constants/constants.h"
+#include "compiler/kernels/generate/chain.h"
+#include "compiler/kernels/generate/traversal.h"
+#include "compiler/kernels/generate/winograd.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlc {
+
+namespace {
+
+std::optional<Packing> getWinograd(const Kernel &kernel) {
+  const Link &root = kernel.links.back();
+  return root.isWinograd() ? Packing::of(root.reduction) : std::nullopt;
+}
+
+bool hasBands(const Kernel &kernel) { return kernel.links.size() > 1 || kernel.links[0].pad; }
+
+Index countFlops(Kernel &kernel) {
+  Index flops;
+  for (const Link &link : kernel.links) {
+    Box box = kernel.wholeOf(link.result());
+    for (linalg::GenericOp op : link.generics()) {
+      Box loops = op == link.reduction ? kernel.loopsOf(link, box) : box;
+      Index points =
+          product(llvm::map_to_vector(loops, [](const Span &loop) { return loop.size; }));
+      // Casts come with a product's loads or its dot instruction.
+      int64_t cost = estimateCost(*op.getBody());
+      flops = flops + points * (Packing::of(op) ? std::min<int64_t>(cost, 2) : cost);
+    }
+  }
+  return flops;
+}
+
+Index countBytes(Kernel &kernel, func::FuncOp function) {
+  Index bytes;
+  auto count = [&](Value tensor, Type element) {
+    bytes = bytes + product(kernel.sizesOf(tensor)) * getElementBytes(element);
+  };
+  // A table that a body only looks up is not read whole.
+  for (BlockArgument argument : function.getArguments())
+    if (isa<RankedTensorType>(argument.getType()) &&
+        !llvm::all_of(argument.getUsers(), llvm::IsaPred<tensor::ExtractOp>))
+      count(argument, getElementTypeOrSelf(argument));
+  for (UnpackOp weight : function.getOps<UnpackOp>())
+    count(weight, cast<FormatAttr>(weight.getPacked().getType().getFormat()).getElement());
+  for (Value result : kernel.links.back().last()->getResults())
+    count(result, getElementTypeOrSelf(result));
+  return bytes;
+}
+
+class DenseGenerator : public KernelGenerator {
+  bool takes(func::FuncOp) const override { return true; }
+
+  Work measure(KernelBuilder &b, const Call &call, LaunchOp) const override {
+    Kernel kernel(b, call);
+    Work work{.flops = countFlops(kernel), .bytes = countBytes(kernel, call.function)};
+    // A piece is worth a thread if it lasts several times as long as waking one takes, even when
+    // its operands are in the cache.
+    constexpr int64_t cyclesPerPiece = 3000, cachedBytesPerCycle = 32;
+    int64_t flopsPerCycle = int64_t{2} * b.machine.multipliesPerCycle * b.machine.lanes;
+    work.pieces = (work.flops / flopsPerCycle + work.bytes / cachedBytesPerCycle) / cyclesPerPiece;
+    if (std::optional<Packing> packing = getWinograd(kernel))
+      work.scratchBytes = measureWinogradScratch(kernel, *packing);
+    else if (hasBands(kernel))
+      work.scratchBytes = max(measureChainScratch(kernel), 0);
+    return work;
+  }
+
+  std::string emit(KernelBuilder &b, const Call &call, const Piece &piece) const override {
+    Kernel kernel(b, call);
+    const Link &root = kernel.links.back();
+    std::string description;
+    b.when(b.less(0, product(kernel.sizesOf(root.result()))), [&] {
+      if (std::optional<Packing> packing = getWinograd(kernel))
+        description = emitWinograd(kernel, *packing, piece);
+      else if (hasBands(kernel))
+        description = emitChain(kernel, piece);
+      else
+        description = emitNest(b, kernel.makeNest(root, kernel.wholeOf(root.result())),
+                               piece.number, piece.count);
+    });
+    return description;
+  }
+};
+
+} // namespace
+
+const KernelGenerator &getDenseGenerator() {
+  static const DenseGenerator generator;
+  return generator;
+}
+
+} // namespace mlc

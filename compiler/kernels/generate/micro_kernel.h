@@ -1,0 +1,58 @@
+// The reduction of one register tile: from its operands' addresses and a range of the depth to its
+// accumulators. Everything that runs once for each term of a sum is here.
+#ifndef MLC_COMPILER_KERNELS_GENERATE_MICRO_KERNEL_H
+#define MLC_COMPILER_KERNELS_GENERATE_MICRO_KERNEL_H
+
+#include "compiler/kernels/generate/tile_access.h"
+
+namespace mlc {
+
+class MicroKernel {
+public:
+  using Values = KernelBuilder::Values;
+
+  // The accumulators are a vector for each cell and each result of the reduction, in that order.
+  MicroKernel(TileAccess &access, Values accumulators);
+
+  // Adds the terms of the tile's depth block.
+  void sumDepth(llvm::ArrayRef<Cell> cells);
+  // For a fold, whose columns are summed too: each lane adds its share of them, at every depth.
+  void sumDepthAndColumns();
+
+  // What a later depth block goes on from.
+  const Values &getAccumulators() const { return accumulators; }
+  // The whole sums, after the last depth block.
+  Values getSums();
+
+private:
+  // From the values that a loop carries to their next ones.
+  using Update = llvm::function_ref<Values(mlir::ValueRange)>;
+
+  llvm::SmallVector<Address> locateInputs(llvm::ArrayRef<Cell> cells);
+  Values addTerm(const Cell &cell, llvm::ArrayRef<Address> addresses, mlir::ValueRange sums);
+  mlir::Value addDot(const Panels &panels, const Cell &cell, llvm::ArrayRef<Address> addresses,
+                     mlir::Value sums);
+  mlir::Value broadcastTerms(unsigned left, Address address);
+
+  Values walkDepth(size_t level, mlir::ValueRange carried, Update addTerms, Update endIteration);
+  Values loopAt(size_t level, int64_t terms, const Range &range, mlir::ValueRange carried,
+                llvm::function_ref<Values(Index, mlir::ValueRange)> body);
+
+  void forEachTotal(Values &values, llvm::function_ref<void(mlir::Value &, Address)> body);
+  Values settleSums(Values values);
+
+  TileAccess &access;
+  KernelBuilder &b;
+  const Nest &nest;
+  const NestPlan &plan;
+  const Tile &tile;
+  Values accumulators;
+  // The position on each depth axis, and the bytes that it moves each access.
+  llvm::SmallVector<Index> depth, depthOffsets;
+  // Where a long sum keeps what it has settled.
+  Address totals;
+};
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_GENERATE_MICRO_KERNEL_H

@@ -1,0 +1,110 @@
+#include "compiler/kernels/launch/dispatch.h"
+
+#include "compiler/emit/arguments.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/IR/Threading.h"
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+// A kernel function, the operand types that it is generated for, and the outcome.
+struct Variant {
+  func::FuncOp source;
+  SmallVector<Type> types;
+  func::FuncOp generated;
+  std::string description;
+};
+
+void generate(Variant &variant, const Machine &machine, const KernelGenerator &generator) {
+  Block &entry = variant.generated.front();
+  KernelBuilder b(variant.generated.getLoc(), OpBuilder::atBlockEnd(&entry), machine);
+  ValueRange arguments = entry.getArguments(), own = arguments.take_back(3);
+  Piece piece{.number = b.toIndex(own[0]), .count = b.toIndex(own[1]), .scratch = {own[2]}};
+  variant.description =
+      generator.emit(b, {variant.source, variant.types, arguments.drop_back(3)}, piece);
+  func::ReturnOp::create(b);
+
+  // Planning leaves arithmetic behind that nothing came to use.
+  variant.generated.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() == 1 && !op->getNumRegions() && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+DispatchOp createDispatch(KernelBuilder &b, func::FuncOp generated, ValueRange arguments,
+                          const Work &work) {
+  Value pieces = b.indexValue(max(work.pieces, 1)), scratch = b.indexValue(work.scratchBytes);
+  Value flops = b.indexValue(work.flops), bytes = b.indexValue(work.bytes);
+  return DispatchOp::create(b, getKernelRef(generated.getSymNameAttr()), arguments, pieces, scratch,
+                            flops, bytes, "");
+}
+
+func::FuncOp declare(func::FuncOp source, ValueRange arguments) {
+  Builder b(source);
+  Type pointer = b.getType<LLVM::LLVMPointerType>();
+  SmallVector<Type> types = llvm::map_to_vector(arguments.getTypes(), [&](Type type) {
+    return isa<MemRefType, PackedBufferType>(type) ? pointer : type;
+  });
+  types.append({b.getIndexType(), b.getIndexType(), pointer});
+  auto function =
+      func::FuncOp::create(source.getLoc(), source.getName(), b.getFunctionType(types, {}));
+  function.setVisibility(source.getVisibility());
+  function.addEntryBlock();
+  return function;
+}
+
+} // namespace
+
+void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGenerator &generator) {
+  SmallVector<LaunchOp> launches;
+  module.walk([&](LaunchOp launch) { launches.push_back(launch); });
+  if (launches.empty())
+    return;
+  SymbolTable symbols(getOrCreateKernelsModule(module));
+  auto calleeOf = [&](LaunchOp launch) {
+    return symbols.lookup<func::FuncOp>(launch.getKernel().getLeafReference());
+  };
+  llvm::erase_if(launches, [&](LaunchOp launch) { return !generator.takes(calleeOf(launch)); });
+
+  // The generated functions take over their sources' names.
+  DenseMap<Attribute, OwningOpRef<func::FuncOp>> sources;
+  for (LaunchOp launch : launches) {
+    OwningOpRef<func::FuncOp> &source = sources[launch.getKernel()];
+    if (source)
+      continue;
+    source = calleeOf(launch);
+    symbols.remove(*source);
+    (*source)->remove();
+  }
+
+  SmallVector<Variant, 0> variants;
+  DenseMap<std::pair<Attribute, Type>, size_t> numbers;
+  SmallVector<std::pair<DispatchOp, size_t>> dispatches;
+  for (LaunchOp launch : launches) {
+    KernelBuilder b(launch.getLoc(), OpBuilder(launch), machine);
+    SmallVector<Value> arguments = flattenOperands(b, launch->getOperands());
+    SmallVector<Type> types = llvm::map_to_vector(launch->getOperandTypes(), eraseOffset);
+    auto [found, isNew] =
+        numbers.try_emplace({launch.getKernel(), b.getTupleType(types)}, variants.size());
+    if (isNew) {
+      func::FuncOp source = *sources[launch.getKernel()];
+      variants.push_back({source, types, declare(source, arguments)});
+      symbols.insert(variants.back().generated);
+    }
+    const Variant &variant = variants[found->second];
+    Work work = generator.measure(b, {variant.source, types, arguments}, launch);
+    dispatches.emplace_back(createDispatch(b, variant.generated, arguments, work), found->second);
+    launch.erase();
+  }
+  parallelForEach(module.getContext(), variants,
+                  [&](Variant &variant) { generate(variant, machine, generator); });
+  for (auto [dispatch, number] : dispatches)
+    dispatch.setDetail(variants[number].description);
+}
+
+} // namespace mlc

@@ -1,0 +1,158 @@
+// The second part of a plan: how a weight is packed, and the register tile that goes with that.
+#include "compiler/constants/constants.h"
+#include "compiler/plan/numbers.h"
+#include "compiler/plan/planner.h"
+#include "compiler/plan/tile_shape.h"
+#include "compiler/plan/winograd.h"
+#include "compiler/support/invariant.h"
+#include "compiler/support/loop_sizes.h"
+#include "compiler/weights/scan.h"
+
+using namespace mlir;
+
+namespace mlc {
+
+namespace {
+
+// Up to these rows memory bounds a product, so halving its weight nearly doubles its speed. Many
+// rows lose a little by it.
+constexpr int64_t fewRows = 8;
+// A single row's tile spans several panels of this many vectors; see NestPlan::streams.
+constexpr int singleRowVectors = 2;
+
+class PackingChooser {
+public:
+  PackingChooser(const Product &product, const Factor &weight, const Plan &plan,
+                 const Machine &machine)
+      : product(product), weight(weight), plan(plan), machine(machine),
+        sizes(getStaticLoopSizes(product.op)), parallel(product.op.getNumParallelLoops()) {}
+
+  // Nothing if the factor is no weight, or gains nothing.
+  std::optional<Packing> choose() const {
+    if (!isStoredConstant(weight.tensor()) || !weight.map().isProjectedPermutation() ||
+        !llvm::all_of(llvm::seq<unsigned>(parallel, sizes.size()),
+                      [&](unsigned loop) { return weight.uses(loop); }))
+      return std::nullopt;
+    Loops columns = findColumns();
+    bool isFold = prefersFold(machine, count(columns), sizes.back());
+    if (count(columns) > 1 && !isFold)
+      return packMatrix(columns);
+    // In a depthwise convolution, the weight moves along the channels together with the input.
+    bool isDepthwise = weight.uses(parallel - 1) && !product.along(parallel - 1);
+    if (isFold && !isDepthwise)
+      return pack({}, 1);
+    for (unsigned loop = parallel; loop-- > 0;) {
+      if (!weight.uses(loop) || sizes[loop] < machine.lanes / 2)
+        continue;
+      if (loop + 2 < parallel || product.along(loop))
+        break;
+      return pack({loop}, machine.lanes);
+    }
+    return std::nullopt;
+  }
+
+private:
+  int64_t count(ArrayRef<unsigned> loops) const {
+    return nominalCount(llvm::map_to_vector(loops, [&](unsigned loop) { return sizes[loop]; }));
+  }
+
+  // The last loops along which only the weight moves. A vector never straddles two of them.
+  Loops findColumns() const {
+    Loops columns;
+    for (unsigned loop = parallel; loop-- > 0;) {
+      std::optional<MatrixProduct> matrices = product.along(loop);
+      if (!matrices || matrices->right.operand != weight.operand)
+        continue;
+      if (!columns.empty() && sizes[columns.back()] % machine.lanes != 0) {
+        if (count(columns) >= machine.lanes / 2)
+          break;
+        columns.clear();
+      }
+      columns.insert(columns.begin(), loop);
+    }
+    return columns;
+  }
+
+  Packing pack(const Loops &columns, int64_t panel) const {
+    return {.operand = weight.operand->getOperandNumber(),
+            .columns = columns,
+            .format = {.element = weight.element(), .panel = panel}};
+  }
+
+  Packing packMatrix(const Loops &columns) const {
+    MatrixProduct layer =
+        expect(product.along(columns.back()), "only a weight moves along its columns");
+    const DotInstruction *dot = plan.findDot(machine);
+
+    bool isWinograd = plan.algorithm == Algorithm::Winograd;
+    int64_t rows = isWinograd ? countWinogradTiles(layer) : layer.count(layer.rows());
+    int vectors = chooseTileVectors(machine, rows, count(columns));
+    bool isSingleRow = rows == 1 && !isWinograd;
+    if (isSingleRow)
+      vectors = std::min(vectors, singleRowVectors);
+
+    Packing packing = pack(columns, int64_t{vectors} * machine.lanes);
+    packing.tileRows = isSingleRow ? 1 : maxTileRows(machine, vectors, dot ? dot->temporaries : 0);
+    Format &format = packing.format;
+    if (isWinograd) {
+      format.encoding = Encoding::Winograd;
+      format.winogradTile = plan.winogradTile;
+    } else if (dot) {
+      format.terms = dot->terms;
+    } else if (vectors % 2 == 0 && (weight.element().isBF16() || isWorthHalving())) {
+      format.encoding = Encoding::Bf16Pairs;
+      format.element = BFloat16Type::get(product.op.getContext());
+      format.lanes = machine.lanes;
+    }
+    return packing;
+  }
+
+  int64_t countWinogradTiles(const MatrixProduct &layer) const {
+    return expect(matchWinograd(layer, machine), "a product planned for Winograd suits it")
+        .tiles(plan.winogradTile);
+  }
+
+  // Many models were trained in bf16 and exported in f32, so that halving loses nothing.
+  bool isWorthHalving() const {
+    ArrayRef<char> bytes = getStoredBytes(weight.tensor());
+    return weight.element().isF32() && plan.rows.areAtMost(fewRows) &&
+           fitsBf16(bytes, [bytes] { releaseMappedPages(bytes); });
+  }
+
+  const Product &product;
+  const Factor &weight;
+  const Plan &plan;
+  const Machine &machine;
+  SmallVector<int64_t> sizes;
+  unsigned parallel;
+};
+
+// Operations have been fused since the methods were chosen. That can give a reduction a second
+// input, and in rare graphs change how a product reads its activation. The direct sum is always
+// right.
+Plan confirmMethod(const Product &product, const Machine &machine) {
+  std::optional<Plan> plan = Plan::of(product.op);
+  std::optional<MatrixProduct> layer = product.withWeight(isStoredConstant);
+  if (!plan || !layer)
+    return {};
+  if (const DotInstruction *dot = plan->findDot(machine); dot && !computes(*dot, *layer))
+    plan->dot = "";
+  if (plan->algorithm == Algorithm::Winograd && !matchWinograd(*layer, machine))
+    return {.rows = plan->rows};
+  return *plan;
+}
+
+} // namespace
+
+void choosePacking(const Product &product, const Machine &machine) {
+  Plan plan = confirmMethod(product, machine);
+  for (const Factor &factor : llvm::reverse(product.factors))
+    if (!plan.packing && product.op.getNumParallelLoops() > 0)
+      plan.packing = PackingChooser(product, factor, plan, machine).choose();
+  // A dot instruction needs columns to fill its lanes.
+  if (!plan.packing || plan.packing->format.terms == 1)
+    plan.dot = "";
+  plan.attach(product.op);
+}
+
+} // namespace mlc

@@ -1,0 +1,24 @@
+// The one planner of products. It decides in two parts, since the method changes the graph and the
+// packing depends on what becomes of that.
+#ifndef MLC_COMPILER_PLAN_PLANNER_H
+#define MLC_COMPILER_PLAN_PLANNER_H
+
+#include "compiler/options.h"
+#include "compiler/plan/plan.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlc {
+
+// The `plan` stage: gives each product of a function in normal form a Plan with its rows,
+// algorithm, numbers and dot instruction.
+void chooseMethods(mlir::func::FuncOp function, const Machine &machine,
+                   const CompileOptions &options);
+
+// Completes the plan of a dense product with its packing and its tile. Its loops are in the order
+// that its kernel has, the reduction loops last.
+void choosePacking(const Product &product, const Machine &machine);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_PLAN_PLANNER_H

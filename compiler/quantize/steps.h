@@ -1,0 +1,19 @@
+// The steps of the quantize stage. Each gives products the numbers that their plans name.
+#ifndef MLC_COMPILER_QUANTIZE_STEPS_H
+#define MLC_COMPILER_QUANTIZE_STEPS_H
+
+#include "compiler/target/machine.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlc {
+
+// From f32 to bf16 or int8.
+void narrowProducts(mlir::func::FuncOp function, const Machine &machine);
+
+// From activations of bytes to ones of 16 bits.
+void widenActivations(mlir::func::FuncOp function);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_QUANTIZE_STEPS_H

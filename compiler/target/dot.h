@@ -1,0 +1,49 @@
+// The instructions that multiply several narrow numbers and add them into each 32-bit lane.
+#ifndef MLC_COMPILER_TARGET_DOT_H
+#define MLC_COMPILER_TARGET_DOT_H
+
+#include "compiler/target/machine.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace mlc {
+
+// One row of a target's table. Its block is one row, by a vector of columns, by `terms`:
+//
+//   sums[column] += left[column * terms + t] * right[column * terms + t], for each t < terms
+//
+// The right operand is a weight, which is packed so. The left one repeats the row's terms, which
+// fill 32 bits, in every lane. Integers are summed in i32, and bf16 in f32.
+struct DotInstruction {
+  enum class Number : uint8_t { U8, I8, I16, BF16 };
+  using Emitter = mlir::Value (*)(mlir::ImplicitLocOpBuilder &b, mlir::Value sums, mlir::Value left,
+                                  mlir::Value right);
+
+  // How many times as fast as in f32 a product runs with it, if arithmetic bounds both.
+  double speedup() const { return static_cast<double>(terms) / cost; }
+  bool isInteger() const { return right != Number::BF16; }
+
+  // What plans call it.
+  llvm::StringRef name;
+  Number left, right;
+  int terms;
+  // In vector instructions.
+  int cost = 1;
+  // The vector registers that it needs beside its operands and the one that any product has.
+  int temporaries = 0;
+  // Each two neighbouring products are summed in 16 bits, with saturation. That is exact if no two
+  // such weights sum to more than 128 either way.
+  bool saturatesPairs = false;
+  // Subnormal operands and sums count as zero.
+  bool flushesSubnormals = false;
+  Emitter emit;
+};
+
+// The instruction, or the same arithmetic in portable operations if `machine` emulates it.
+mlir::Value emitDot(mlir::ImplicitLocOpBuilder &b, const Machine &machine,
+                    const DotInstruction &dot, mlir::Value sums, mlir::Value left,
+                    mlir::Value right);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_TARGET_DOT_H

@@ -1,0 +1,43 @@
+// All that planning and code generation know of a CPU. Each architecture's file fills it in.
+#ifndef MLC_COMPILER_TARGET_MACHINE_H
+#define MLC_COMPILER_TARGET_MACHINE_H
+
+#include <cstdint>
+#include <vector>
+
+namespace mlc {
+
+struct DotInstruction;
+
+struct Machine {
+  // 32-bit lanes in a vector register, and how many such registers there are.
+  int lanes = 4;
+  int registers = 16;
+  // The general registers that a tile can spare, since each of its rows may need an address.
+  int addressRegisters = 8;
+  bool hasFma = false;
+
+  // What a core starts in each cycle, and the cycles until a multiply-add's result can be used.
+  int multipliesPerCycle = 2;
+  int loadsPerCycle = 2;
+  int multiplyLatency = 4;
+
+  // A core's own data caches, in bytes.
+  int64_t l1 = 32 << 10;
+  int64_t l2 = 256 << 10;
+  // What one core gets of the memory's bandwidth while the others stream too.
+  double memoryBytesPerCycle = 3;
+
+  // The fastest first.
+  std::vector<const DotInstruction *> dots;
+  // Code is generated for another CPU, so each dot instruction is written out in plain arithmetic.
+  bool emulatesDots = false;
+};
+
+constexpr int64_t cacheLine = 64, floatBytes = sizeof(float);
+// What a size that is known only at run time counts as when plans are compared.
+constexpr int64_t nominalSize = 128;
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_TARGET_MACHINE_H

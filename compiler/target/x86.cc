@@ -1,0 +1,170 @@
+// All that the compiler knows of x86-64.
+#include "runtime/x86.h"
+
+#include "compiler/target/architecture.h"
+#include "compiler/target/dot.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace mlir;
+
+namespace mlc::architecture {
+namespace {
+
+// One instruction's intrinsic for each width of vector.
+struct Intrinsics {
+  StringRef xmm, ymm, zmm;
+};
+
+Value call(ImplicitLocOpBuilder &b, const Intrinsics &names, Type result, ValueRange operands) {
+  auto vector = cast<VectorType>(result);
+  int64_t bits = vector.getNumElements() * vector.getElementTypeBitWidth();
+  StringRef name = bits == 512 ? names.zmm : bits == 256 ? names.ymm : names.xmm;
+  return LLVM::CallIntrinsicOp::create(b, result, b.getStringAttr("llvm.x86." + name), operands)
+      .getResult(0);
+}
+
+// The same register, seen as 16-bit integers.
+VectorType wordsOf(Value sums) {
+  return VectorType::get(2 * cast<VectorType>(sums.getType()).getNumElements(),
+                         IntegerType::get(sums.getContext(), 16));
+}
+
+Value addWordProducts(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
+  Intrinsics names{"sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"};
+  return arith::AddIOp::create(b, sums, call(b, names, sums.getType(), {left, right}));
+}
+
+Value emitVpdpbusd(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
+  return call(b, {.ymm = "avx512.vpdpbusd.256", .zmm = "avx512.vpdpbusd.512"}, sums.getType(),
+              {sums, left, right});
+}
+
+Value emitVdpbf16ps(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
+  return call(b, {.zmm = "avx512bf16.dpbf16ps.512"}, sums.getType(), {sums, left, right});
+}
+
+// Pairs of bytes become words, which a product with ones sums in pairs again.
+Value emitPmaddubsw(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
+  Value pairs = call(b, {.ymm = "avx2.pmadd.ub.sw", .zmm = "avx512.pmaddubs.w.512"}, wordsOf(sums),
+                     {left, right});
+  Value ones = arith::ConstantOp::create(b, DenseElementsAttr::get(wordsOf(sums), int16_t{1}));
+  return addWordProducts(b, sums, pairs, ones);
+}
+
+Value emitPmaddwd(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
+  return addWordProducts(b, sums, left, arith::ExtSIOp::create(b, wordsOf(sums), right));
+}
+
+struct DotRow {
+  bool (*isAvailable)(const Cpu &cpu, int lanes);
+  DotInstruction instruction;
+};
+
+using enum DotInstruction::Number;
+
+// The fastest first.
+constexpr auto dotTable = std::to_array<DotRow>({
+    {[](const Cpu &cpu, int lanes) { return cpu.has(lanes == 16 ? "avx512vnni" : "avxvnni"); },
+     {.name = "vpdpbusd", .left = U8, .right = I8, .terms = 4, .emit = emitVpdpbusd}},
+    // On the CPUs that also have AMX, it is slower than two FMAs.
+    {[](const Cpu &cpu, int lanes) {
+       return lanes == 16 && cpu.has("avx512bf16") && !cpu.has("amx-bf16");
+     },
+     {.name = "vdpbf16ps",
+      .left = BF16,
+      .right = BF16,
+      .terms = 2,
+      .flushesSubnormals = true,
+      .emit = emitVdpbf16ps}},
+    {[](const Cpu &cpu, int) { return cpu.has("avx2"); },
+     {.name = "pmaddubsw",
+      .left = U8,
+      .right = I8,
+      .terms = 4,
+      .cost = 3,
+      .temporaries = 2,
+      .saturatesPairs = true,
+      .emit = emitPmaddubsw}},
+    {[](const Cpu &, int) { return true; },
+     {.name = "pmaddwd", .left = I16, .right = I8, .terms = 2, .cost = 2, .emit = emitPmaddwd}},
+});
+
+// Up to the 1 MB that plans use. A name that stands for many CPUs gets what is common among them.
+int64_t getUsualL2(const Cpu &cpu, int lanes) {
+  int kilobytes = llvm::StringSwitch<int>(cpu.name)
+                      .Case("alderlake", 1024)
+                      .Cases({"icelake-client", "rocketlake"}, 512)
+                      .Cases({"haswell", "broadwell", "skylake"}, 256)
+                      .Default(lanes == 16  ? 1024
+                               : lanes == 8 ? 512
+                                            : 256);
+  return int64_t{kilobytes} << 10;
+}
+
+constexpr StringRef baselineName = "x86-64";
+
+bool isKnown(StringRef name) {
+  return llvm::X86::parseArchX86(name, /*Only64Bit=*/true) != llvm::X86::CK_None;
+}
+
+} // namespace
+
+Cpu getHostCpu() {
+  StringRef name = llvm::sys::getHostCPUName();
+  Cpu cpu{(isKnown(name) ? name : baselineName).str()};
+  for (const auto &[feature, isPresent] : llvm::sys::getHostCPUFeatures())
+    (isPresent ? cpu.features : cpu.withheld).insert(feature.str());
+  return cpu;
+}
+
+Cpu getBaselineCpu() { return llvm::cantFail(findCpu(baselineName)); }
+
+llvm::Expected<Cpu> findCpu(StringRef name) {
+  Cpu cpu{name.lower()};
+  if (!isKnown(cpu.name))
+    return llvm::createStringError("unknown target CPU '" + name +
+                                   "'; expected one of LLVM's x86-64 names, such as x86-64-v3, "
+                                   "x86-64-v4, znver4 or sapphirerapids");
+  SmallVector<StringRef> listed;
+  llvm::X86::getFeaturesForCPU(cpu.name, listed);
+  llvm::StringMap<bool> implied;
+  for (StringRef feature : listed) {
+    implied[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, true, implied);
+  }
+  for (StringRef feature : implied.keys())
+    cpu.features.insert(feature.str());
+  return cpu;
+}
+
+Machine describe(const Cpu &cpu) {
+  Machine machine{.hasFma = cpu.has("fma")};
+  if (cpu.has("avx512bw") && cpu.has("avx512vl")) {
+    machine.lanes = 16;
+    machine.registers = 32;
+    machine.memoryBytesPerCycle = 5;
+  } else if (cpu.has("avx2")) {
+    machine.lanes = 8;
+  }
+  machine.l2 = getUsualL2(cpu, machine.lanes);
+  for (const DotRow &row : dotTable)
+    if (row.isAvailable(cpu, machine.lanes))
+      machine.dots.push_back(&row.instruction);
+  return machine;
+}
+
+std::vector<StringRef> getCheckedFeatures(const Cpu &cpu) {
+#define LLVM_NAME(llvmName, builtinName) llvmName,
+  std::vector<StringRef> features = {MLC_CPU_FEATURES(LLVM_NAME)};
+#undef LLVM_NAME
+  llvm::erase_if(features, [&](StringRef feature) { return !cpu.has(feature); });
+  return features;
+}
+
+} // namespace mlc::architecture

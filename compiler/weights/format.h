@@ -1,0 +1,56 @@
+// How a weight is stored for its kernel.
+#ifndef MLC_COMPILER_WEIGHTS_FORMAT_H
+#define MLC_COMPILER_WEIGHTS_FORMAT_H
+
+#include "compiler/dialect/dialect.h"
+#include "compiler/emit/builder.h"
+#include "compiler/weights/weight.h"
+
+namespace mlc {
+
+// The columns are cut into panels, which follow each other in memory, so that a kernel reads a
+// weight from one end to the other. Each encoding's file has its layout.
+struct Format {
+  static Format of(FormatAttr attribute);
+  FormatAttr toAttr() const;
+
+  Encoding encoding = Encoding::Panels;
+  // What a stored number is.
+  mlir::Type element;
+  // The columns in a panel.
+  int64_t panel = 1;
+  // The neighbouring terms of a column that lie together, for a dot instruction.
+  int64_t terms = 1;
+  // The columns in a vector, where the layout depends on that.
+  int64_t lanes = 0;
+  // Winograd's m.
+  int64_t winogradTile = 0;
+  // For a pruned weight: the activation's rows in a tile, and the terms in a block of the depth.
+  int64_t prunedRows = 0, prunedDepth = 0;
+};
+
+// What can be done with the weights of one encoding.
+class Codec {
+public:
+  static const Codec &of(Encoding encoding);
+  virtual ~Codec() = default;
+
+  // The bytes that `pack` needs. They are zero when it gets them.
+  virtual int64_t measure(const Weight &weight, const Format &format) const = 0;
+  virtual void pack(const Weight &weight, const Format &format, char *out) const = 0;
+
+  // Emits the load of the `format.terms` terms of one vector of columns, as numbers of the type
+  // `as`. `address` is where they would be in plain panels, and `vector` counts from the first
+  // column.
+  virtual mlir::Value load(KernelBuilder &b, const Format &format, Address address,
+                           const Index &vector, mlir::Type as) const;
+
+  // Emits the read of one element of a weight that has no batch, as a number of the type `as`.
+  // `table` is the packed weight as a tensor of [panels][depth / terms][panel][terms].
+  virtual mlir::Value lookUp(mlir::ImplicitLocOpBuilder &b, const Format &format, mlir::Value table,
+                             mlir::Value column, mlir::Value term, mlir::Type as) const;
+};
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_WEIGHTS_FORMAT_H

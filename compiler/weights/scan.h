@@ -1,0 +1,18 @@
+// What the planner asks of a weight's numbers.
+#ifndef MLC_COMPILER_WEIGHTS_SCAN_H
+#define MLC_COMPILER_WEIGHTS_SCAN_H
+
+#include "compiler/weights/weight.h"
+
+namespace mlc {
+
+// Whether no pair of signed bytes sums to more than 128 or less than -128. The bytes are runs of
+// `distance` that are in turn the first and the second of their pairs.
+bool hasSmallPairs(llvm::ArrayRef<char> bytes, int64_t distance);
+
+// Whether the lower half of every f32 is zero. `release` is as in Weight.
+bool fitsBf16(llvm::ArrayRef<char> bytes, const std::function<void()> &release);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_WEIGHTS_SCAN_H

@@ -1,0 +1,23 @@
+// RUN: --through=quantize --step=form-kernels --target-cpu=x86-64-v3
+// The weight is packed, and the plan gains its packing and its tile.
+
+// CHECK:      %[[W:.+]] = mlc.weight {{.*}} as !mlc.packed<#mlc.format<encoding = panels, element = f32, panel = 16>>
+// CHECK:      mlc.launch @kernels::@matmul_0 ins(%arg0, %[[W]] :
+// CHECK:      func.func nested @matmul_0
+// CHECK:      #mlc.plan<algorithm = direct, numbers = as_written, rows = 24, spread = exact,
+// CHECK-SAME: operand = 1, columns = [1], tile_rows = 6
+func.func @main(%x: tensor<24x32xf32>) -> tensor<24x32xf32> {
+  %w = tensor.generate {
+  ^bb0(%k: index, %n: index):
+    %sum = arith.addi %k, %n : index
+    %whole = arith.index_cast %sum : index to i32
+    %real = arith.sitofp %whole : i32 to f32
+    %v = math.sin %real : f32
+    tensor.yield %v : f32
+  } : tensor<32x32xf32>
+  %zero = arith.constant 0.0 : f32
+  %e = tensor.empty() : tensor<24x32xf32>
+  %zeros = linalg.fill ins(%zero : f32) outs(%e : tensor<24x32xf32>) -> tensor<24x32xf32>
+  %y = linalg.matmul ins(%x, %w : tensor<24x32xf32>, tensor<32x32xf32>) outs(%zeros : tensor<24x32xf32>) -> tensor<24x32xf32>
+  return %y : tensor<24x32xf32>
+}
