@@ -17,6 +17,17 @@ inline llvm::SmallVector<mlir::tensor::ExtractOp> getOnlyOtherLookups(mlir::OpOp
   return lookups;
 }
 
+// Replaces each of those lookups with what `read` makes of its indices.
+inline void redirectLookups(
+    mlir::OpOperand &weight,
+    llvm::function_ref<mlir::Value(mlir::ImplicitLocOpBuilder &, mlir::ValueRange indices)> read) {
+  for (mlir::tensor::ExtractOp lookup : getOnlyOtherLookups(weight)) {
+    mlir::ImplicitLocOpBuilder b(lookup.getLoc(), lookup);
+    lookup.replaceAllUsesWith(read(b, lookup.getIndices()));
+    lookup.erase();
+  }
+}
+
 } // namespace mlc
 
 #endif // MLC_COMPILER_CONSTANTS_LOOKUPS_H

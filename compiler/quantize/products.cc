@@ -16,6 +16,7 @@ namespace mlc {
 
 namespace {
 
+// A tied embedding's lookups read the narrow weight too, so that the wide one is not kept.
 class Narrower {
 public:
   Narrower(const Layer &layer, Sizes &sizes, WeightNarrower &weights)
@@ -31,7 +32,7 @@ public:
             return arith::TruncFOp::create(b, loc, bf16, x[0]);
           });
     Value rounded = createWeight(shape, bf16, weights.toBf16(getStoredBytes(layer.right.tensor())));
-    redirectLookups([&](ImplicitLocOpBuilder &b, ValueRange indices) {
+    redirectLookups(*layer.right.operand, [&](ImplicitLocOpBuilder &b, ValueRange indices) {
       Value narrow = tensor::ExtractOp::create(b, rounded, indices);
       return arith::ExtFOp::create(b, f32, narrow);
     });
@@ -101,22 +102,13 @@ private:
     Value codes = createWeight(shape, builder.getI8Type(), bytes.codes);
     Value scales = createWeight(channelShape, f32, bytes.scales);
     Value sums = createWeight(channelShape, builder.getI32Type(), bytes.sums);
-    redirectLookups([&](ImplicitLocOpBuilder &b, ValueRange indices) {
+    redirectLookups(*layer.right.operand, [&](ImplicitLocOpBuilder &b, ValueRange indices) {
       auto channel = llvm::map_to_vector(channelDims, [&](unsigned dim) { return indices[dim]; });
       Value code = arith::SIToFPOp::create(b, f32, tensor::ExtractOp::create(b, codes, indices));
       return arith::MulFOp::create(b, code, tensor::ExtractOp::create(b, scales, channel));
     });
     AffineMap toChannel = layer.overResult(map.getSubMap(channelDims));
     return {codes, {scales, toChannel}, {sums, toChannel}};
-  }
-
-  // Makes a tied embedding's lookups read the narrow weight too, so that the wide one is not kept.
-  void redirectLookups(function_ref<Value(ImplicitLocOpBuilder &, ValueRange indices)> read) {
-    for (tensor::ExtractOp lookup : getOnlyOtherLookups(*layer.right.operand)) {
-      ImplicitLocOpBuilder b(lookup.getLoc(), lookup);
-      lookup.replaceAllUsesWith(read(b, lookup.getIndices()));
-      lookup.erase();
-    }
   }
 
   // A constant that every user of the layer's weight can see.

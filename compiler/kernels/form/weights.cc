@@ -23,8 +23,7 @@ void lookUpInPackedWeight(linalg::GenericOp product, WeightPacker &packer) {
     return;
   OpOperand *weight = product.getDpsInputOperand(packing->operand);
   auto type = cast<RankedTensorType>(weight->get().getType());
-  SmallVector<tensor::ExtractOp> lookups = getOnlyOtherLookups(*weight);
-  if (type.getRank() != 2 || lookups.empty())
+  if (type.getRank() != 2 || getOnlyOtherLookups(*weight).empty())
     return;
 
   unsigned columnAxis =
@@ -38,15 +37,11 @@ void lookUpInPackedWeight(linalg::GenericOp product, WeightPacker &packer) {
                              type.getDimSize(depthAxis) / format.terms, format.panel, format.terms},
                             format.element);
   Value table = createConstant(b, b.getLoc(), tableType, getStoredBytes(packed));
-  for (tensor::ExtractOp lookup : lookups) {
-    b.setLoc(lookup.getLoc());
-    b.setInsertionPoint(lookup);
-    ValueRange indices = lookup.getIndices();
-    lookup.replaceAllUsesWith(Codec::of(format.encoding)
-                                  .lookUp(b, format, table, indices[columnAxis], indices[depthAxis],
-                                          type.getElementType()));
-    lookup.erase();
-  }
+  const Codec &codec = Codec::of(format.encoding);
+  redirectLookups(*weight, [&](ImplicitLocOpBuilder &at, ValueRange indices) {
+    return codec.lookUp(at, format, table, indices[columnAxis], indices[depthAxis],
+                        type.getElementType());
+  });
 }
 
 } // namespace mlc

@@ -44,10 +44,7 @@ public:
             bands = ceilDiv(own.size(), height);
           }
           b.loop({0, bands}, [&](const Index &i) {
-            // Every other turn runs backwards, and so begins with the weights that are still
-            // cached.
-            Index place =
-                band.isAligned ? b.select(b.less(0, kernel.turn % 2), bands - 1 - i, i) : i;
+            Index place = band.isAligned ? alternate(b, kernel.turn, {0, bands}, i) : i;
             Index origin = own.begin * unit + place * height;
             bool isExact = band.limit == 1 || (band.isAligned && (length % unit).is(0));
             if (band.axis)

@@ -128,9 +128,8 @@ private:
                                  [&](Tile &panel) { walkPanel(panel, first, height); });
       part.end = min(part.end, height * panels);
       forEachRun(part, panels, height, [&](Index number, const Range &own) {
-        // Every other turn runs backwards, and so begins with the weights that are still cached.
         if (height.is(1) && !nest.turn.isConstant())
-          number = b.select(b.less(0, nest.turn % 2), part.begin + part.end - 1 - number, number);
+          number = alternate(b, nest.turn, part, number);
         forEachColumnTile(batch, {number, number + 1},
                           [&](Tile &panel) { walkPanel(panel, first + own.begin, own.size()); });
       });
