@@ -123,13 +123,14 @@ void addCompilationFlags(CLI::App &command, ModelFlags &flags) {
                   "One of LLVM's names for a CPU (default: this one)")
       ->type_name("NAME")
       ->group(group);
+  static const std::map<std::string, MlcPrecision> precisions = {{"f32", MLC_PRECISION_F32},
+                                                                 {"bf16", MLC_PRECISION_BF16},
+                                                                 {"int8", MLC_PRECISION_INT8},
+                                                                 {"int4", MLC_PRECISION_INT4}};
   command.add_option("--precision", "The numbers that weights are multiplied in (default: f32)")
       ->type_name("TYPE")
-      ->transform(CLI::IsMember({"f32", "bf16", "int8"}, CLI::ignore_case))
-      ->each([&](const std::string &name) {
-        if (name != "f32")
-          flags.precision = name == "bf16" ? MLC_PRECISION_BF16 : MLC_PRECISION_INT8;
-      })
+      ->transform(CLI::IsMember(precisions, CLI::ignore_case))
+      ->each([&](const std::string &name) { flags.precision = precisions.at(name); })
       ->group(group);
   command
       .add_flag("--strict-math", flags.strictMath,

@@ -9,7 +9,7 @@
 
 namespace mlc {
 
-enum class Precision : uint8_t { F32, BF16, Int8 };
+enum class Precision : uint8_t { F32, BF16, Int8, Int4 };
 
 // A result that becomes an input of the next call. `*` matches the same text in both names.
 struct StatePair {

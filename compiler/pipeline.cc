@@ -43,7 +43,7 @@ constexpr auto stages = std::to_array<Stage>({
     // Every exporter's spelling becomes one normal form, so kernels need to match only that.
     {"simplify", Stage::Tuned,
      [](OpPassManager &pm, Job &job) {
-       addSimplifyPasses(pm, job.options.strictMath, compileConstants);
+       addSimplifyPasses(pm, job.options, compileConstants);
        if (job.checksStages)
          addNormalFormCheck(pm);
      }},

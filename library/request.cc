@@ -6,9 +6,16 @@
 namespace mlc {
 
 static Precision precisionOf(MlcPrecision precision) {
-  if (precision == MLC_PRECISION_F32)
+  switch (precision) {
+  case MLC_PRECISION_BF16:
+    return Precision::BF16;
+  case MLC_PRECISION_INT8:
+    return Precision::Int8;
+  case MLC_PRECISION_INT4:
+    return Precision::Int4;
+  default:
     return Precision::F32;
-  return precision == MLC_PRECISION_BF16 ? Precision::BF16 : Precision::Int8;
+  }
 }
 
 ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(std::move(path)) {

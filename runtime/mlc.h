@@ -44,7 +44,12 @@ const char *mlcVersion(void);
 
 typedef struct MlcOptions MlcOptions;
 
-typedef enum { MLC_PRECISION_F32 = 0, MLC_PRECISION_BF16 = 1, MLC_PRECISION_INT8 = 2 } MlcPrecision;
+typedef enum {
+  MLC_PRECISION_F32 = 0,
+  MLC_PRECISION_BF16 = 1,
+  MLC_PRECISION_INT8 = 2,
+  MLC_PRECISION_INT4 = 3,
+} MlcPrecision;
 
 MlcStatus mlcOptionsCreate(MlcOptions **options);
 void mlcOptionsFree(MlcOptions *options);

@@ -96,7 +96,7 @@ MlcStatus mlcOptionsSetTargetCpu(MlcOptions *options, const char *cpu) {
 
 MlcStatus mlcOptionsSetPrecision(MlcOptions *options, MlcPrecision precision) {
   MLC_REQUIRE(options);
-  if (precision > MLC_PRECISION_INT8)
+  if (precision > MLC_PRECISION_INT4)
     return mlcFail(MLC_INVALID_ARGUMENT, "there is no precision number %d", precision);
   options->precision = precision;
   return MLC_OK;

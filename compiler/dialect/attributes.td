@@ -1,5 +1,6 @@
 // The decisions that travel from one stage to a later one. Each attribute has a C++ struct that says
-// what its fields mean, in weights/format.h, plan/plan.h, kernels/band.h or sparse/kernels/spec.h.
+// what its fields mean, in weights/format.h, plan/plan.h, kernels/band.h, attention/spec.h or
+// sparse/kernels/spec.h.
 
 class MlcEnum<string name, list<I32EnumCase> cases> : I32Enum<name, name, cases> {
   let cppNamespace = "::mlc";
@@ -10,6 +11,7 @@ def Encoding : MlcEnum<"Encoding", [
   I32EnumCase<"Bf16Pairs", 1, "bf16_pairs">,
   I32EnumCase<"Winograd", 2, "winograd">,
   I32EnumCase<"Pruned", 3, "pruned">,
+  I32EnumCase<"Blocks", 4, "blocks">,
 ]>;
 
 def Algorithm : MlcEnum<"Algorithm", [
@@ -26,6 +28,7 @@ def Numbers : MlcEnum<"Numbers", [
   I32EnumCase<"Bf16", 3, "bf16">,
   I32EnumCase<"Int8Weights", 4, "int8_weights">,
   I32EnumCase<"Int8", 5, "int8">,
+  I32EnumCase<"Blocks", 6, "blocks">,
 ]>;
 
 def RowSpread : MlcEnum<"RowSpread", [
@@ -41,6 +44,18 @@ def SparseKernel : MlcEnum<"SparseKernel", [
   I32EnumCase<"Pruned", 3, "pruned_matmul">,
 ]>;
 
+def SoftmaxGuard : MlcEnum<"SoftmaxGuard", [
+  I32EnumCase<"None", 0, "none">,
+  I32EnumCase<"NoKeys", 1, "no_keys">,
+  I32EnumCase<"AnyNan", 2, "any_nan">,
+]>;
+
+def AttentionPart : MlcEnum<"AttentionPart", [
+  I32EnumCase<"Whole", 0, "whole">,
+  I32EnumCase<"Chunks", 1, "chunks">,
+  I32EnumCase<"Rest", 2, "rest">,
+]>;
+
 class MlcAttr<string name, string keyword> : AttrDef<MlcDialect, name> {
   let mnemonic = keyword;
   let assemblyFormat = "`<` struct(params) `>`";
@@ -49,10 +64,27 @@ class MlcAttr<string name, string keyword> : AttrDef<MlcDialect, name> {
 class Count<int otherwise> : DefaultValuedParameter<"int64_t", !cast<string>(otherwise)>;
 defvar List = "::mlir::DenseI64ArrayAttr";
 
+def FieldAttr : MlcAttr<"Field", "field"> {
+  let summary = "a number for each element of a tensor, taken from the bits of a constant";
+  let description = [{
+    `bit` maps the element's indices to the number's first bit in `data`, counted from the lowest
+    of its first byte. `number` is a floating-point type, or an integer type with a signedness.
+  }];
+  let parameters = (ins "::mlir::ElementsAttr":$data, "::mlir::Type":$number,
+                        "::mlir::AffineMapAttr":$bit);
+}
+
+def BlocksAttr : MlcAttr<"Blocks", "blocks"> {
+  let parameters = (ins "int64_t":$bits, "int64_t":$terms, "::mlir::Type":$scale,
+                        OptionalParameter<"::mlir::Type">:$zero, Count<0>:$fixed_zero,
+                        Count<0>:$least_code);
+}
+
 def FormatAttr : MlcAttr<"Format", "format"> {
   let parameters = (ins EnumParameter<Encoding>:$encoding, "::mlir::Type":$element,
                         "int64_t":$panel, Count<1>:$terms, Count<0>:$lanes,
-                        Count<0>:$winograd_tile, Count<0>:$pruned_rows, Count<0>:$pruned_depth);
+                        Count<0>:$winograd_tile, Count<0>:$pruned_rows, Count<0>:$pruned_depth,
+                        OptionalParameter<"BlocksAttr">:$blocks);
 }
 
 def PackingAttr : MlcAttr<"Packing", "packing"> {
@@ -65,12 +97,18 @@ def PlanAttr : MlcAttr<"Plan", "plan"> {
                         OptionalParameter<"::mlir::StringAttr">:$dot, "int64_t":$rows,
                         EnumParameter<RowSpread>:$spread, Count<0>:$winograd_tile,
                         Count<0>:$nonzeros, Count<0>:$break_even_rows,
+                        OptionalParameter<"BlocksAttr">:$blocks, Count<0>:$activation_terms,
                         OptionalParameter<"PackingAttr">:$packing);
 }
 
 def BandAttr : MlcAttr<"Band", "band"> {
   let parameters = (ins OptionalParameter<"::std::optional<int64_t>">:$axis, "int64_t":$limit,
                         "bool":$aligned, List:$outer);
+}
+
+def AttentionAttr : MlcAttr<"Attention", "attention"> {
+  let parameters = (ins EnumParameter<AttentionPart>:$part, EnumParameter<SoftmaxGuard>:$guard,
+                        "int64_t":$batch_loops, "bool":$has_range);
 }
 
 def SpecAttr : MlcAttr<"Spec", "spec"> {

@@ -52,9 +52,22 @@ def WeightOp : MlcOp<"weight", [Pure]> {
   let assemblyFormat = "$value attr-dict `as` qualified(type($result))";
 }
 
+def QuantizedOp : MlcOp<"quantized", [Pure]> {
+  let summary = "A constant that the model stores as `(code - zero) * scale`";
+  let description = [{
+    It stands for the operations that would compute it, so that they are not folded. With
+    `int8_activations`, the model allows what it is multiplied with to be rounded to 8 bits.
+  }];
+  let arguments = (ins FieldAttr:$code, FieldAttr:$zero, FieldAttr:$scale,
+                       UnitAttr:$int8_activations);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 def UnpackOp : MlcOp<"unpack", [Pure]> {
-  let summary = "The tensor that a packed weight stands for, inside a kernel not yet generated";
-  let arguments = (ins PackedType:$packed);
+  let summary = "The tensor that a packed factor stands for, until its kernel is generated";
+  let description = [{ A packed activation is a tensor of bytes, with a row for each of its rows. }];
+  let arguments = (ins AnyTypeOf<[PackedType, AnyRankedTensor]>:$packed);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "$packed attr-dict `:` qualified(type($packed)) `to` type($result)";
 }

@@ -107,6 +107,13 @@ Value widenBf16(KernelBuilder &b, Value x) {
   return bitcast(b, arith::ShLIOp::create(b, bits, b.number(words, 16)), b.getF32Type());
 }
 
+Value widenToF32(KernelBuilder &b, Value x) {
+  Type wide = like(x, b.getF32Type());
+  if (x.getType() == like(x, b.getBF16Type()))
+    return widenBf16(b, x);
+  return x.getType() == wide ? x : arith::ExtFOp::create(b, wide, x);
+}
+
 Value narrowToBf16(KernelBuilder &b, Value x) {
   Type words = like(x, b.getI32Type());
   auto upperHalf = [&](Value value) {

@@ -23,6 +23,9 @@ mlir::Value fastErf(KernelBuilder &b, mlir::Value x);
 mlir::Value widenBf16(KernelBuilder &b, mlir::Value x);
 mlir::Value narrowToBf16(KernelBuilder &b, mlir::Value x);
 
+// From f16, bf16, or f32 itself.
+mlir::Value widenToF32(KernelBuilder &b, mlir::Value x);
+
 } // namespace mlc
 
 #endif // MLC_COMPILER_EMIT_FAST_MATH_H

@@ -165,7 +165,8 @@ bool ConstantFolder::isWorthStoring(Value value) {
     return false;
   if (onlyMovesData(op))
     return count <= std::min(sources[value], largestSmall);
-  return count <= std::max(sources[value], largestGrowth);
+  // A byte may hold two codes.
+  return count <= std::max(2 * sources[value], largestGrowth);
 }
 
 // From the end: a known value that an operation which stays will read is replaced, or else stays.

@@ -1,12 +1,14 @@
 #include "compiler/kernels/passes.h"
 
 #include "compiler/dialect/dialect.h"
+#include "compiler/kernels/form/blocks.h"
 #include "compiler/kernels/form/concat.h"
 #include "compiler/kernels/form/links.h"
 #include "compiler/kernels/form/operands.h"
 #include "compiler/kernels/form/outline.h"
 #include "compiler/kernels/form/serial.h"
 #include "compiler/kernels/generate/dense.h"
+#include "compiler/kernels/generate/pack_activation.h"
 #include "compiler/support/steps.h"
 
 #include "mlir/IR/Iterators.h"
@@ -35,14 +37,14 @@ static SmallVector<Block *> getBlocks(func::FuncOp function) {
 
 static void formKernels(func::FuncOp function, Outliner &outliner, const Machine &machine,
                         const Explainer &explainer) {
+  prepareBlockProducts(function, outliner.kernels);
   for (Block *block : getBlocks(function)) {
     SmallVector<Link> links = formLinks(*block);
     planOperands(links, machine);
-    for (const Link &link : links) {
-      lookUpInPackedWeight(link.reduction, outliner.packer);
+    lookUpInPackedWeights(*block, links, outliner.packer);
+    for (const Link &link : links)
       if (std::optional<Plan> plan = Plan::of(link.reduction); plan && explainer.isListening())
         explainer.explain(Remark::Topic::Product, link.reduction->getLoc(), plan->describe());
-    }
     for (const Chain &chain : formChains(links, machine, explainer))
       outliner.outline(chain);
     for (auto concat : llvm::to_vector(block->getOps<tensor::ConcatOp>()))
@@ -50,7 +52,8 @@ static void formKernels(func::FuncOp function, Outliner &outliner, const Machine
   }
   // Kernels have their own copies of these.
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp>(op) && isOpTriviallyDead(op))
+    if (isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp, QuantizedOp, UnpackOp>(op) &&
+        isOpTriviallyDead(op))
       op->erase();
   });
 }
@@ -81,6 +84,7 @@ void addKernelGenerationPasses(OpPassManager &pm, const Machine &machine) {
         if (isa<linalg::CopyOp, linalg::FillOp>(op))
           outliner.outlineBufferWrite(op);
       });
+    dispatchLaunches(module, machine, getActivationBlocksGenerator());
     dispatchLaunches(module, machine, getDenseGenerator());
     return success();
   });

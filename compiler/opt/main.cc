@@ -34,8 +34,10 @@ int main(int argc, char **argv) {
   StepRequest request;
   bool list = false;
   int level = 1;
-  const std::map<std::string, Precision> precisions = {
-      {"f32", Precision::F32}, {"bf16", Precision::BF16}, {"int8", Precision::Int8}};
+  const std::map<std::string, Precision> precisions = {{"f32", Precision::F32},
+                                                       {"bf16", Precision::BF16},
+                                                       {"int8", Precision::Int8},
+                                                       {"int4", Precision::Int4}};
 
   CLI::App app("Runs steps of mlc's compiler on MLIR text, verifies it after each, and prints it.",
                "mlc-opt");

@@ -1,9 +1,11 @@
 // The first part of a plan: the algorithm, the numbers and the dot instruction.
 #include "compiler/constants/constants.h"
+#include "compiler/plan/blocks.h"
 #include "compiler/plan/numbers.h"
 #include "compiler/plan/planner.h"
 #include "compiler/plan/pruned.h"
 #include "compiler/plan/winograd.h"
+#include "compiler/quantized/view.h"
 #include "compiler/support/loop_sizes.h"
 
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
@@ -40,10 +42,14 @@ public:
   Plan choose(const Product &product) const {
     if (meetsSparseTensor(product))
       return {.algorithm = Algorithm::Sparse};
-    std::optional<MatrixProduct> layer = product.withWeight(isStoredConstant);
+    std::optional<MatrixProduct> layer = product.withWeight(isWeight);
     if (!layer)
       return {};
     Rows rows = describeRows(*layer);
+    if (std::optional<Plan> blocks = planBlocks(*layer, rows, hasGrowingState, machine, options))
+      return *blocks;
+    if (isQuantized(layer->right.tensor()))
+      return {};
     NumberChoice narrow = chooseNumbers(*layer, rows, machine, options.precision);
 
     std::optional<Plan> pruned = planPruned(*layer, rows, narrow.speedup(), machine);

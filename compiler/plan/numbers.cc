@@ -18,9 +18,6 @@ constexpr int64_t minDepth = 32, minColumns = 16;
 constexpr int64_t minBf16Columns = 32;
 // From these rows on, arithmetic bounds a product, which would only pay for widening bf16 weights.
 constexpr int64_t manyRows = 96;
-// The largest of this many scores turns on small differences. They are lost if one huge activation
-// leaves the rest of its row only a few codes, so such a product's activation stays in f32.
-constexpr int64_t manyScores = 1 << 14;
 // Beyond this, a sum of bytes could overflow.
 constexpr int64_t maxIntegerDepth = 1 << 16;
 // Input channels come in multiples of this, or else the layer stays in f32 on every CPU.
@@ -74,17 +71,6 @@ NumberChoice chooseAsWritten(const MatrixProduct &layer, const Machine &machine)
   return {wider ? Numbers::Widened : Numbers::AsWritten, wider};
 }
 
-// A dot instruction's terms should be neighbours in the activation, as a stem's three channels are
-// not.
-bool isWorthNarrowing(const MatrixProduct &layer) {
-  Loops depth = layer.depth();
-  return layer.startsAtZero() && layer.count(depth) >= minDepth &&
-         layer.count(layer.columns()) >= minColumns &&
-         layer.left.map().getResults().back() ==
-             getAffineDimExpr(depth.back(), layer.op.getContext()) &&
-         layer.count(depth.back()) % channelMultiple == 0;
-}
-
 NumberChoice chooseBf16(const MatrixProduct &layer, const Rows &rows, const Machine &machine) {
   if (layer.count(layer.columns()) < minBf16Columns)
     return {};
@@ -104,12 +90,28 @@ NumberChoice chooseInt8(const MatrixProduct &layer, const Machine &machine) {
     return fillsTerms(row, layer) && row.right == Number::I8 &&
            (row.left == Number::U8 || row.left == Number::I16);
   });
-  if (!dot || layer.count(layer.columns()) >= manyScores)
+  if (!dot || hasManyScores(layer))
     return {Numbers::Int8Weights};
   return {Numbers::Int8, dot};
 }
 
 } // namespace
+
+// A dot instruction's terms should be neighbours in the activation, as a stem's three channels are
+// not.
+bool isWorthNarrowing(const MatrixProduct &layer) {
+  Loops depth = layer.depth();
+  return layer.startsAtZero() && layer.count(depth) >= minDepth &&
+         layer.count(layer.columns()) >= minColumns &&
+         layer.left.map().getResults().back() ==
+             getAffineDimExpr(depth.back(), layer.op.getContext()) &&
+         layer.count(depth.back()) % channelMultiple == 0;
+}
+
+bool hasManyScores(const MatrixProduct &layer) {
+  constexpr int64_t manyScores = 1 << 14;
+  return layer.count(layer.columns()) >= manyScores;
+}
 
 bool computes(const DotInstruction &dot, const MatrixProduct &layer) {
   return numberOf(layer.left) == dot.left && takesWeight(dot, layer);

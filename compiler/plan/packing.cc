@@ -4,6 +4,7 @@
 #include "compiler/plan/planner.h"
 #include "compiler/plan/tile_shape.h"
 #include "compiler/plan/winograd.h"
+#include "compiler/quantized/view.h"
 #include "compiler/support/invariant.h"
 #include "compiler/support/loop_sizes.h"
 #include "compiler/weights/scan.h"
@@ -29,6 +30,8 @@ public:
 
   // Nothing if the factor is no weight, or gains nothing.
   std::optional<Packing> choose() const {
+    if (plan.blocks)
+      return isWeight(weight.tensor()) ? std::optional(packBlocks(findColumns())) : std::nullopt;
     if (!isStoredConstant(weight.tensor()) || !weight.map().isProjectedPermutation() ||
         !llvm::all_of(llvm::seq<unsigned>(parallel, sizes.size()),
                       [&](unsigned loop) { return weight.uses(loop); }))
@@ -107,6 +110,20 @@ private:
     return packing;
   }
 
+  // A tile has two sets of accumulators, for the block and for the total. Where the registers
+  // hold only the first, the second waits in memory, which costs little since it is seldom used.
+  Packing packBlocks(const Loops &columns) const {
+    constexpr int mostRows = 6, temporaries = 2;
+    int vectors = count(columns) > machine.lanes ? 2 : 1;
+    return {.operand = weight.operand->getOperandNumber(),
+            .columns = columns,
+            .tileRows = std::min(mostRows, maxTileRows(machine, vectors, temporaries)),
+            .format = {.encoding = Encoding::Blocks,
+                       .element = IntegerType::get(product.op.getContext(), 32),
+                       .panel = int64_t{vectors} * machine.lanes,
+                       .blocks = plan.blocks}};
+  }
+
   int64_t countWinogradTiles(const MatrixProduct &layer) const {
     return expect(matchWinograd(layer, machine), "a product planned for Winograd suits it")
         .tiles(plan.winogradTile);
@@ -133,6 +150,8 @@ private:
 Plan confirmMethod(const Product &product, const Machine &machine) {
   std::optional<Plan> plan = Plan::of(product.op);
   std::optional<MatrixProduct> layer = product.withWeight(isStoredConstant);
+  if (plan && plan->blocks)
+    return *plan;
   if (!plan || !layer)
     return {};
   if (const DotInstruction *dot = plan->findDot(machine); dot && !computes(*dot, *layer))
@@ -150,7 +169,7 @@ void choosePacking(const Product &product, const Machine &machine) {
     if (!plan.packing && product.op.getNumParallelLoops() > 0)
       plan.packing = PackingChooser(product, factor, plan, machine).choose();
   // A dot instruction needs columns to fill its lanes.
-  if (!plan.packing || plan.packing->format.terms == 1)
+  if (!plan.blocks && (!plan.packing || plan.packing->format.terms == 1))
     plan.dot = "";
   plan.attach(product.op);
 }

@@ -32,7 +32,9 @@ std::optional<Plan> Plan::of(Operation *op) {
             .rows = {.least = stored.getRows(), .spread = stored.getSpread()},
             .winogradTile = stored.getWinogradTile(),
             .nonzeros = stored.getNonzeros(),
-            .breakEvenRows = stored.getBreakEvenRows()};
+            .breakEvenRows = stored.getBreakEvenRows(),
+            .blocks = Blocks::of(stored.getBlocks()),
+            .activationTerms = stored.getActivationTerms()};
   if (PackingAttr packing = stored.getPacking())
     plan.packing = {.operand = static_cast<unsigned>(packing.getOperand()),
                     .columns = toLoops(packing.getColumns()),
@@ -50,7 +52,8 @@ void Plan::attach(Operation *op) const {
   StringAttr name = dot.empty() ? nullptr : StringAttr::get(context, dot);
   op->setAttr(planAttrName,
               PlanAttr::get(context, algorithm, numbers, name, rows.least, rows.spread,
-                            winogradTile, nonzeros, breakEvenRows, packed));
+                            winogradTile, nonzeros, breakEvenRows,
+                            blocks ? blocks->toAttr() : nullptr, activationTerms, packed));
 }
 
 bool Plan::isWinograd(Operation *op) {
@@ -73,7 +76,9 @@ std::string Plan::describe() const {
     text += llvm::formatv(" {0}x{0}", winogradTile);
   if (breakEvenRows)
     text += llvm::formatv(" from {0} rows", breakEvenRows);
-  if (numbers != Numbers::AsWritten)
+  if (blocks)
+    text += llvm::formatv(", {0} bits in blocks of {1}", blocks->bits, blocks->terms);
+  else if (numbers != Numbers::AsWritten)
     text += llvm::formatv(", {0}", stringifyEnum(numbers));
   if (!dot.empty())
     text += llvm::formatv(", with {0}", dot);
@@ -82,6 +87,8 @@ std::string Plan::describe() const {
   const Format &format = packing->format;
   if (packing->tileRows)
     text += llvm::formatv(", tile {0}x{1}", packing->tileRows, format.panel);
+  if (blocks)
+    return text;
   return text +
          llvm::formatv(", weight in {0} ({1})", format.element, stringifyEnum(format.encoding))
              .str();

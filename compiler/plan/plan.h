@@ -58,6 +58,8 @@ struct Plan {
   // | Bf16        | so is the activation, and the dot instruction multiplies them         |
   // | Int8Weights | the weight is quantised, and multiplied in f32                        |
   // | Int8        | so is the activation, and the dot instruction multiplies them         |
+  //
+  // It leaves Blocks alone, since both factors then get their numbers as they are packed.
   Numbers numbers = Numbers::AsWritten;
   // The name of a DotInstruction, or empty.
   llvm::StringRef dot;
@@ -67,6 +69,10 @@ struct Plan {
   // For Pruned: the weight's, and the rows below which a call runs the direct product instead.
   int64_t nonzeros = 0;
   int64_t breakEvenRows = 0;
+  // For Blocks: the weight's numbers, and the terms that share a scale in the activation. That is
+  // rounded to signed bytes if there is a dot instruction, and is f32 otherwise.
+  std::optional<Blocks> blocks;
+  int64_t activationTerms = 0;
   std::optional<Packing> packing;
 };
 

@@ -1,5 +1,6 @@
 #include "compiler/product/product.h"
 
+#include "compiler/dialect/dialect.h"
 #include "compiler/support/loop_sizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -217,7 +218,8 @@ Loops orderReductionLoops(linalg::GenericOp op) {
   for (bool isConstant : {false, true})
     for (OpOperand *input : op.getDpsInputOperands())
       if (op.payloadUsesValueFromOperand(input) &&
-          matchPattern(input->get(), m_Constant()) == isConstant)
+          (matchPattern(input->get(), m_Constant()) || input->get().getDefiningOp<QuantizedOp>()) ==
+              isConstant)
         inputs.push_back(input);
   if (inputs.empty())
     return loops;

@@ -11,7 +11,7 @@ namespace mlc {
 
 static bool getsOtherNumbers(Operation *op) {
   std::optional<Plan> plan = Plan::of(op);
-  return plan && plan->numbers != Numbers::AsWritten;
+  return plan && plan->numbers != Numbers::AsWritten && !plan->blocks;
 }
 
 void addQuantizePasses(OpPassManager &pm, const Machine &machine) {

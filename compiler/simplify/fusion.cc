@@ -1,5 +1,6 @@
 #include "compiler/simplify/fusion.h"
 
+#include "compiler/dialect/dialect.h"
 #include "compiler/simplify/reshapes.h"
 #include "compiler/simplify/steps.h"
 
@@ -192,7 +193,8 @@ bool isConstant(Value value) { return stripReshapes(value).getDefiningOp<arith::
 DenseSet<Value> findConstantTensors(func::FuncOp function) {
   DenseSet<Value> constants;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isa<arith::ArithDialect, linalg::LinalgDialect, tensor::TensorDialect>(op->getDialect()))
+    if (!isa<arith::ArithDialect, linalg::LinalgDialect, tensor::TensorDialect>(op->getDialect()) &&
+        !isa<QuantizedOp>(op))
       return WalkResult::advance();
     bool isConstant =
         llvm::all_of(op->getOperands(), [&](Value v) { return constants.contains(v); });

@@ -19,13 +19,15 @@ static void addRewrite(OpPassManager &pm, StringRef name, void (*step)(func::Fun
 
 static void mergeEqualOps(OpPassManager &pm) { pm.addNestedPass<func::FuncOp>(createCSEPass()); }
 
-void addSimplifyPasses(OpPassManager &pm, bool strictMath, PlainCompiler compileConstants) {
+void addSimplifyPasses(OpPassManager &pm, const CompileOptions &options,
+                       PlainCompiler compileConstants) {
   auto add = [&](StringRef name, void (*step)(func::FuncOp)) { addRewrite(pm, name, step); };
 
   // One kind of operation, with no reshapes or views between.
   add("resolve-sizes", resolveSizes);
   add("normalize-generics", normalizeGenerics);
   addCleanup(pm);
+  add("find-block-weights", findBlockWeights);
   add("fold-swapped-halves", foldSwappedHalves);
   add("refine-axes", refineAxes);
   add("normalize-generics", normalizeGenerics);
@@ -33,7 +35,7 @@ void addSimplifyPasses(OpPassManager &pm, bool strictMath, PlainCompiler compile
 
   // These read the graph as it was written, an operation at a time.
   add("simplify-scalars", simplifyScalars);
-  if (!strictMath)
+  if (!options.strictMath)
     add("narrow-variances", narrowVariances);
   add("use-integer-products", useIntegerProducts);
   add("normalize-generics", normalizeGenerics);
@@ -47,13 +49,17 @@ void addSimplifyPasses(OpPassManager &pm, bool strictMath, PlainCompiler compile
   add("reuse-maxima", reuseMaxima);
   add("hoist-invariants", hoistInvariants);
   add("reduce-divisions", reduceDivisions);
-  if (!strictMath)
+  if (!options.strictMath)
     add("sink-scales", sinkScales);
   add("fold-views", foldViews);
   add("choose-layouts", chooseLayouts);
   add("hoist-invariants", hoistInvariants);
   add("fuse", fuseVariables);
   add("join-gates", joinGates);
+  add("settle-quantized-weights", settleQuantizedWeights);
+  // The narrow precisions start from f32.
+  if (options.precision == Precision::F32)
+    add("widen-weights-late", widenWeightsLate);
 
   // Constants are folded once, when they are fewest. That makes new splats, and plain weights.
   addStep(pm, "fold-constants",

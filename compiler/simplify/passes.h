@@ -3,13 +3,15 @@
 #define MLC_COMPILER_SIMPLIFY_PASSES_H
 
 #include "compiler/fold/fold_constants.h"
+#include "compiler/options.h"
 
 #include "mlir/Pass/PassManager.h"
 
 namespace mlc {
 
 // The `simplify` stage.
-void addSimplifyPasses(mlir::OpPassManager &pm, bool strictMath, PlainCompiler compileConstants);
+void addSimplifyPasses(mlir::OpPassManager &pm, const CompileOptions &options,
+                       PlainCompiler compileConstants);
 
 // Its last steps, which restore the normal form after elementwise operations have been added.
 void addFinalFusion(mlir::OpPassManager &pm);

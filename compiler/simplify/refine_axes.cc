@@ -2,6 +2,7 @@
 // operations tie together are merged into classes. Then each reshape splits the classes on its two
 // sides into common factors. Last, every operation is rewritten on the factors, between reshapes
 // from and to its old shapes, and those of neighbouring operations cancel.
+#include "compiler/dialect/dialect.h"
 #include "compiler/simplify/axes.h"
 #include "compiler/simplify/boxes.h"
 #include "compiler/simplify/fusion.h"
@@ -58,7 +59,7 @@ public:
 private:
   // A tensor that can take any shape for free ties nothing together.
   static bool isShapeless(Value tensor) {
-    return isa_and_present<tensor::EmptyOp, linalg::FillOp, arith::ConstantOp>(
+    return isa_and_present<tensor::EmptyOp, linalg::FillOp, arith::ConstantOp, QuantizedOp>(
         stripReshapes(tensor).getDefiningOp());
   }
 

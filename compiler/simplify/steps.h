@@ -17,6 +17,16 @@ void pruneAllInputs(mlir::func::FuncOp function);
 // it. Turns tensor.reshape into collapse_shape and expand_shape.
 void resolveSizes(mlir::func::FuncOp function);
 
+// Makes an mlc.quantized of each constant that is computed from codes with a scale for each block,
+// before its reshapes can split the axes of other operations.
+void findBlockWeights(mlir::func::FuncOp function);
+// Does the same for other codes of less than a byte, and takes views into all of them. Then leaves
+// them only to lookups, and to the products that can read them as they are.
+void settleQuantizedWeights(mlir::func::FuncOp function);
+
+// Makes matrix products and lookups read a weight of 16 bits, in place of its extension to f32.
+void widenWeightsLate(mlir::func::FuncOp function);
+
 // Turns a concatenation of the two swapped halves of a tensor into an elementwise operation.
 void foldSwappedHalves(mlir::func::FuncOp function);
 

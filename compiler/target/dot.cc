@@ -92,4 +92,33 @@ Value emitDot(ImplicitLocOpBuilder &b, const Machine &machine, const DotInstruct
                          : portable.emitBf16(sums, left, right);
 }
 
+// Adds each two neighbouring lanes.
+static Value addNeighbours(ImplicitLocOpBuilder &b, Value vector) {
+  auto take = [&](int64_t first) -> Value {
+    int64_t count = cast<VectorType>(vector.getType()).getNumElements() / 2;
+    return vector::ShuffleOp::create(
+        b, vector, vector,
+        llvm::map_to_vector(llvm::seq(count), [&](int64_t lane) { return 2 * lane + first; }));
+  };
+  Value even = take(0);
+  return arith::AddIOp::create(b, even, take(1));
+}
+
+Value emitPairs(ImplicitLocOpBuilder &b, const Machine &machine, const DotInstruction &dot,
+                Value sums, Value left, Value right) {
+  if (!machine.emulatesDots)
+    return dot.emitPairs(b, sums, left, right);
+  VectorType words = cast<VectorType>(left.getType()).clone(b.getI16Type());
+  Value x = arith::ExtUIOp::create(b, words, left), y = arith::ExtSIOp::create(b, words, right);
+  return arith::AddIOp::create(b, sums, addNeighbours(b, arith::MulIOp::create(b, x, y)));
+}
+
+Value emitPairTotals(ImplicitLocOpBuilder &b, const Machine &machine, const DotInstruction &dot,
+                     Value pairs) {
+  if (!machine.emulatesDots)
+    return dot.emitPairTotals(b, pairs);
+  return addNeighbours(
+      b, arith::ExtSIOp::create(b, cast<VectorType>(pairs.getType()).clone(b.getI32Type()), pairs));
+}
+
 } // namespace mlc

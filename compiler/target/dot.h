@@ -12,8 +12,8 @@ namespace mlc {
 //
 //   sums[column] += left[column * terms + t] * right[column * terms + t], for each t < terms
 //
-// The right operand is a weight, which is packed so. The left one repeats the row's terms, which
-// fill 32 bits, in every lane. Integers are summed in i32, and bf16 in f32.
+// One operand is a weight, which is packed so: the right, unless it is in blocks. The other repeats
+// the row's terms, which fill 32 bits, in every lane. Integers are summed in i32, and bf16 in f32.
 struct DotInstruction {
   enum class Number : uint8_t { U8, I8, I16, BF16 };
   using Emitter = mlir::Value (*)(mlir::ImplicitLocOpBuilder &b, mlir::Value sums, mlir::Value left,
@@ -37,12 +37,22 @@ struct DotInstruction {
   // Subnormal operands and sums count as zero.
   bool flushesSubnormals = false;
   Emitter emit;
+  // If it saturates pairs, its two halves: `sums` of 16 bits gain each pair of products, and two
+  // neighbours of those become one of 32 bits. Small products can take the first several times.
+  Emitter emitPairs = nullptr;
+  mlir::Value (*emitPairTotals)(mlir::ImplicitLocOpBuilder &b, mlir::Value pairs) = nullptr;
 };
 
 // The instruction, or the same arithmetic in portable operations if `machine` emulates it.
 mlir::Value emitDot(mlir::ImplicitLocOpBuilder &b, const Machine &machine,
                     const DotInstruction &dot, mlir::Value sums, mlir::Value left,
                     mlir::Value right);
+// The same for its halves. No sum may overflow.
+mlir::Value emitPairs(mlir::ImplicitLocOpBuilder &b, const Machine &machine,
+                      const DotInstruction &dot, mlir::Value sums, mlir::Value left,
+                      mlir::Value right);
+mlir::Value emitPairTotals(mlir::ImplicitLocOpBuilder &b, const Machine &machine,
+                           const DotInstruction &dot, mlir::Value pairs);
 
 } // namespace mlc
 

@@ -35,9 +35,10 @@ VectorType wordsOf(Value sums) {
                          IntegerType::get(sums.getContext(), 16));
 }
 
-Value addWordProducts(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
-  Intrinsics names{"sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"};
-  return arith::AddIOp::create(b, sums, call(b, names, sums.getType(), {left, right}));
+Value multiplyWords(ImplicitLocOpBuilder &b, Value left, Value right) {
+  auto sums =
+      VectorType::get(cast<VectorType>(left.getType()).getNumElements() / 2, b.getI32Type());
+  return call(b, {"sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"}, sums, {left, right});
 }
 
 Value emitVpdpbusd(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
@@ -49,16 +50,28 @@ Value emitVdpbf16ps(ImplicitLocOpBuilder &b, Value sums, Value left, Value right
   return call(b, {.zmm = "avx512bf16.dpbf16ps.512"}, sums.getType(), {sums, left, right});
 }
 
-// Pairs of bytes become words, which a product with ones sums in pairs again.
+Value multiplyBytes(ImplicitLocOpBuilder &b, Type words, Value left, Value right) {
+  return call(b, {.ymm = "avx2.pmadd.ub.sw", .zmm = "avx512.pmaddubs.w.512"}, words, {left, right});
+}
+
+Value addBytePairs(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
+  return b.createOrFold<arith::AddIOp>(multiplyBytes(b, sums.getType(), left, right), sums);
+}
+
+// A product with ones sums words in pairs.
+Value addUpWords(ImplicitLocOpBuilder &b, Value words) {
+  auto ones = DenseElementsAttr::get(cast<VectorType>(words.getType()), int16_t{1});
+  return multiplyWords(b, words, arith::ConstantOp::create(b, ones));
+}
+
 Value emitPmaddubsw(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
-  Value pairs = call(b, {.ymm = "avx2.pmadd.ub.sw", .zmm = "avx512.pmaddubs.w.512"}, wordsOf(sums),
-                     {left, right});
-  Value ones = arith::ConstantOp::create(b, DenseElementsAttr::get(wordsOf(sums), int16_t{1}));
-  return addWordProducts(b, sums, pairs, ones);
+  return arith::AddIOp::create(b, sums,
+                               addUpWords(b, multiplyBytes(b, wordsOf(sums), left, right)));
 }
 
 Value emitPmaddwd(ImplicitLocOpBuilder &b, Value sums, Value left, Value right) {
-  return addWordProducts(b, sums, left, arith::ExtSIOp::create(b, wordsOf(sums), right));
+  return arith::AddIOp::create(
+      b, sums, multiplyWords(b, left, arith::ExtSIOp::create(b, wordsOf(sums), right)));
 }
 
 struct DotRow {
@@ -90,7 +103,9 @@ constexpr auto dotTable = std::to_array<DotRow>({
       .cost = 3,
       .temporaries = 2,
       .saturatesPairs = true,
-      .emit = emitPmaddubsw}},
+      .emit = emitPmaddubsw,
+      .emitPairs = addBytePairs,
+      .emitPairTotals = addUpWords}},
     {[](const Cpu &, int) { return true; },
      {.name = "pmaddwd", .left = I16, .right = I8, .terms = 2, .cost = 2, .emit = emitPmaddwd}},
 });

@@ -10,9 +10,10 @@ const Codec &getPanelsCodec();
 const Codec &getBf16PairsCodec();
 const Codec &getWinogradCodec();
 const Codec &getPrunedCodec();
+const Codec &getBlocksCodec();
 
-// The element of `table` (see Codec::lookUp) for a column that has the place `place` in its panel.
-// `place` is an expression of the column, which is dimension 0.
+// The element of `table` (see Codec::getTableType) for a column that has the place `place` in its
+// panel. `place` is an expression of the column, which is dimension 0.
 mlir::Value extractFromPanels(mlir::ImplicitLocOpBuilder &b, const Format &format,
                               mlir::Value table, mlir::Value column, mlir::Value term,
                               mlir::AffineExpr place);

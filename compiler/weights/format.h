@@ -4,15 +4,39 @@
 
 #include "compiler/dialect/dialect.h"
 #include "compiler/emit/builder.h"
+#include "compiler/weights/block_layout.h"
 #include "compiler/weights/weight.h"
 
 namespace mlc {
+
+// The numbers of a weight that is `(code - zero) * scale`, with a zero and a scale for each block
+// of a column's terms.
+struct Blocks {
+  static std::optional<Blocks> of(BlocksAttr attribute);
+  BlocksAttr toAttr() const;
+
+  BlockLayout layOut(int64_t panel) const;
+
+  // Of a code: 4 or 8.
+  int64_t bits = 8;
+  int64_t terms = 0;
+  // A floating-point type.
+  mlir::Type scale;
+  // ui8, f32, or null if all blocks have `fixedZero`.
+  mlir::Type zero;
+  int64_t fixedZero = 0;
+  // The model's code that is stored as 0.
+  int64_t leastCode = 0;
+};
 
 // The columns are cut into panels, which follow each other in memory, so that a kernel reads a
 // weight from one end to the other. Each encoding's file has its layout.
 struct Format {
   static Format of(FormatAttr attribute);
   FormatAttr toAttr() const;
+
+  // Of a format in blocks.
+  BlockLayout getBlockLayout() const;
 
   Encoding encoding = Encoding::Panels;
   // What a stored number is.
@@ -27,6 +51,8 @@ struct Format {
   int64_t winogradTile = 0;
   // For a pruned weight: the activation's rows in a tile, and the terms in a block of the depth.
   int64_t prunedRows = 0, prunedDepth = 0;
+  // For blocks, whose `element` is a word of codes.
+  std::optional<Blocks> blocks;
 };
 
 // What can be done with the weights of one encoding.
@@ -45,8 +71,10 @@ public:
   virtual mlir::Value load(KernelBuilder &b, const Format &format, Address address,
                            const Index &vector, mlir::Type as) const;
 
-  // Emits the read of one element of a weight that has no batch, as a number of the type `as`.
-  // `table` is the packed weight as a tensor of [panels][depth / terms][panel][terms].
+  // A packed weight that has no batch, as the tensor that `lookUp` reads.
+  virtual mlir::RankedTensorType getTableType(const Format &format, int64_t columns,
+                                              int64_t depth) const;
+  // Emits the read of one element, as a number of the type `as`.
   virtual mlir::Value lookUp(mlir::ImplicitLocOpBuilder &b, const Format &format, mlir::Value table,
                              mlir::Value column, mlir::Value term, mlir::Type as) const;
 };

@@ -9,7 +9,7 @@
 
 namespace mlc {
 
-// A factor that is a stored constant, with the loops that it does not use left out.
+// A factor that is a stored or a quantised constant, with the loops that it does not use left out.
 Weight viewWeight(const Factor &factor, llvm::ArrayRef<unsigned> batch,
                   llvm::ArrayRef<unsigned> depth, llvm::ArrayRef<unsigned> columns);
 
@@ -19,7 +19,7 @@ public:
   mlir::Value pack(const Factor &factor, const Weight &weight, const Format &format);
 
 private:
-  using Key = std::tuple<mlir::Operation *, const char *, const void *, Weight::Axes, Weight::Axes,
+  using Key = std::tuple<mlir::Operation *, const void *, const void *, Weight::Axes, Weight::Axes,
                          Weight::Axes>;
   std::map<Key, mlir::Value> packed;
 };

@@ -37,16 +37,20 @@ int64_t countPanelElements(const Weight &weight, int64_t panel) {
          llvm::divideCeilSigned(countPoints(weight.columns), panel) * panel;
 }
 
-// In waves, so that a large weight is never resident beside all of its packed twin.
+void shareOutInWaves(int64_t tasks, int64_t sourceBytes, const std::function<void()> &release,
+                     llvm::function_ref<void(size_t)> run) {
+  int64_t waves = std::min(llvm::divideCeilSigned(sourceBytes, waveBytes), tasks);
+  for (int64_t wave = 0; wave < waves; ++wave) {
+    shareOut(tasks * wave / waves, tasks * (wave + 1) / waves, run);
+    release();
+  }
+}
+
 static void forEachTask(const WeightView &weight, int64_t tasks,
                         llvm::function_ref<void(size_t)> run) {
   int64_t bytes = std::ssize(weight.batch) * std::ssize(weight.depth) * std::ssize(weight.columns) *
                   weight.elementBytes;
-  int64_t waves = std::min(llvm::divideCeilSigned(bytes, waveBytes), tasks);
-  for (int64_t wave = 0; wave < waves; ++wave) {
-    shareOut(tasks * wave / waves, tasks * (wave + 1) / waves, run);
-    weight.release();
-  }
+  shareOutInWaves(tasks, bytes, weight.release, run);
 }
 
 // Works in blocks that use whole cache lines of the source, whichever way it is laid out.

@@ -4,6 +4,8 @@
 
 #include "compiler/weights/weight.h"
 
+#include "llvm/ADT/STLFunctionalExtras.h"
+
 namespace mlc {
 
 // The element at (batch, depth, column) lies at the sum of the three offsets, which count elements.
@@ -15,6 +17,11 @@ struct WeightView {
   std::vector<int64_t> batch, depth, columns;
   std::function<void()> release;
 };
+
+// Runs tasks on all threads, and lets go of their source now and then, so that a large weight is
+// never resident beside all of its packed twin.
+void shareOutInWaves(int64_t tasks, int64_t sourceBytes, const std::function<void()> &release,
+                     llvm::function_ref<void(size_t)> run);
 
 // With the last panel filled up.
 int64_t countPanelElements(const Weight &weight, int64_t panel);

@@ -20,6 +20,37 @@ bool hasSmallPairs(llvm::ArrayRef<char> bytes, int64_t distance) {
                         : findLargest(distance)) <= 128;
 }
 
+std::pair<int, int> findCodeRange(const BitTable &codes, int enough) {
+  int least = INT32_MAX, greatest = INT32_MIN;
+  for (int64_t column : codes.columns) {
+    for (int64_t term : codes.depth) {
+      int code = codes.readInteger(column + term);
+      least = std::min(least, code);
+      greatest = std::max(greatest, code);
+    }
+    if (greatest - least > enough)
+      break;
+  }
+  return {least, greatest};
+}
+
+BlockParameters scanParameters(const BitTable &table, int64_t blockTerms) {
+  BlockParameters found{INFINITY, -INFINITY};
+  // Only what is small can be a code's zero, and adding 1.5 * 2^23 rounds that.
+  auto isInteger = [](float x) { return std::abs(x) < 0x1p22F && x + 0x1.8p23F - 0x1.8p23F == x; };
+  for (int64_t column = 0; column < std::ssize(table.columns); ++column) {
+    for (int64_t term = 0; term < std::ssize(table.depth); term += blockTerms) {
+      float value = table.read(column, term);
+      found.least = std::min(found.least, value);
+      found.greatest = std::max(found.greatest, value);
+      found.fitBf16 &= (std::bit_cast<uint32_t>(value) & 0xffff) == 0;
+      found.areSixteenths &= isInteger(16 * value);
+      found.areIntegers &= isInteger(value);
+    }
+  }
+  return found;
+}
+
 bool fitsBf16(llvm::ArrayRef<char> bytes, const std::function<void()> &release) {
   // Most weights fail in the first block.
   constexpr int64_t blockBytes = 4096;

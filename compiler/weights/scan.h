@@ -10,6 +10,18 @@ namespace mlc {
 // `distance` that are in turn the first and the second of their pairs.
 bool hasSmallPairs(llvm::ArrayRef<char> bytes, int64_t distance);
 
+// The least and the greatest code. It may stop early once they are more than `enough` apart.
+std::pair<int, int> findCodeRange(const BitTable &codes, int enough);
+
+// What a table holds at the first term of each block.
+struct BlockParameters {
+  float least, greatest;
+  bool fitBf16 = true;
+  // Whether each is a whole number of sixteenths, or of ones.
+  bool areSixteenths = true, areIntegers = true;
+};
+BlockParameters scanParameters(const BitTable &table, int64_t blockTerms);
+
 // Whether the lower half of every f32 is zero. `release` is as in Weight.
 bool fitsBf16(llvm::ArrayRef<char> bytes, const std::function<void()> &release);
 

@@ -1,9 +1,10 @@
 #ifndef MLC_COMPILER_WEIGHTS_WEIGHT_H
 #define MLC_COMPILER_WEIGHTS_WEIGHT_H
 
-#include "llvm/ADT/ArrayRef.h"
+#include "compiler/quantized/matrix.h"
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 namespace mlc {
@@ -21,6 +22,11 @@ struct Weight {
   llvm::ArrayRef<char> bytes;
   int64_t elementBytes;
   Axes batch, depth, columns;
+  // What an element is, if it is floating-point.
+  NumberKind kind = NumberKind::F32;
+  // For a weight that the model has quantised. `bytes` are then its codes, and the axes have only
+  // their sizes.
+  std::shared_ptr<const QuantizedMatrix> quantized;
   // How many elements are not zero. Only a pruned weight's are counted.
   int64_t nonzeros = 0;
   // Called now and then, to let go of the pages that have been read.

@@ -67,7 +67,8 @@ public:
   SmallVector<Value> inputs;
 
 private:
-  // What holds one value throughout is cloned, unless a body looks elements up in it.
+  // What holds one value throughout is cloned, unless a body looks elements up in it. So is what
+  // stands for a packed activation.
   void capture(Value value, bool needsMemory) {
     Operation *source = value.getDefiningOp();
     Attribute constant;
@@ -81,7 +82,7 @@ private:
       if (!inMemory.contains(value))
         inMemory[value] = addArgument(value);
     } else if (!mapping.contains(value)) {
-      if (isUniform)
+      if (isUniform || isa_and_present<UnpackOp>(source))
         clone(source);
       else
         mapping.map(value, addArgument(value));

@@ -13,15 +13,13 @@ public:
   explicit Outliner(mlir::ModuleOp module) : kernels(module) {}
 
   WeightPacker packer;
+  KernelTable kernels;
 
   // Leaves a chain of tiny operations alone.
   void outline(const Chain &chain);
 
   // The same for a linalg.copy or linalg.fill on buffers.
   void outlineBufferWrite(mlir::linalg::LinalgOp op);
-
-private:
-  KernelTable kernels;
 };
 
 } // namespace mlc

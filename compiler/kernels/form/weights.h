@@ -12,8 +12,9 @@ mlir::Value packWeight(mlir::linalg::GenericOp product, const Packing &packing,
                        WeightPacker &packer);
 
 // A weight may also be a table that rows are looked up in, as a tied embedding is. Makes the
-// lookups read the packed weight, if the plain one then need not be kept.
-void lookUpInPackedWeight(mlir::linalg::GenericOp product, WeightPacker &packer);
+// lookups read the packed weight, if the plain one then need not be kept. Other lookups of
+// quantised numbers then read the model's own bits.
+void lookUpInPackedWeights(mlir::Block &block, llvm::ArrayRef<Link> links, WeightPacker &packer);
 
 } // namespace mlc
 

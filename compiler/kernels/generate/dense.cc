@@ -46,8 +46,17 @@ Index countBytes(Kernel &kernel, func::FuncOp function) {
     if (isa<RankedTensorType>(argument.getType()) &&
         !llvm::all_of(argument.getUsers(), llvm::IsaPred<tensor::ExtractOp>))
       count(argument, getElementTypeOrSelf(argument));
-  for (UnpackOp weight : function.getOps<UnpackOp>())
-    count(weight, cast<FormatAttr>(weight.getPacked().getType().getFormat()).getElement());
+  for (UnpackOp factor : function.getOps<UnpackOp>()) {
+    auto packed = dyn_cast<PackedType>(factor.getPacked().getType());
+    if (!packed)
+      continue;
+    Format format = Format::of(cast<FormatAttr>(packed.getFormat()));
+    if (format.blocks)
+      bytes = bytes + factor.getType().getNumElements() * format.getBlockLayout().recordBytes() /
+                          (format.blocks->terms * format.panel);
+    else
+      count(factor, format.element);
+  }
   for (Value result : kernel.links.back().last()->getResults())
     count(result, getElementTypeOrSelf(result));
   return bytes;

@@ -147,7 +147,7 @@ Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
   Access access{view.base, view.element, SmallVector<Index>(nest.sizes.size())};
   Index offset;
   for (auto [axis, expression] : llvm::enumerate(map.getResults())) {
-    LinearForm form = LinearForm::of(expression, map.getNumDims());
+    LinearForm form = LinearForm::of(expression, nest.sizes.size());
     Index first = form.constant;
     for (auto [loop, factor] : llvm::enumerate(form.factors)) {
       first = first + nest.origins[loop] * factor;
@@ -169,10 +169,13 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   auto unpack = operand->get().getDefiningOp<UnpackOp>();
   SmallVector<int64_t> sizes = getStaticLoopSizes(reduction);
   Type element = unpack.getType().getElementType();
-  Access access{{}, format.element, SmallVector<Index>(sizes.size())};
+  Access access{{}, format.element, SmallVector<Index>(nest.sizes.size())};
 
-  int64_t stride = format.panel * getElementBytes(access.element), columns = 1;
-  for (unsigned loop = sizes.size(); loop-- > nest.parallelLoops; stride *= sizes[loop])
+  int64_t stride = format.blocks ? format.getBlockLayout().recordBytes()
+                                 : format.panel * getElementBytes(access.element);
+  int64_t columns = 1;
+  for (unsigned loop = nest.sizes.size(); loop-- > nest.parallelLoops;
+       stride *= nest.sizes[loop].constant())
     access.strides[loop] = stride;
   int64_t panelBytes = stride;
   for (unsigned loop : packing.columns)
@@ -203,14 +206,38 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
                  .loadedAs = element,
                  .tileRows = packing.tileRows,
                  .dot = plan.findDot(b.machine),
-                 .mayHaveOneRow = plan.rows.mayBeOne()};
+                 .mayHaveOneRow = plan.rows.mayBeOne(),
+                 .activation =
+                     plan.blocks ? std::optional(ActivationBlocks::of(plan)) : std::nullopt};
   return source;
 }
 
+// `map` reads the tensor that the packed activation stands for.
+Source Kernel::makeBlockSource(Nest &nest, Value bytes, AffineMap map,
+                               const ActivationBlocks &layout) {
+  auto rows = llvm::filter_to_vector(map.getResults(), [&](AffineExpr loop) {
+    return cast<AffineDimExpr>(loop).getPosition() < nest.parallelLoops;
+  });
+  rows.push_back(b.getAffineDimExpr(nest.parallelLoops) *
+                 (layout.recordsPerBlock() * layout.recordBytes()));
+  return makeSource(nest, bytes, AffineMap::get(nest.sizes.size(), 0, rows, b.getContext()));
+}
+
 Nest Kernel::makeNest(const Link &link, const Box &box) {
-  Nest nest = makeLoops(loopsOf(link, box), box.size(), captures);
+  std::optional<Plan> plan = Plan::of(link.reduction);
+  Box loops = loopsOf(link, box);
+  if (plan && plan->blocks) {
+    Index depth = 1;
+    while (loops.size() > box.size())
+      depth = depth * loops.pop_back_val().size;
+    loops.push_back({0, ceilDiv(depth, plan->blocks->terms)});
+  }
+  Nest nest = makeLoops(loops, box.size(), captures);
   nest.turn = turn;
   auto sourceOf = [&](linalg::GenericOp op, OpOperand &operand) {
+    if (auto unpack = operand.get().getDefiningOp<UnpackOp>(); unpack && plan)
+      return makeBlockSource(nest, unpack.getPacked(), op.getMatchingIndexingMap(&operand),
+                             ActivationBlocks::of(*plan));
     return op.payloadUsesValueFromOperand(&operand)
                ? makeSource(nest, operand.get(), op.getMatchingIndexingMap(&operand))
                : Source();
@@ -218,7 +245,6 @@ Nest Kernel::makeNest(const Link &link, const Box &box) {
   linalg::GenericOp reduction = link.reduction, elementwise = link.elementwise;
   if (reduction) {
     nest.reduction = reduction.getBody();
-    std::optional<Plan> plan = Plan::of(reduction);
     for (OpOperand *input : reduction.getDpsInputOperands())
       nest.reductionInputs.push_back(plan && plan->packing &&
                                              plan->packing->operand == input->getOperandNumber()

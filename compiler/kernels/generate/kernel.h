@@ -60,6 +60,8 @@ private:
   Source makeSource(Nest &nest, mlir::Value value, mlir::AffineMap map);
   Source makePackedSource(Nest &nest, mlir::linalg::GenericOp reduction, const Plan &plan,
                           const Packing &packing);
+  Source makeBlockSource(Nest &nest, mlir::Value bytes, mlir::AffineMap map,
+                         const ActivationBlocks &layout);
 
   // Dimensions that a loop spans together take one value, so that their strides compare equal.
   llvm::EquivalenceClasses<Dimension> equalDimensions;

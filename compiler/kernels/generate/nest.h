@@ -3,7 +3,7 @@
 #define MLC_COMPILER_KERNELS_GENERATE_NEST_H
 
 #include "compiler/emit/body.h"
-#include "compiler/weights/format.h"
+#include "compiler/kernels/activation_blocks.h"
 
 namespace mlc {
 
@@ -42,6 +42,8 @@ struct Panels {
   // If there is one, it runs in place of the body.
   const DotInstruction *dot = nullptr;
   bool mayHaveOneRow = false;
+  // If the weight is in blocks. The nest's one reduction loop then counts those.
+  std::optional<ActivationBlocks> activation;
 };
 
 struct Nest {
@@ -51,6 +53,7 @@ struct Nest {
   }
 
   bool isPacked(unsigned access) const { return panels && panels->access == access; }
+  bool hasBlocks() const { return panels && panels->activation; }
   // The terms of a sum that one instruction adds.
   int64_t termsAtOnce() const { return panels ? panels->format.terms : 1; }
   Index size(const Axis &axis) const;

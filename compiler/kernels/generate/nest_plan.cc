@@ -64,6 +64,10 @@ private:
   int64_t elementBytes(unsigned access) const {
     return getElementBytes(nest.accesses[access].element);
   }
+  int64_t bytesAlongDepth(unsigned access) const {
+    return depthSize * (nest.hasBlocks() ? nest.accesses[access].strides.back().constant()
+                                         : elementBytes(access));
+  }
   bool isContiguous(unsigned access, unsigned loop) const {
     return stride(access, loop).is(elementBytes(access));
   }
@@ -243,7 +247,9 @@ private:
   void planProduct(Sides sides) {
     plan.kind = NestPlan::Product;
     auto [left, right] = sides;
-    int64_t columnBytes = depthSize * elementBytes(right);
+    int64_t columnBytes = nest.panels && nest.hasBlocks()
+                              ? bytesAlongDepth(right) / nest.panels->format.panel
+                              : bytesAlongDepth(right);
     bool rightStaysCached = columnBytes * estimate(plan.columns) <= machine.l2 / 2;
 
     // A row of a tile may sit anywhere, at the price of a division to find it.
@@ -260,7 +266,7 @@ private:
     chooseProductTile();
 
     // The rows of a block get what the right factor leaves of the cache.
-    int64_t rowBytes = depthSize * elementBytes(left);
+    int64_t rowBytes = bytesAlongDepth(left);
     plan.blockRows = rightStaysCached
                          ? std::max<int64_t>(machine.l2 / 8 / rowBytes, leastBlockRows)
                          : std::max<int64_t>(machine.l2 / 2 / rowBytes, leastStreamingBlockRows);
@@ -302,7 +308,8 @@ private:
         plan.depth.emplace_back();
       plan.depth.back().push_back(loop);
     }
-    if (plan.depth.empty() || plan.kind == NestPlan::Fold || isLong(nest.reduction))
+    if (plan.depth.empty() || plan.kind == NestPlan::Fold || isLong(nest.reduction) ||
+        nest.hasBlocks())
       return;
     Index terms = nest.size(plan.depth.back()) / nest.termsAtOnce();
     // A filter's row, or a picture's channels, are unrolled whole.
@@ -333,7 +340,7 @@ private:
 
   // The blocks depend on the sum's sizes alone, so that its bits do not depend on the rows.
   void planSumBlocks() {
-    if (nest.sums.empty())
+    if (nest.sums.empty() || nest.hasBlocks())
       return;
     SmallVector<Index> lengths =
         llvm::map_to_vector(plan.depth, [&](const Axis &axis) { return nest.size(axis); });

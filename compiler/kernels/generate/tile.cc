@@ -1,6 +1,7 @@
 #include "compiler/kernels/generate/tile.h"
 
 #include "compiler/constants/constants.h"
+#include "compiler/kernels/generate/block_kernel.h"
 #include "compiler/kernels/generate/micro_kernel.h"
 #include "compiler/support/invariant.h"
 
@@ -38,14 +39,16 @@ private:
     for (const Cell &cell : cells)
       for (const Source &source : nest.initials)
         initial.push_back(b.splat(points.read(source, cell), plan.lanes));
+    if (plan.streams > 1)
+      prefetchEpilogue(cells);
+    if (nest.hasBlocks())
+      return finishReduction(cells, sumBlocks(points, cells, initial));
     if (plan.depthBlocks > 1)
       initial = b.choose(
           b.less(tile.depthBlock, 1), ValueRange(initial), [&] { return initial; },
           [&] { return reload(b, tile.partials, initial.front().getType(), cells.size()); });
 
     MicroKernel kernel(points, initial);
-    if (plan.streams > 1)
-      prefetchEpilogue(cells);
     kernel.sumDepth(cells);
     b.when(
         b.less(tile.depthBlock, plan.depthBlocks - 1),

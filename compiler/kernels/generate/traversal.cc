@@ -169,7 +169,7 @@ private:
     if (!nest.panels || plan.rows.empty() || plan.depth.empty())
       return;
     const Panels &panels = *nest.panels;
-    int64_t termBytes = panels.format.panel * getElementBytes(nest.accesses[panels.access].element);
+    int64_t termBytes = nest.accesses[panels.access].strides.back().constant();
     int64_t iterationBytes = termBytes * nest.termsAtOnce() * plan.unroll, partBytes = termBytes;
     for (const Axis &axis : plan.depth)
       partBytes *= nest.size(axis).constant();

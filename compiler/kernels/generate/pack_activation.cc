@@ -1,0 +1,147 @@
+#include "compiler/kernels/generate/pack_activation.h"
+
+#include "compiler/constants/constants.h"
+#include "compiler/emit/arguments.h"
+#include "compiler/emit/fast_math.h"
+#include "compiler/kernels/activation_blocks.h"
+#include "compiler/target/dot.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace mlc {
+namespace {
+
+class RowPacker {
+public:
+  RowPacker(KernelBuilder &b, const Call &call)
+      : b(b), plan(expect(Plan::of(call.function), "the kernel has a plan")),
+        layout(ActivationBlocks::of(plan)) {
+    ValueRange values = call.values;
+    source = takeBuffer(b, cast<MemRefType>(call.types[0]), values);
+    target = takeBuffer(b, cast<MemRefType>(call.types[1]), values).view;
+    depth = source.sizes.pop_back_val().constant();
+  }
+
+  Work measure() const {
+    constexpr int64_t elementsPerPiece = 1 << 13;
+    Index elements = product(source.sizes) * depth;
+    return {.pieces = elements / elementsPerPiece,
+            .flops = elements * 4,
+            .bytes = elements *
+                     (getElementBytes(source.view.element) + (layout.isRounded ? 1 : floatBytes))};
+  }
+
+  std::string emit(const Piece &piece) {
+    b.loop(share(product(source.sizes), piece.number, piece.count), [&](const Index &row) {
+      Address from = source.view.base, to = target.base;
+      for (auto [axis, position] : llvm::enumerate(delinearize(row, source.sizes))) {
+        from = b.advance(from, position * source.view.strides[axis]);
+        to = b.advance(to, position * target.strides[axis]);
+      }
+      packRow(from, to);
+    });
+    return llvm::formatv("{0} in blocks of {1}", layout.isRounded ? "bytes" : "f32", layout.terms);
+  }
+
+private:
+  void packRow(Address from, Address to) {
+    // In f32, a record has no parts, and so can be copied a vector at a time.
+    int64_t terms = layout.isRounded ? layout.terms : std::gcd(layout.terms, b.machine.lanes);
+    int64_t bytes = layout.isRounded ? layout.recordBytes() : terms * floatBytes;
+    auto pack = [&](const Index &number, int64_t present) {
+      Value x = read(b.advance(from, number * terms * source.view.strides.back()),
+                     {static_cast<int>(terms), present});
+      if (layout.isRounded)
+        writeRounded(x, b.advance(to, number * bytes));
+      else
+        spill(b, b.advance(to, number * bytes), x);
+    };
+    int64_t whole = depth / terms, begun = llvm::divideCeilSigned(depth, terms);
+    b.loop({0, whole}, [&](const Index &number) { pack(number, terms); });
+    if (begun > whole)
+      pack(whole, depth % terms);
+    b.loop({begun, layout.countRecords(depth) * layout.terms / terms},
+           [&](const Index &number) { pack(number, 0); });
+  }
+
+  // In f32, with zeros in the lanes that are not active.
+  Value read(Address from, const Lanes &lanes) {
+    Value zeros = b.number(VectorType::get(lanes.count, b.getF32Type()), 0);
+    if (lanes.active.is(0))
+      return zeros;
+    Value x = load(b, from, source.view.element, lanes, source.view.strides.back());
+    x = widenToF32(b, b.splat(x, lanes.count));
+    return lanes.isFull() ? x : arith::SelectOp::create(b, laneMask(b, lanes), x, zeros);
+  }
+
+  void writeRounded(Value x, Address to) {
+    auto terms = static_cast<int>(layout.terms);
+    auto words = VectorType::get(terms, b.getI32Type());
+    // As integers, the magnitudes of floats keep their order, with NaN last.
+    auto magnitude = [&](Value reals) -> Value {
+      Value bits = arith::BitcastOp::create(b, words, reals);
+      return arith::AndIOp::create(b, bits, b.number(words, INT32_MAX));
+    };
+    Value sizes = magnitude(x);
+    // Against codes of up to 255, each two neighbours must sum to at most 128 either way.
+    if (plan.findDot(b.machine)->saturatesPairs && plan.blocks && plan.blocks->bits == 8) {
+      Value swapped = vector::ShuffleOp::create(
+          b, x, x, llvm::map_to_vector(llvm::seq(layout.terms), [](int64_t i) { return i ^ 1; }));
+      sizes = arith::MaxSIOp::create(b, sizes, magnitude(arith::AddFOp::create(b, x, swapped)));
+    }
+    Type f32 = b.getF32Type();
+    Value largest = vector::ReductionOp::create(b, vector::CombiningKind::MAXSI, sizes);
+    largest = fastMaximum(b, arith::BitcastOp::create(b, f32, largest), b.number(f32, 0x1p-100));
+    Value scale = arith::MulFOp::create(b, largest, b.number(f32, 1.0 / INT8_MAX));
+    Value inverse = arith::DivFOp::create(b, b.number(f32, INT8_MAX), largest);
+
+    // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+    constexpr float rounder = 0x1.8p23F;
+    Value shifted = multiplyAdd(b, x, b.splat(inverse, terms), b.number(x.getType(), rounder));
+    Value codes = arith::BitcastOp::create(b, words, shifted);
+    codes = arith::SubIOp::create(b, codes, b.number(words, std::bit_cast<int32_t>(rounder)));
+    Value sum = vector::ReductionOp::create(b, vector::CombiningKind::ADD, codes);
+    // Saturating is what a CPU narrows with.
+    codes = arith::MinSIOp::create(b, codes, b.number(words, INT8_MAX));
+    codes = arith::MaxSIOp::create(b, codes, b.number(words, INT8_MIN));
+    spill(b, to, arith::TruncIOp::create(b, words.clone(b.getI8Type()), codes).getResult());
+    store(b, scale, b.advance(to, layout.scaleOffset()));
+    store(b, arith::MulFOp::create(b, arith::SIToFPOp::create(b, f32, sum), scale),
+          b.advance(to, layout.sumOffset()));
+  }
+
+  KernelBuilder &b;
+  Plan plan;
+  ActivationBlocks layout;
+  // Without the size of the depth.
+  BufferArgument source;
+  View target;
+  int64_t depth;
+};
+
+class ActivationBlocksGenerator : public KernelGenerator {
+  bool takes(func::FuncOp function) const override { return Plan::of(function).has_value(); }
+
+  Work measure(KernelBuilder &b, const Call &call, LaunchOp) const override {
+    return RowPacker(b, call).measure();
+  }
+
+  std::string emit(KernelBuilder &b, const Call &call, const Piece &piece) const override {
+    return RowPacker(b, call).emit(piece);
+  }
+};
+
+} // namespace
+
+const KernelGenerator &getActivationBlocksGenerator() {
+  static const ActivationBlocksGenerator generator;
+  return generator;
+}
+
+} // namespace mlc

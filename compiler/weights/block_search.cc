@@ -1,0 +1,147 @@
+#include "compiler/weights/block_search.h"
+
+#include <bit>
+#include <cmath>
+
+namespace mlc {
+namespace {
+
+using Words = int32_t __attribute__((vector_size(sizeof(Columns))));
+
+Columns all(float value) { return Columns{} + value; }
+Words bitsOf(Columns x) { return std::bit_cast<Words>(x); }
+Columns fromBits(Words x) { return std::bit_cast<Columns>(x); }
+Columns least(Columns x, Columns y) { return x < y ? x : y; }
+Columns greatest(Columns x, Columns y) { return x > y ? x : y; }
+
+// The nearest integer from 0 to `most`. Adding 1.5 * 2^23 leaves no room for a fraction.
+Columns roundToCode(Columns x, float most) {
+  constexpr float rounder = 0x1.8p23F;
+  return least(greatest(x, all(0)), all(most)) + rounder - rounder;
+}
+
+Columns roundToBf16(Columns x) { return fromBits((bitsOf(x) + 0x8000) & ~0xffff); }
+
+struct Grid {
+  Columns zero, scale;
+};
+
+// Tries grids on a block, which it scales by a power of two so that no square overflows.
+class Search {
+public:
+  Search(const BlockOfColumns &weights, float mostCode) : mostCode(mostCode) {
+    constexpr int32_t exponentBits = 0x7f800000;
+    Words exponent = bitsOf(all(0x1p-100F));
+    for (Columns weight : weights) {
+      Words own = bitsOf(weight) & exponentBits;
+      exponent = own > exponent ? own : exponent;
+    }
+    unit = exponent == exponentBits ? all(NAN) : fromBits(exponent);
+    Columns inverse = 1 / unit;
+    for (int i = 0; i < searchedTerms; ++i) {
+      x[i] = weights[i] * inverse;
+      importance[i] = all(1);
+      low = least(low, x[i]);
+      high = greatest(high, x[i]);
+    }
+    // Zeros need a scale too.
+    high = greatest(high, low + 0x1p-10F);
+  }
+
+  // Large weights matter more than their share of the squared error says.
+  void favourLargeWeights() {
+    Columns meanSquare{};
+    for (Columns weight : x)
+      meanSquare += weight * weight * (1.0F / searchedTerms);
+    for (int i = 0; i < searchedTerms; ++i)
+      importance[i] = __builtin_elementwise_sqrt(meanSquare + x[i] * x[i]);
+  }
+
+  // The grid that is nearest, by least squares, to the weights with the codes that `grid` gives
+  // them. NaN if those are all the same.
+  Grid refit(const Grid &grid) const {
+    Columns inverse = 1 / grid.scale, sum{}, sumX{}, sumQ{}, sumQQ{}, sumQX{};
+    for (int i = 0; i < searchedTerms; ++i) {
+      Columns code = roundToCode(x[i] * inverse + grid.zero, mostCode);
+      Columns weighted = importance[i] * code;
+      sum += importance[i];
+      sumX += importance[i] * x[i];
+      sumQ += weighted;
+      sumQQ += weighted * code;
+      sumQX += weighted * x[i];
+    }
+    Columns scale = roundToBf16((sum * sumQX - sumQ * sumX) / (sum * sumQQ - sumQ * sumQ));
+    return {(sumQ - sumX / scale) / sum, scale};
+  }
+
+  void consider(const Grid &grid) {
+    Columns inverse = 1 / grid.scale, error{};
+    for (int i = 0; i < searchedTerms; ++i) {
+      Columns level = roundToCode(x[i] * inverse + grid.zero, mostCode) - grid.zero;
+      Columns difference = level * grid.scale - x[i];
+      error += importance[i] * difference * difference;
+    }
+    Words isBetter = error < leastError;
+    best = {isBetter ? grid.zero : best.zero, isBetter ? grid.scale : best.scale};
+    leastError = isBetter ? error : leastError;
+  }
+
+  RoundedBlock finish() const {
+    RoundedBlock result{.zero = best.zero, .scale = best.scale * unit};
+    Columns inverse = 1 / best.scale;
+    for (int i = 0; i < searchedTerms; ++i)
+      result.codes[i] = roundToCode(x[i] * inverse + best.zero, mostCode);
+    return result;
+  }
+
+  // They have 0 between them.
+  Columns low{}, high{};
+
+private:
+  float mostCode;
+  Columns unit;
+  BlockOfColumns x, importance;
+  Grid best{all(0), all(1)};
+  Columns leastError = all(INFINITY);
+};
+
+} // namespace
+
+RoundedBlock roundTo4Bits(const BlockOfColumns &weights) {
+  constexpr float mostCode = 15, zeroParts = 16;
+  // A start spreads the block's range over so many steps, and moves its middle by a part of one.
+  struct Start {
+    float steps, shift;
+  };
+  constexpr auto starts = std::to_array<Start>(
+      {{15, 0}, {15.7, 0.3}, {15.7, -0.3}, {14.4, 0.3}, {14.4, -0.3}, {16.3, 0}, {13.9, 0}});
+
+  Search search(weights, mostCode);
+  search.favourLargeWeights();
+  auto consider = [&](const Grid &grid) {
+    search.consider({roundToCode(grid.zero * zeroParts, UINT8_MAX) / zeroParts, grid.scale});
+  };
+  auto spread = [&](Start start) {
+    Columns scale = roundToBf16((search.high - search.low) / start.steps);
+    return Grid{mostCode / 2 + start.shift - (search.high + search.low) / 2 / scale, scale};
+  };
+  consider(spread(starts.front()));
+  for (Start start : starts)
+    consider(search.refit(spread(start)));
+  return search.finish();
+}
+
+RoundedBlock roundTo8Bits(const BlockOfColumns &weights) {
+  // Each scale rounds the weights differently, and among a few, one is luckier than the rest.
+  constexpr int scales = 8;
+  constexpr float stepsApart = 0.7;
+  Search search(weights, UINT8_MAX);
+  // The side with the largest magnitude gets the extra code.
+  Columns largest = search.high > -search.low ? search.high : search.low;
+  for (int i = 0; i < scales; ++i)
+    search.consider({all(middleOfByte),
+                     roundToBf16(largest / (static_cast<float>(i) * stepsApart - middleOfByte))});
+  return search.finish();
+}
+
+} // namespace mlc

@@ -1,0 +1,31 @@
+// Finds the codes, the scale and the zero that stand for a block of weights with the least error.
+#ifndef MLC_COMPILER_WEIGHTS_BLOCK_SEARCH_H
+#define MLC_COMPILER_WEIGHTS_BLOCK_SEARCH_H
+
+#include <array>
+#include <cstdint>
+
+namespace mlc {
+
+// Four columns are searched at once.
+constexpr int searchedColumns = 4, searchedTerms = 32;
+using Columns = float __attribute__((vector_size(searchedColumns * sizeof(float))));
+using BlockOfColumns = std::array<Columns, searchedTerms>;
+
+// A weight is near `(code - zero) * scale`. The scale fits bf16, and is NaN if a weight is not
+// finite.
+struct RoundedBlock {
+  BlockOfColumns codes;
+  Columns zero, scale;
+};
+
+// Codes from 0 to 15, and a zero from 0 to 255 sixteenths.
+RoundedBlock roundTo4Bits(const BlockOfColumns &weights);
+
+// Codes from 0 to 255, around this zero.
+constexpr int middleOfByte = 128;
+RoundedBlock roundTo8Bits(const BlockOfColumns &weights);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_WEIGHTS_BLOCK_SEARCH_H
