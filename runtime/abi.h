@@ -12,7 +12,7 @@ extern "C" {
 // NOLINTBEGIN(modernize-*, performance-enum-size): this is C.
 
 enum {
-  MLC_ABI_VERSION = 1,
+  MLC_ABI_VERSION = 2,
   MLC_MAX_RANK = 16,
   // A dimension that is known only during a call.
   MLC_DYNAMIC = -1,
@@ -93,6 +93,12 @@ typedef struct {
   const MlcGlobalInfo *globals;
   const char *const *errors; // Each says where and what.
   const MlcKernelInfo *kernels;
+
+  // A module of version 1 ends here.
+
+  // The type that each global is stored in. It is the declared one, except that an f32 global that
+  // starts as zeros may be stored in f16 or bf16.
+  const MlcElementType *storedElements;
 } MlcModule;
 
 // Computes piece `piece` of `pieces` of a kernel's work, for any `pieces`. `scratch` is private to

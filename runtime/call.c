@@ -39,20 +39,23 @@ static int32_t findInputIn(const MlcSession *session, const char *data, int64_t 
   return -1;
 }
 
+static bool liesIn(const MlcBlock *block, const char *data, int64_t bytes) {
+  return overlap(data, bytes, block->data, block->bytes);
+}
+
 static bool liesInState(const MlcSession *session, const char *data, int64_t bytes) {
   for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i)
-    if (overlap(data, bytes, session->state[i].storage.data, session->state[i].storage.bytes))
+    if (liesIn(&session->state[i].storage, data, bytes) ||
+        liesIn(&session->state[i].widened, data, bytes))
       return true;
   return false;
 }
 
 static bool liesInResults(const MlcSession *session, const char *data, int64_t bytes) {
-  for (int32_t i = 0; i < session->model->mostResults; ++i) {
-    const MlcResultSlot *slot = &session->results[i];
-    if (overlap(data, bytes, slot->storage.data, slot->storage.bytes) ||
-        overlap(data, bytes, slot->spare.data, slot->spare.bytes))
+  for (int32_t i = 0; i < session->model->mostResults; ++i)
+    if (liesIn(&session->results[i].storage, data, bytes) ||
+        liesIn(&session->results[i].spare, data, bytes))
       return true;
-  }
   return false;
 }
 
@@ -267,6 +270,8 @@ MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *
   int64_t leaked = mlcArenaReset(&session->arena, &session->heap);
   if (status == MLC_OK && session->heap.guarded)
     status = finishGuarded(session);
+  if (session->call.wroteState)
+    mlcDropWidenedState(session);
   if (status == MLC_OK) {
     session->leakedBytes += leaked;
     session->resultCount = calledFunction(session)->resultCount;

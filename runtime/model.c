@@ -2,6 +2,7 @@
 
 #include "runtime/cpu.h"
 #include "runtime/error.h"
+#include "runtime/tensor.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -46,6 +47,26 @@ static MlcStatus describeSignatures(MlcModel *model) {
   return MLC_OK;
 }
 
+DLDataType mlcStoredType(const MlcModel *model, int32_t global) {
+  const MlcModule *module = model->parts.module;
+  MlcElementType element = module->abiVersion < 2 ? module->globals[global].value.element
+                                                  : module->storedElements[global];
+  return (DLDataType){element.code, element.bits, 1};
+}
+
+static MlcStatus checkStoredTypes(const MlcModel *model) {
+  for (int32_t i = 0; i < mlcModelStateCount(model); ++i) {
+    const MlcTensorInfo *info = mlcModelState(model, i);
+    DLDataType stored = mlcStoredType(model, i);
+    bool startsAsZeros = model->parts.module->globals[i].initialWeight < 0;
+    if (!mlcIsSameType(info->dtype, stored) &&
+        !(mlcIsNarrowing(info->dtype, stored) && startsAsZeros))
+      return mlcFail(MLC_INVALID_MODEL, "state '%s' cannot be stored as %s", info->name,
+                     mlcDescribe(stored, 0, NULL).text);
+  }
+  return MLC_OK;
+}
+
 static MlcStatus prepare(MlcModel *model) {
   const MlcModule *module = model->parts.module;
   if (module->abiVersion < 1 || module->abiVersion > MLC_ABI_VERSION)
@@ -54,7 +75,8 @@ static MlcStatus prepare(MlcModel *model) {
   MLC_TRY(mlcCheckCpu(module->cpuFeatures));
   if (model->parts.threads == 0)
     model->parts.threads = mlcDefaultThreadCount();
-  return describeSignatures(model);
+  MLC_TRY(describeSignatures(model));
+  return checkStoredTypes(model);
 }
 
 MlcStatus mlcAdoptModel(const MlcModelParts *parts, MlcModel **model) {

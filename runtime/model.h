@@ -19,6 +19,9 @@ struct MlcModel {
   int32_t mostResults;
 };
 
+// The type that a global is stored in, which may be narrower than the one that it is declared with.
+DLDataType mlcStoredType(const MlcModel *model, int32_t global);
+
 // Each is undone by mlcModelFree.
 MlcModel *mlcRetainModel(const MlcModel *model);
 

@@ -56,21 +56,12 @@ MlcStatus mlcSessionCreate(const MlcModel *model, MlcSession **session) {
   return *session ? keepIf(mlcSessionResetState(*session), session) : mlcFailOnMemory();
 }
 
-static MlcStatus copyState(MlcSession *to, const MlcSession *from) {
-  for (int32_t i = 0; i < mlcModelStateCount(from->model); ++i) {
-    DLTensor view;
-    MLC_TRY(mlcSessionReadState(from, i, &view));
-    MLC_TRY(mlcSessionWriteState(to, i, &view));
-  }
-  return MLC_OK;
-}
-
 MlcStatus mlcSessionClone(const MlcSession *session, MlcSession **clone) {
   MLC_REQUIRE(clone);
   *clone = NULL;
   MLC_REQUIRE(session);
   *clone = createEmpty(session->model, session->team.threads);
-  return *clone ? keepIf(copyState(*clone, session), clone) : mlcFailOnMemory();
+  return *clone ? keepIf(mlcCopyState(*clone, session), clone) : mlcFailOnMemory();
 }
 
 void mlcSessionFree(MlcSession *session) {
@@ -83,7 +74,7 @@ void mlcSessionFree(MlcSession *session) {
     mlcRelease(&heap, &session->results[i].spare);
   }
   for (int32_t i = 0; i < mlcModelStateCount(model); ++i)
-    mlcRelease(&heap, &session->state[i].storage);
+    mlcReleaseStateSlot(&heap, &session->state[i]);
   mlcArenaRelease(&session->arena, &heap);
   mlcRelease(&heap, &session->scratch);
   mlcRelease(&heap, &session->self);
@@ -133,6 +124,5 @@ const MlcKernelProfile *mlcSessionProfile(const MlcSession *session, int32_t ker
 MlcStatus mlcSessionGuard(MlcSession *session) {
   MLC_REQUIRE(session);
   session->heap.guarded = true;
-  // Writing state gives it new storage.
-  return copyState(session, session);
+  return mlcCopyState(session, session);
 }

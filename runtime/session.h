@@ -10,6 +10,9 @@ typedef struct {
   MlcGlobal global;
   MlcBlock storage;
   int64_t strides[MLC_MAX_RANK];
+  // What mlcSessionReadState shows of a global that is stored narrower than it is declared.
+  MlcBlock widened;
+  int64_t widenedStrides[MLC_MAX_RANK];
 } MlcStateSlot;
 
 typedef struct {

@@ -5,18 +5,14 @@
 
 #include <string.h>
 
-static DLTensor viewOf(const MlcStateSlot *slot, const MlcTensorInfo *info) {
+DLTensor mlcViewStateSlot(const MlcSession *session, int32_t index, const MlcStateSlot *slot) {
   return (DLTensor){slot->global.data,
                     {kDLCPU, 0},
-                    info->rank,
-                    info->dtype,
+                    mlcModelState(session->model, index)->rank,
+                    mlcStoredType(session->model, index),
                     (int64_t *)slot->global.shape,
                     (int64_t *)slot->strides,
                     0};
-}
-
-DLTensor mlcViewState(const MlcSession *session, int32_t index) {
-  return viewOf(&session->state[index], mlcModelState(session->model, index));
 }
 
 MlcStatus mlcCheckStateIsWhole(const MlcSession *session) {
@@ -29,14 +25,19 @@ MlcStatus mlcCheckStateIsWhole(const MlcSession *session) {
 bool mlcCreateStateSlot(MlcSession *session, int32_t index, const int64_t *shape,
                         MlcStateSlot *slot) {
   const MlcTensorInfo *info = mlcModelState(session->model, index);
-  if (!mlcAllocateTensor(&session->heap, mlcByteSize(info->dtype, info->rank, shape), MLC_ALIGNMENT,
-                         MLC_READ_SLACK, &slot->storage))
+  int64_t bytes = mlcByteSize(mlcStoredType(session->model, index), info->rank, shape);
+  if (!mlcAllocateTensor(&session->heap, bytes, MLC_ALIGNMENT, MLC_READ_SLACK, &slot->storage))
     return false;
   slot->global.data = slot->storage.data;
   for (int32_t i = 0; i < info->rank; ++i)
     slot->global.shape[i] = slot->global.capacity[i] = shape[i];
   mlcRowMajorStrides(info->rank, shape, slot->strides);
   return true;
+}
+
+void mlcReleaseStateSlot(MlcHeap *heap, MlcStateSlot *slot) {
+  mlcRelease(heap, &slot->storage);
+  mlcRelease(heap, &slot->widened);
 }
 
 MlcStatus mlcReplaceState(MlcSession *session,
@@ -50,7 +51,7 @@ MlcStatus mlcReplaceState(MlcSession *session,
   MlcStatus status = fill(session, slots, argument);
   MlcStateSlot *discarded = status == MLC_OK ? session->state : slots;
   for (int32_t i = 0; i < count; ++i)
-    mlcRelease(&session->heap, &discarded[i].storage);
+    mlcReleaseStateSlot(&session->heap, &discarded[i]);
   if (status == MLC_OK) {
     memcpy(session->state, slots, staging.bytes);
     session->torn = false;
@@ -87,11 +88,52 @@ static MlcStatus checkAccess(const MlcSession *session, int32_t index) {
   return mlcCheckStateIsWhole(session);
 }
 
+// Points `view` at a copy in the declared type. A view from an earlier read stays valid.
+static MlcStatus widen(MlcSession *session, int32_t index, DLTensor *view) {
+  const MlcTensorInfo *info = mlcModelState(session->model, index);
+  MlcStateSlot *slot = &session->state[index];
+  DLTensor stored = mlcViewState(session, index), wide = stored;
+  int64_t bytes = mlcByteSize(info->dtype, info->rank, stored.shape);
+  if (!slot->widened.data || slot->widened.bytes != bytes) {
+    mlcRelease(&session->heap, &slot->widened);
+    if (!mlcAllocate(&session->heap, bytes, &slot->widened))
+      return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for a copy of state '%s'", info->name);
+  }
+  mlcRowMajorStrides(info->rank, stored.shape, slot->widenedStrides);
+  wide.data = slot->widened.data;
+  wide.dtype = info->dtype;
+  wide.strides = slot->widenedStrides;
+  mlcCopyTensor(&wide, &stored);
+  *view = wide;
+  return MLC_OK;
+}
+
+void mlcDropWidenedState(MlcSession *session) {
+  for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i)
+    mlcRelease(&session->heap, &session->state[i].widened);
+}
+
 MlcStatus mlcSessionReadState(const MlcSession *session, int32_t index, DLTensor *view) {
   MLC_REQUIRE(session);
   MLC_REQUIRE(view);
   MLC_TRY(checkAccess(session, index));
-  *view = mlcViewState(session, index);
+  DLTensor stored = mlcViewState(session, index);
+  if (!mlcIsSameType(stored.dtype, mlcModelState(session->model, index)->dtype))
+    return widen((MlcSession *)session, index, view);
+  *view = stored;
+  return MLC_OK;
+}
+
+// Into new storage, since `value` may be a view of the old.
+static MlcStatus assign(MlcSession *session, int32_t index, const DLTensor *value) {
+  MlcStateSlot slot = {0};
+  if (!mlcCreateStateSlot(session, index, value->shape, &slot))
+    return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for state '%s'",
+                   mlcModelState(session->model, index)->name);
+  DLTensor view = mlcViewStateSlot(session, index, &slot);
+  mlcCopyTensor(&view, value);
+  mlcReleaseStateSlot(&session->heap, &session->state[index]);
+  session->state[index] = slot;
   return MLC_OK;
 }
 
@@ -99,16 +141,16 @@ MlcStatus mlcSessionWriteState(MlcSession *session, int32_t index, const DLTenso
   MLC_REQUIRE(session);
   MLC_REQUIRE(value);
   MLC_TRY(checkAccess(session, index));
-  const MlcTensorInfo *info = mlcModelState(session->model, index);
-  MLC_TRY(mlcCheckTensor(value, info, "state"));
-  // New storage, since `value` may be a view of the old.
-  MlcStateSlot slot = {0};
-  if (!mlcCreateStateSlot(session, index, value->shape, &slot))
-    return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for state '%s'", info->name);
-  DLTensor view = viewOf(&slot, info);
-  mlcCopyTensor(&view, value);
-  mlcRelease(&session->heap, &session->state[index].storage);
-  session->state[index] = slot;
+  MLC_TRY(mlcCheckTensor(value, mlcModelState(session->model, index), "state"));
+  return assign(session, index, value);
+}
+
+MlcStatus mlcCopyState(MlcSession *to, const MlcSession *from) {
+  MLC_TRY(mlcCheckStateIsWhole(from));
+  for (int32_t i = 0; i < mlcModelStateCount(from->model); ++i) {
+    DLTensor view = mlcViewState(from, i);
+    MLC_TRY(assign(to, i, &view));
+  }
   return MLC_OK;
 }
 
@@ -131,14 +173,15 @@ static bool moveToLargerStorage(MlcSession *session, int32_t index, const int64_
       !mlcCreateStateSlot(session, index, shape, &larger))
     return false;
 
-  DLTensor from = viewOf(slot, info), to = viewOf(&larger, info);
+  DLTensor from = mlcViewState(session, index), to = mlcViewStateSlot(session, index, &larger);
   from.shape = to.shape = kept;
   mlcCopyTensor(&to, &from);
   if (!mlcArenaRetire(&session->arena, &session->heap, &slot->storage)) {
     mlcRelease(&session->heap, &larger.storage);
     return false;
   }
-  session->copiedBytes += mlcByteSize(info->dtype, info->rank, kept);
+  session->copiedBytes += mlcByteSize(from.dtype, info->rank, kept);
+  larger.widened = slot->widened;
   *slot = larger;
   return true;
 }

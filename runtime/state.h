@@ -7,11 +7,25 @@
 // Fails if a call left the state torn.
 MlcStatus mlcCheckStateIsWhole(const MlcSession *session);
 
-DLTensor mlcViewState(const MlcSession *session, int32_t index);
+// A global where it lies, in the type that it is stored in.
+DLTensor mlcViewStateSlot(const MlcSession *session, int32_t index, const MlcStateSlot *slot);
+
+static inline DLTensor mlcViewState(const MlcSession *session, int32_t index) {
+  return mlcViewStateSlot(session, index, &session->state[index]);
+}
+
+// Gives each global of `to` new storage, with the value that it has in `from`. They may be the
+// same.
+MlcStatus mlcCopyState(MlcSession *to, const MlcSession *from);
+
+// Frees the copies that mlcSessionReadState made, once the state has changed.
+void mlcDropWidenedState(MlcSession *session);
 
 // Gives an empty slot contiguous storage for a global, with undefined elements.
 bool mlcCreateStateSlot(MlcSession *session, int32_t index, const int64_t *shape,
                         MlcStateSlot *slot);
+
+void mlcReleaseStateSlot(MlcHeap *heap, MlcStateSlot *slot);
 
 // Makes new state by calling `fill` with an empty slot for each global. The session's own changes
 // only if that succeeds.

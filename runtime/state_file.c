@@ -1,6 +1,7 @@
 // A state file is little-endian:
 //   a Header;
-//   for each global, its sizes as int64 and then its elements in row-major order;
+//   for each global, its sizes as int64 and then its elements in row-major order, in the type
+//   that it is declared with, whatever it is stored in;
 //   a uint64 checksum, chained over the header and each global's sizes and elements.
 #include "runtime/checksum.h"
 #include "runtime/error.h"
@@ -37,7 +38,12 @@ static void appendPart(MlcOutputFile *file, uint64_t *checksum, const void *data
   *checksum = mlcChecksum(data, bytes, *checksum);
 }
 
-// `staging` has room for any global that is not contiguous.
+// Whether a global's storage has the bytes that a file has.
+static bool liesAsInFile(const DLTensor *stored, const MlcTensorInfo *info) {
+  return mlcIsContiguous(stored) && mlcIsSameType(stored->dtype, info->dtype);
+}
+
+// `staging` has room for any global that does not lie as in the file.
 static void appendState(const MlcSession *session, MlcOutputFile *file, char *staging) {
   const MlcModule *module = session->model->parts.module;
   Header header = {
@@ -46,9 +52,11 @@ static void appendState(const MlcSession *session, MlcOutputFile *file, char *st
   uint64_t checksum = 0;
   appendPart(file, &checksum, &header, sizeof header);
   for (int32_t i = 0; i < module->globalCount; ++i) {
+    const MlcTensorInfo *info = mlcModelState(session->model, i);
     DLTensor value = mlcViewState(session, i);
-    if (!mlcIsContiguous(&value)) {
+    if (!liesAsInFile(&value, info)) {
       DLTensor copy = mlcContiguousLike(&value, staging);
+      copy.dtype = info->dtype;
       mlcCopyTensor(&copy, &value);
       value = copy;
     }
@@ -64,9 +72,10 @@ MlcStatus mlcSessionSaveState(const MlcSession *session, const char *path) {
   MLC_TRY(mlcCheckStateIsWhole(session));
   int64_t largest = 0;
   for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i) {
+    const MlcTensorInfo *info = mlcModelState(session->model, i);
     DLTensor value = mlcViewState(session, i);
-    int64_t bytes = mlcByteSize(value.dtype, value.ndim, value.shape);
-    if (bytes > largest && !mlcIsContiguous(&value))
+    int64_t bytes = mlcByteSize(info->dtype, value.ndim, value.shape);
+    if (bytes > largest && !liesAsInFile(&value, info))
       largest = bytes;
   }
   MlcHeap heap = {0};
@@ -120,6 +129,23 @@ static MlcStatus readHeader(Reader *reader, const MlcModule *module) {
   return MLC_OK;
 }
 
+static MlcStatus readElements(Reader *reader, MlcHeap *heap, const MlcTensorInfo *info,
+                              const DLTensor *stored) {
+  int64_t bytes = mlcByteSize(info->dtype, stored->ndim, stored->shape);
+  if (liesAsInFile(stored, info))
+    return readPart(reader, stored->data, bytes);
+  MlcBlock staging;
+  if (!mlcAllocate(heap, bytes, &staging))
+    return mlcFailOnMemory();
+  MlcStatus status = readPart(reader, staging.data, bytes);
+  DLTensor declared = mlcContiguousLike(stored, staging.data);
+  declared.dtype = info->dtype;
+  if (status == MLC_OK)
+    mlcCopyTensor(stored, &declared);
+  mlcRelease(heap, &staging);
+  return status;
+}
+
 static MlcStatus readState(MlcSession *session, MlcStateSlot *slots, void *argument) {
   Reader *reader = argument;
   MLC_TRY(readHeader(reader, session->model->parts.module));
@@ -139,7 +165,8 @@ static MlcStatus readState(MlcSession *session, MlcStateSlot *slots, void *argum
     MLC_TRY(checkRemaining(reader, bytes));
     if (!mlcCreateStateSlot(session, i, shape, &slots[i]))
       return mlcFailOnMemory();
-    MLC_TRY(readPart(reader, slots[i].storage.data, bytes));
+    DLTensor stored = mlcViewStateSlot(session, i, &slots[i]);
+    MLC_TRY(readElements(reader, &session->heap, info, &stored));
   }
   uint64_t computed = reader->checksum, stored = 0;
   MLC_TRY(readPart(reader, &stored, sizeof stored));

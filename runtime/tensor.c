@@ -48,8 +48,7 @@ int64_t mlcByteSize(DLDataType dtype, int64_t rank, const int64_t *shape) {
 }
 
 static bool fits(const DLTensor *tensor, const MlcTensorInfo *info) {
-  if (tensor->dtype.code != info->dtype.code || tensor->dtype.bits != info->dtype.bits ||
-      tensor->dtype.lanes != 1 || (info->rank >= 0 && tensor->ndim != info->rank))
+  if (!mlcIsSameType(tensor->dtype, info->dtype) || (info->rank >= 0 && tensor->ndim != info->rank))
     return false;
   for (int32_t i = 0; i < info->rank; ++i)
     if (info->shape[i] != MLC_DYNAMIC && info->shape[i] != tensor->shape[i])
@@ -102,25 +101,56 @@ void mlcRowMajorStrides(int64_t rank, const int64_t *sizes, int64_t *strides) {
   }
 }
 
+// Copies a run of elements that follow each other, of which `from` has `bytes`.
+typedef void (*CopyRun)(char *to, const char *from, int64_t bytes);
+
+static void copyBytes(char *to, const char *from, int64_t bytes) { memcpy(to, from, bytes); }
+
+// A caller's tensor need not be aligned.
+#define DEFINE_CONVERSION(name, From, To)                                                          \
+  static void name(char *to, const char *from, int64_t bytes) {                                    \
+    for (const char *end = from + bytes; from < end; from += sizeof(From), to += sizeof(To)) {     \
+      From given;                                                                                  \
+      memcpy(&given, from, sizeof given);                                                          \
+      To converted = (To)given;                                                                    \
+      memcpy(to, &converted, sizeof converted);                                                    \
+    }                                                                                              \
+  }
+DEFINE_CONVERSION(roundToF16, float, _Float16)
+DEFINE_CONVERSION(roundToBf16, float, __bf16)
+DEFINE_CONVERSION(widenF16, _Float16, float)
+DEFINE_CONVERSION(widenBf16, __bf16, float)
+
+static CopyRun chooseCopy(DLDataType to, DLDataType from) {
+  if (mlcIsNarrowing(from, to))
+    return to.code == kDLBfloat ? roundToBf16 : roundToF16;
+  if (mlcIsNarrowing(to, from))
+    return from.code == kDLBfloat ? widenBf16 : widenF16;
+  return copyBytes;
+}
+
 typedef struct {
   int64_t size;
   int64_t toStride;
   int64_t fromStride;
 } Loop;
 
-static void copyRuns(char *to, const char *from, const Loop *loop, int32_t depth, int64_t run) {
+static void copyRuns(char *to, const char *from, const Loop *loop, int32_t depth, CopyRun copy,
+                     int64_t runBytes) {
   if (depth == 0) {
-    memcpy(to, from, run);
+    copy(to, from, runBytes);
     return;
   }
   for (int64_t i = 0; i < loop->size; ++i)
-    copyRuns(to + i * loop->toStride, from + i * loop->fromStride, loop + 1, depth - 1, run);
+    copyRuns(to + i * loop->toStride, from + i * loop->fromStride, loop + 1, depth - 1, copy,
+             runBytes);
 }
 
 void mlcCopyTensor(const DLTensor *to, const DLTensor *from) {
   if (mlcByteSize(from->dtype, from->ndim, from->shape) == 0)
     return;
-  int64_t element = mlcElementBytes(from->dtype), dense[MLC_MAX_RANK];
+  int64_t toElement = mlcElementBytes(to->dtype), fromElement = mlcElementBytes(from->dtype);
+  int64_t dense[MLC_MAX_RANK];
   mlcRowMajorStrides(from->ndim, from->shape, dense);
   const int64_t *toStrides = to->strides ? to->strides : dense;
   const int64_t *fromStrides = from->strides ? from->strides : dense;
@@ -129,9 +159,12 @@ void mlcCopyTensor(const DLTensor *to, const DLTensor *from) {
   int32_t depth = 0;
   for (int32_t i = 0; i < from->ndim; ++i)
     if (from->shape[i] > 1)
-      loops[depth++] = (Loop){from->shape[i], toStrides[i] * element, fromStrides[i] * element};
-  int64_t run = element;
-  while (depth > 0 && loops[depth - 1].toStride == run && loops[depth - 1].fromStride == run)
+      loops[depth++] =
+          (Loop){from->shape[i], toStrides[i] * toElement, fromStrides[i] * fromElement};
+  int64_t run = 1;
+  while (depth > 0 && loops[depth - 1].toStride == run * toElement &&
+         loops[depth - 1].fromStride == run * fromElement)
     run *= loops[--depth].size;
-  copyRuns(mlcDataOf(to), mlcDataOf(from), loops, depth, run);
+  copyRuns(mlcDataOf(to), mlcDataOf(from), loops, depth, chooseCopy(to->dtype, from->dtype),
+           run * fromElement);
 }

@@ -14,6 +14,16 @@ MlcTypeText mlcDescribe(DLDataType dtype, int64_t rank, const int64_t *shape);
 
 static inline int64_t mlcElementBytes(DLDataType dtype) { return (dtype.bits + 7) / 8; }
 
+static inline bool mlcIsSameType(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+// Whether `wide` is f32, and `narrow` is f16 or bf16.
+static inline bool mlcIsNarrowing(DLDataType wide, DLDataType narrow) {
+  return wide.code == kDLFloat && wide.bits == 32 && narrow.bits == 16 &&
+         (narrow.code == kDLFloat || narrow.code == kDLBfloat);
+}
+
 // -1 if a size is negative, or the tensor impossibly large.
 int64_t mlcByteSize(DLDataType dtype, int64_t rank, const int64_t *shape);
 
@@ -30,7 +40,8 @@ bool mlcIsContiguous(const DLTensor *tensor);
 // The strides, in elements, of a row-major tensor with these sizes.
 void mlcRowMajorStrides(int64_t rank, const int64_t *sizes, int64_t *strides);
 
-// Copies between tensors of one type and shape. Either may have strides.
+// Copies between tensors of one shape. Either may have strides. Their types are the same, or one
+// narrows to the other, rounding to nearest even.
 void mlcCopyTensor(const DLTensor *to, const DLTensor *from);
 
 // `tensor`'s type and shape over contiguous `data`.

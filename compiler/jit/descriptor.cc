@@ -57,11 +57,13 @@ public:
     return addressOf(llvm::ConstantDataArray::getString(unit.getContext(), text));
   }
 
+  Constant *write(MlcElementType element) {
+    return record<MlcElementType>({integer<uint8_t>(element.code), integer<uint8_t>(element.bits)});
+  }
+
   Constant *write(const ValueInfo &value) {
     return record<MlcValueInfo>(
-        {write(value.name),
-         record<MlcElementType>(
-             {integer<uint8_t>(value.element.code), integer<uint8_t>(value.element.bits)}),
+        {write(value.name), write(value.element),
          integer<int32_t>(value.ranked ? std::ssize(value.shape) : int64_t{MLC_DYNAMIC}),
          array(value.shape), array(value.dimNames),
          value.sparse.empty() ? null() : write(value.sparse)});
@@ -92,13 +94,18 @@ private:
 
 void defineDescriptor(llvm::Module &unit, const ModelInfo &info, uint64_t identity,
                       llvm::StringRef cpuFeatures) {
+  std::vector<MlcElementType> storedElements;
+  storedElements.reserve(info.globals.size());
+  for (const GlobalInfo &global : info.globals)
+    storedElements.push_back(global.storedElement.value_or(global.value.element));
   DescriptorWriter w(unit);
   Constant *value = w.record<MlcModule>(
       {w.integer<int32_t>(MLC_ABI_VERSION), w.integer<int32_t>(info.functions.size()),
        w.integer<int32_t>(info.globals.size()), w.integer<int32_t>(info.errors.size()),
        w.integer<int32_t>(info.kernels.size()), w.integer<int32_t>(info.weights.size()),
        w.integer<uint64_t>(identity), w.write(cpuFeatures), w.array(info.functions),
-       w.array(info.globals), w.array(info.errors), w.array(info.kernels)});
+       w.array(info.globals), w.array(info.errors), w.array(info.kernels),
+       w.array(storedElements)});
   new llvm::GlobalVariable(unit, value->getType(), /*isConstant=*/true,
                            llvm::GlobalValue::ExternalLinkage, value, descriptorName);
 }

@@ -8,6 +8,7 @@
 #include "mlir/IR/Location.h"
 #include "llvm/ADT/StringMap.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct GlobalInfo {
   ValueInfo value;
   std::vector<int64_t> initialShape;
   int64_t initialWeight = -1;
+  // f16 or bf16, if the code keeps an f32 global so. It must then have no initial weight.
+  std::optional<MlcElementType> storedElement;
 };
 
 struct KernelInfo {

@@ -27,6 +27,7 @@ struct Tables {
       std::vector<int64_t> &shape = initialShapes.emplace_back(global.shape);
       std::ranges::replace(shape, MLC_DYNAMIC, 0);
       globals.push_back({infoOf(global), shape.data(), -1});
+      storedElements.push_back(global.stored);
     }
     function = {"main",
                 enter,
@@ -34,7 +35,7 @@ struct Tables {
                 static_cast<int32_t>(results.size()),
                 inputs.data(),
                 results.data()};
-    module = {.abiVersion = MLC_ABI_VERSION,
+    module = {.abiVersion = fake.abiVersion,
               .functionCount = 1,
               .globalCount = static_cast<int32_t>(globals.size()),
               .errorCount = 1,
@@ -44,7 +45,8 @@ struct Tables {
               .functions = &function,
               .globals = globals.data(),
               .errors = &error,
-              .kernels = &kernel};
+              .kernels = &kernel,
+              .storedElements = storedElements.data()};
   }
 
   FakeModel fake;
@@ -52,6 +54,7 @@ struct Tables {
   std::vector<MlcValueInfo> inputs, results;
   std::vector<std::vector<int64_t>> initialShapes;
   std::vector<MlcGlobalInfo> globals;
+  std::vector<MlcElementType> storedElements;
   MlcFunctionInfo function{};
   const char *error = "line 1: it failed";
   MlcKernelInfo kernel{"kernel_0", "a plan"};

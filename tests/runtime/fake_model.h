@@ -13,6 +13,7 @@ namespace mlc::test {
 struct Value {
   const char *name;
   std::vector<int64_t> shape;
+  MlcElementType stored{kDLFloat, 32};
 };
 
 struct FakeModel {
@@ -23,6 +24,7 @@ struct FakeModel {
   std::vector<Value> globals;
   uint64_t identity = 7;
   const char *cpuFeatures = "";
+  int32_t abiVersion = MLC_ABI_VERSION;
 
   MlcStatus load(MlcModel **model) const;
   Session start(int32_t threads = 1) const;
