@@ -162,7 +162,9 @@ void printJson(const Request &request, const Outcome &outcome, double compileSec
 
 } // namespace
 
-Error generate(const cli::ModelFlags &model, const GenerateFlags &flags) {
+Error generate(cli::ModelFlags model, const GenerateFlags &flags) {
+  if (Error error = findDecoder(model.path).moveInto(model.path))
+    return error;
   Expected<Request> request = prepare(model.path, flags);
   if (!request)
     return request.takeError();

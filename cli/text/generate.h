@@ -24,8 +24,8 @@ struct GenerateFlags {
   bool json = false;
 };
 
-// Streams the new text to standard output.
-llvm::Error generate(const cli::ModelFlags &model, const GenerateFlags &flags);
+// Streams the new text to standard output. The model's path may be a folder.
+llvm::Error generate(cli::ModelFlags model, const GenerateFlags &flags);
 
 } // namespace mlc::text
 

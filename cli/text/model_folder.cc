@@ -10,6 +10,9 @@ using namespace llvm;
 namespace mlc::text {
 namespace {
 
+// ONNX Runtime GenAI's. It keeps under "model" what config.json has at its top.
+constexpr StringLiteral genAiConfig = "genai_config.json";
+
 std::optional<std::string> findBeside(StringRef modelPath, StringRef name) {
   SmallString<128> model = modelPath;
   if (sys::fs::make_absolute(model))
@@ -25,7 +28,7 @@ std::optional<std::string> findBeside(StringRef modelPath, StringRef name) {
 }
 
 void update(ModelConfig &config, const Fields &fields) {
-  for (StringRef key : {"max_position_embeddings", "n_positions", "max_seq_len"})
+  for (StringRef key : {"max_position_embeddings", "n_positions", "max_seq_len", "context_length"})
     config.contextLength = fields.integer(key).value_or(config.contextLength);
   config.paddingToken =
       std::max<int64_t>(0, fields.integer("pad_token_id").value_or(config.paddingToken));
@@ -38,16 +41,37 @@ void update(ModelConfig &config, const Fields &fields) {
 
 } // namespace
 
+Expected<std::string> findDecoder(StringRef path) {
+  if (!sys::fs::is_directory(path))
+    return path.str();
+  auto inFolder = [&](StringRef name) { return (path.rtrim('/') + "/" + name).str(); };
+  if (std::string config = inFolder(genAiConfig); sys::fs::exists(config)) {
+    Expected<json::Value> root = io::readJsonFile(config);
+    if (!root)
+      return root.takeError();
+    StringRef name = Fields(Fields(Fields(*root)["model"])["decoder"]).text("filename");
+    if (!name.empty())
+      return inFolder(name);
+  }
+  for (StringRef name : {"model.onnx", "onnx/model.onnx"})
+    if (sys::fs::exists(inFolder(name)))
+      return inFolder(name);
+  return io::failure("the folder {0} has no model.onnx or onnx/model.onnx, and no {1} that names "
+                     "a decoder",
+                     path, genAiConfig);
+}
+
 Expected<ModelConfig> loadConfigBeside(StringRef modelPath) {
   ModelConfig config;
-  for (StringRef name : {"config.json", "generation_config.json"}) {
+  for (StringRef name :
+       std::array<StringRef, 3>{genAiConfig, "config.json", "generation_config.json"}) {
     std::optional<std::string> path = findBeside(modelPath, name);
     if (!path)
       continue;
     Expected<json::Value> root = io::readJsonFile(*path);
     if (!root)
       return root.takeError();
-    update(config, *root);
+    update(config, name == genAiConfig ? Fields(*root)["model"] : *root);
   }
   return config;
 }

@@ -16,7 +16,10 @@ struct ModelConfig {
   std::vector<int64_t> endTokens;
 };
 
-// From config.json and generation_config.json. Neither has to exist.
+// `path` itself, or the decoder in it if it is a folder.
+llvm::Expected<std::string> findDecoder(llvm::StringRef path);
+
+// From genai_config.json, config.json and generation_config.json. None has to exist.
 llvm::Expected<ModelConfig> loadConfigBeside(llvm::StringRef modelPath);
 
 llvm::Expected<Tokenizer> loadTokenizerBeside(llvm::StringRef modelPath);
