@@ -97,7 +97,9 @@ public:
     try {
       forEach(inputs, "input", [&](const onnx::ValueInfoProto &input) { pinNames(input); });
       forEach(inputs, "input", [&](const onnx::ValueInfoProto &input) { addInput(input); });
-      addOutputs(scope.importGraph(graph));
+      Operands results = scope.importGraph(graph);
+      fixSizes();
+      addOutputs(results);
     } catch (const ImportError &error) {
       if (error.kind != ImportError::Kind::NotConstant)
         throw;
@@ -196,6 +198,23 @@ private:
     auto bound = options.values.find(input.name());
     scope.define(input.name(),
                  bound == options.values.end() ? tensor : bind(tensor, bound->second));
+  }
+
+  // A named size that every call checks to be one number becomes that number in the signature.
+  // ONNX Runtime GenAI leaves the head size of its caches open, and kernels need their strides.
+  void fixSizes() {
+    for (auto [argument, input] : llvm::zip(function.getArguments(), inputs)) {
+      // Other operations tie their own types to their operands'.
+      if (!llvm::all_of(argument.getUsers(), llvm::IsaPred<tensor::CastOp, tensor::DimOp>))
+        continue;
+      auto type = cast<RankedTensorType>(argument.getType());
+      SmallVector<int64_t> sizes(type.getShape());
+      for (auto [size, dim] : llvm::zip(sizes, input->type().tensor_type().shape().dim()))
+        if (auto named = namedSizes.find(dimName(dim)); named != namedSizes.end())
+          if (Dim fixed = b.resolve(named->second); fixed.isConstant() && fixed.constant() >= 0)
+            size = fixed.constant();
+      argument.setType(type.clone(sizes));
+    }
   }
 
   Tensor bind(const Tensor &argument, const BoundValue &value) {

@@ -39,6 +39,8 @@ void checkInputTypes(const onnx::OpSchema &schema, const Operands &inputs) {
     if (input.isNone())
       continue;
     const auto &formal = schema.inputs()[std::min(position, schema.inputs().size() - 1)];
+    if (formal.GetTypes().empty())
+      refuse("its input " + formal.GetName() + " is not supported");
     std::string name = typeName(input);
     std::string optional = "optional(" + name + ")";
     if (llvm::none_of(formal.GetTypes(),
@@ -86,6 +88,10 @@ const Tensor &Node::operator[](int64_t input) const {
   return inputs[input].tensor();
 }
 
+std::optional<Tensor> Node::optional(int64_t input) const {
+  return has(input) ? std::optional((*this)[input]) : std::nullopt;
+}
+
 Tensors Node::tensors() const {
   return inputs.map([](const Operand &input) { return input.tensor(); });
 }
@@ -116,6 +122,12 @@ const onnx::AttributeProto &Node::get(StringRef name) const {
 }
 
 int64_t Node::integer(StringRef name) const { return get(name).i(); }
+
+int64_t Node::count(StringRef name) const {
+  if (integer(name) < 1 || !llvm::isInt<32>(integer(name)))
+    refuse("its " + name + " is out of range");
+  return integer(name);
+}
 
 double Node::real(StringRef name) const { return get(name).f(); }
 

@@ -55,6 +55,7 @@ public:
     return input < inputs.size() && !inputs[input].isNone();
   }
   const Tensor &operator[](int64_t input) const;
+  [[nodiscard]] std::optional<Tensor> optional(int64_t input) const;
   [[nodiscard]] Tensors tensors() const;
   // Such as "Conv".
   [[nodiscard]] llvm::StringRef type() const;
@@ -68,6 +69,8 @@ public:
     return has(name) ? integer(name) : otherwise;
   }
   [[nodiscard]] bool flag(llvm::StringRef name) const { return integer(name, 0) != 0; }
+  // A positive integer of at most 32 bits.
+  [[nodiscard]] int64_t count(llvm::StringRef name) const;
   [[nodiscard]] double real(llvm::StringRef name) const;
   [[nodiscard]] llvm::StringRef text(llvm::StringRef name) const;
   // The attribute, which must be one of `options`, or the first of them if it is absent.

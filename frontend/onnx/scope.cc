@@ -195,7 +195,9 @@ void Scope::importNode(const NodeProto &node) {
   } else if (const Operator *row = operatorFor(node); row && row->define) {
     outputs = importCall(row->define(node, inputs), node, inputs, /*isBuiltIn=*/true);
   } else {
-    const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), version);
+    const onnx::OpSchema *schema = row && row->schema
+                                       ? row->schema.get()
+                                       : onnx::OpSchemaRegistry::Schema(node.op_type(), version);
     if (!row || !schema)
       refuse(version == 0
                  ? "the model names no opset for the default domain"

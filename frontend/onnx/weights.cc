@@ -1,6 +1,8 @@
 #include "frontend/onnx/weights.h"
 
 #include "frontend/builder/constants.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/packed.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -87,12 +89,31 @@ Data dataOf(ModelFile &file, const onnx::TensorProto &tensor) {
   return owning(std::move(bytes));
 }
 
+// The constant is the file's own bytes, so that the compiler can keep the weight at its size.
+Tensor unpackedNibbles(Builder &b, Element type, const Shape &shape, const Data &data) {
+  int64_t count = b.typeOf(type, shape).getNumElements();
+  int64_t needed = (count + 1) / 2;
+  if (std::cmp_not_equal(data.bytes.size(), needed))
+    refuse("it has " + llvm::Twine(data.bytes.size()) + " bytes of data, but " + nameOf(type) +
+           describe(shape) + " needs " + llvm::Twine(needed));
+  auto unpacked = [&](const Shape &stored) {
+    return unpack(b, constantFromBytes(b, Element::U8, stored, data.bytes, data.owner), 4, type);
+  };
+  if (int64_t row = shape.back().constant(); row % 2 == 0)
+    return unpacked(shape.with(shape.size() - 1, row / 2));
+  // Every other row starts in the middle of a byte.
+  return reshape(b, sliceAxis(b, unpacked({needed}), 0, 0, count), shape);
+}
+
 } // namespace
 
 Tensor importWeight(Builder &b, ModelFile &file, const onnx::TensorProto &tensor) {
+  Element type = elementFromOnnx(tensor.data_type());
+  Shape shape = shapeOf(tensor.dims());
+  if (bitsOf(type) == 4 && !isSmall(shape))
+    return unpackedNibbles(b, type, shape, storedData(file, tensor, type));
   Data data = dataOf(file, tensor);
-  return constantFromBytes(b, elementFromOnnx(tensor.data_type()), shapeOf(tensor.dims()),
-                           data.bytes, data.owner);
+  return constantFromBytes(b, type, shape, data.bytes, data.owner);
 }
 
 Tensor importWeight(Builder &b, ModelFile &file, const onnx::SparseTensorProto &tensor) {

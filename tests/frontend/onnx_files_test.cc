@@ -75,6 +75,29 @@ TEST_CASE("inline weights load from raw bytes and from typed fields") {
              ContainsSubstring("initializer 'w': it has 20000 bytes"));
 }
 
+TEST_CASE("a large 4-bit weight keeps two elements in a byte") {
+  for (int64_t row : {32, 33}) {
+    onnx::ModelProto model = returningWeight();
+    onnx::TensorProto &weight = addWeight(model, onnx::TensorProto::INT4, 3);
+    weight.add_dims(row);
+    weight.set_raw_data(std::string((3 * row + 1) / 2, '\x7E'));
+    auto alternating = [&](const std::string &first) {
+      std::string literal = "3x" + std::to_string(row) + "xf32=" + first;
+      for (int64_t i = 1; i < 3 * row; ++i)
+        literal += "," + (i % 2 == 0 ? first : "7");
+      return tensors({literal});
+    };
+    requireClose(run(model), alternating("-2"));
+    weight.set_data_type(onnx::TensorProto::UINT4);
+    requireClose(run(model), alternating("14"));
+    CHECK_THAT(load(Folder().write("m.onnx", model.SerializeAsString())),
+               ContainsSubstring(row == 32 ? "> : tensor<3x16xi8>" : "> : tensor<50xi8>"));
+    weight.mutable_raw_data()->pop_back();
+    CHECK_THAT(loadError(Folder().write("m.onnx", model.SerializeAsString())),
+               ContainsSubstring("bytes of data, but uint4[3, "));
+  }
+}
+
 TEST_CASE("data_location alone says whether a weight is inline or external") {
   Folder folder;
   Tensor inside = seeded(io::f32Type, 5000, 1), outside = seeded(io::f32Type, 5000, 2);

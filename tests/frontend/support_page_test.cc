@@ -22,10 +22,12 @@ std::string generatedPart() {
       versions[schema.Name()].insert(schema.SinceVersion());
   std::string text;
   for (const Family &family : operatorTable()) {
-    if (!family.domain.empty()) {
-      auto names = llvm::map_range(family.operators, [](const Operator &row) { return row.name; });
-      text += llvm::formatv("\n### {0}\n\nIn `{1}`: {2}.\n", family.title, family.domain,
-                            llvm::join(names, ", "));
+    if (const Operator &first = family.operators.front(); first.schema || first.define) {
+      text += "\n### " + family.title.str() +
+              "\n\n| Operator | Domain | Notes |\n| --- | --- | --- |\n";
+      for (const Operator &row : family.operators)
+        text += llvm::formatv("| {0} | {1} | {2} |\n", row.name,
+                              row.domain.empty() ? "the default" : row.domain, row.note);
       continue;
     }
     text += "\n### " + family.title.str() +

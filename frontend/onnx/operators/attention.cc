@@ -1,18 +1,15 @@
 #include "frontend/onnx/operators/attention.h"
 
 #include "frontend/builder/broadcast.h"
-#include "frontend/builder/contraction.h"
 #include "frontend/builder/layout.h"
 #include "frontend/builder/reduction.h"
+#include "frontend/onnx/operators/heads.h"
 #include "frontend/onnx/operators/normalization.h"
-#include "frontend/onnx/operators/windows.h"
 
 namespace mlc::importer {
 namespace {
 
 enum Input : uint8_t { Queries, Keys, Values, Mask, PastKeys, PastValues, KeyCounts };
-
-constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
 // Gives [batch, heads, positions, features], also for an input whose heads lie side by side.
 Tensor byHead(const Node &n, Input input) {
@@ -20,55 +17,11 @@ Tensor byHead(const Node &n, Input input) {
   expectRank(x, n[Queries].rank() == 3 ? 3 : 4, "each of Q, K and V");
   if (x.rank() == 4)
     return x;
-  int64_t heads = groupCount(n, input == Queries ? "q_num_heads" : "kv_num_heads");
-  Shape split = x.shape.replacing(2, {heads, floorDiv(x.shape[2], heads)});
-  return transpose(n.b, reshape(n.b, x, split), {0, 2, 1, 3});
+  return splitHeads(n.b, x, n.count(input == Queries ? "q_num_heads" : "kv_num_heads"));
 }
 
 Tensor withPast(const Node &n, Input past, const Tensor &recent) {
   return n.has(past) ? concat(n.b, {n[past], recent}, 2) : recent;
-}
-
-// Multiplies the matrix of each head by that of the head of keys or values that its group shares.
-// `summed` is the axis of `shared` that the product runs over.
-Tensor multiplyHeads(Builder &b, const Tensor &x, const Tensor &shared, int64_t summed) {
-  constexpr int64_t kBatch = 0;
-  constexpr int64_t kGroup = -1;
-  constexpr int64_t kMember = -2;
-  constexpr int64_t kRow = -3;
-  constexpr int64_t kColumn = -4;
-  constexpr int64_t kDepth = -5;
-  Dim heads = b.resolve(x.shape[1]);
-  Dim groups = b.resolve(shared.shape[1]);
-  Dim members = floorDiv(heads, groups);
-  b.check(equal(groups * members, heads),
-          "its {} heads of queries cannot share {} heads of keys and values", {heads, groups});
-  Tensor product =
-      contract(b,
-               {{reshape(b, x, x.shape.replacing(1, {groups, members})),
-                 {kBatch, kGroup, kMember, kRow, kDepth}},
-                {shared, Integers{kBatch, kGroup, kColumn, kColumn}.with(summed, kDepth)}},
-               {kBatch, kGroup, kMember, kRow, kColumn});
-  return reshape(b, product, Shape{product.shape[0], heads} + product.shape.from(3));
-}
-
-Tensor scaled(const Node &n, const Tensor &scores, Dim features) {
-  Scalar scale = n.has("scale") ? n.b.scalar(scores.type, n.real("scale"))
-                                : 1 / sqrt(n.b.scalar(scores.type, features));
-  return elementwise(n.b, scores.type, {scores}, [&](const Point &p) { return p[0] * scale; });
-}
-
-Tensor capped(const Node &n, const Tensor &scores) {
-  double cap = n.real("softcap");
-  if (cap <= 0)
-    return scores;
-  return elementwise(n.b, scores.type, {scores},
-                     [&](const Point &p) { return tanh(p[0] / cap) * cap; });
-}
-
-// What a score gains: nothing, or minus infinity.
-Scalar biasUnless(const Scalar &isSeen, Element type) {
-  return select(isSeen, isSeen.builder().scalar(type, 0), kMasked);
 }
 
 Tensor maskBias(const Node &n, const Tensor &scores) {
@@ -121,10 +74,6 @@ Tensor positionBias(const Node &n, const Tensor &scores) {
   return stretch(b, bias, scores.shape);
 }
 
-Tensor add(Builder &b, const Tensor &x, const Tensor &y) {
-  return elementwise(b, x.type, {x, y}, [](const Point &p) { return p[0] + p[1]; });
-}
-
 // All that is added to the scores, with only the axes along which it varies.
 std::optional<Tensor> biasOf(const Node &n, const Tensor &scores) {
   if (!n.flag("is_causal") && !n.has(KeyCounts))
@@ -157,8 +106,9 @@ Results attention(const Node &n) {
   Tensor keys = withPast(n, PastKeys, byHead(n, Keys));
   Tensor values = withPast(n, PastValues, byHead(n, Values));
 
-  Tensor scores = scaled(n, multiplyHeads(b, queries, keys, 3), queries.shape[3]);
-  Tensor limited = capped(n, scores);
+  Tensor scores = scaledScores(b, queries, keys,
+                               n.has("scale") ? std::optional(n.real("scale")) : std::nullopt);
+  Tensor limited = capScores(b, scores, n.real("softcap"));
   std::optional<Tensor> bias = biasOf(n, scores);
   Tensor biased = bias ? add(b, limited, *bias) : limited;
   bool wantsDouble = n.element("softmax_precision", type) == Element::F64;
@@ -168,10 +118,9 @@ Results attention(const Node &n) {
   if (bias && (n.has(Mask) || n.has(KeyCounts)))
     weights = zeroMaskedRows(b, weights, *bias);
 
-  Tensor y = convert(b, multiplyHeads(b, weights, values, 2), type);
+  Tensor y = convert(b, weighValues(b, weights, values), type);
   if (n[Queries].rank() == 3)
-    y = reshape(b, transpose(b, y, {0, 2, 1, 3}),
-                {y.shape[0], y.shape[2], y.shape[1] * y.shape[3]});
+    y = mergeHeads(b, y);
   return {y, keys, values, convert(b, Tensors{scores, limited, biased, weights}[shown], type)};
 }
 

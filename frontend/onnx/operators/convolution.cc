@@ -13,7 +13,7 @@ namespace mlc::importer {
 namespace {
 
 Results convolution(const Node &n) {
-  Tensor sums = convolve(n.b, n[0], n[1], groupCount(n), convolutionWindow(n, n[0], n[1]), 0);
+  Tensor sums = convolve(n.b, n[0], n[1], n.count("group"), convolutionWindow(n, n[0], n[1]), 0);
   return addBias(n, sums, 2, n[0].type);
 }
 
@@ -157,7 +157,7 @@ Results transposedConvolution(const Node &n) {
   Tensor weights = b.withShape(n[1], n[1].shape.with(0, x.shape[1]));
   if (n.has("kernel_shape"))
     weights = b.withShape(weights, weights.shape.first(2) + n.integers("kernel_shape").as<Dim>());
-  int64_t groups = groupCount(n);
+  int64_t groups = n.count("group");
   Window w = transposedWindow(n, x.shape.from(2), weights.shape.from(2));
   Tensor fast = addBias(n, transposeByPhases(b, x, weights, groups, w), 2, x.type);
   Scalar hasBlocks = b.scalar(Element::Bool, less(0, product(x.shape.from(2))));

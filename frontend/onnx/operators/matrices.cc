@@ -5,6 +5,7 @@
 #include "frontend/builder/layout.h"
 #include "frontend/builder/reduction.h"
 #include "frontend/onnx/operators/attention.h"
+#include "frontend/onnx/operators/rotary.h"
 #include "frontend/onnx/operators/table.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -154,7 +155,7 @@ Family matrixOperators() {
               {"Gemm", gemm},
               {"LinearAttention", byFunctionBody},
               {"MatMul", multiply},
-              {"RotaryEmbedding", byFunctionBody},
+              {"RotaryEmbedding", rotaryEmbedding},
           }};
 }
 

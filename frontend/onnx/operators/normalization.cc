@@ -58,9 +58,9 @@ Tensor variance(Builder &b, const Reduction &over, const Tensor &x, const Tensor
   return elementwise(b, total.type, {total}, [&](const Point &p) { return p[0] / count; });
 }
 
-Tensor deviation(const Node &n, const Tensor &variance) {
-  return elementwise(n.b, widened(variance.type), {variance},
-                     [&](const Point &p) { return sqrt(p[0] + n.real("epsilon")); });
+Tensor deviation(Builder &b, const Tensor &variance, double epsilon) {
+  return elementwise(b, widened(variance.type), {variance},
+                     [&](const Point &p) { return sqrt(p[0] + epsilon); });
 }
 
 // (x - mean) / deviation * scale + bias
@@ -71,35 +71,15 @@ Tensor normalize(Builder &b, const Tensor &x, const List<Access> &parameters) {
   });
 }
 
-// ONNX defines this norm, unlike the others, by a product with the deviation's reciprocal.
-Results layerNorm(const Node &n) {
-  Builder &b = n.b;
-  const Tensor &x = n[0];
-  Reduction over(b, x.shape, iota(n.axis(x.rank()), x.rank()));
-  Tensor mean = over.mean(x);
-  Tensor inverse = elementwise(b, mean.type, {variance(b, over, x, {mean})}, [&](const Point &p) {
-    return mathFunction("rsqrt", p[0] + n.real("epsilon"));
-  });
-  List<Access> inputs{whole(b, x), over.spread(mean), over.spread(inverse),
-                      broadcast(b, n[1], x.shape)};
-  if (n.has(2))
-    inputs.push_back(broadcast(b, n[2], x.shape));
-  Tensor y = generate(b, x.type, x.shape, inputs, [&](const Point &p) {
-    Scalar scaled = (p[0] - p[1]) * p[2] * p[3];
-    return n.has(2) ? scaled + p[4] : scaled;
-  });
+Results layerNormalization(const Node &n) {
+  auto [y, mean, inverse] =
+      layerNorm(n.b, n[0], n.axis(n[0].rank()), n.real("epsilon"), n[1], n.optional(2));
   Element stash = n.element("stash_type", Element::F32);
-  return {y, over.keepDims(convert(b, mean, stash)), over.keepDims(convert(b, inverse, stash))};
+  return {y, convert(n.b, mean, stash), convert(n.b, inverse, stash)};
 }
 
-Results rmsNorm(const Node &n) {
-  Builder &b = n.b;
-  const Tensor &x = n[0];
-  Reduction over(b, x.shape, iota(n.axis(x.rank()), x.rank()));
-  Tensor root = deviation(n, variance(b, over, x, {}));
-  return generate(b, n[1].type, x.shape,
-                  {whole(b, x), over.spread(root), broadcast(b, n[1], x.shape)},
-                  [](const Point &p) { return (p[0] / p[1]).to(p[2].type()) * p[2]; });
+Results rmsNormalization(const Node &n) {
+  return rmsNorm(n.b, n[0], n.axis(n[0].rank()), n.real("epsilon"), n[1]).y;
 }
 
 // Normalises over the axes from 2 on. The scale and the bias go with the axes from 1 on.
@@ -107,7 +87,7 @@ Tensor normalizeInstances(const Node &n, const Tensor &x, const Tensor &scale, c
   Builder &b = n.b;
   Reduction over(b, x.shape, iota(2, x.rank()));
   Tensor mean = over.mean(x);
-  Tensor root = deviation(n, variance(b, over, x, {mean}));
+  Tensor root = deviation(b, variance(b, over, x, {mean}), n.real("epsilon"));
   Integers channels = iota(1, 1 + scale.rank());
   return normalize(
       b, x,
@@ -147,7 +127,8 @@ Results batchNorm(const Node &n) {
       });
     });
   }
-  Tensors used{statistics[0], deviation(n, statistics[1]), parameters[0], parameters[1]};
+  Tensors used{statistics[0], deviation(b, statistics[1], n.real("epsilon")), parameters[0],
+               parameters[1]};
   Tensor y = normalize(b, x, used.map([&](const Tensor &t) { return along(b, t, own); }));
   return Tensors{reshape(b, y, n[0].shape)} + running;
 }
@@ -197,13 +178,49 @@ Results meanVarianceNorm(const Node &n) {
 
 } // namespace
 
-Tensor softmaxOver(Builder &b, const Tensor &x, const Integers &axes) {
+Tensor softmaxOver(Builder &b, const Tensor &x, const Integers &axes,
+                   const std::optional<Tensor> &sink) {
   Reduction over(b, x.shape, axes);
   Tensor top = largestNumber(b, over, x);
   Tensor powers = generate(b, top.type, x.shape, {whole(b, x), over.spread(top)},
                            [](const Point &p) { return exp(p[0] - p[1]); });
-  return generate(b, x.type, x.shape, {whole(b, powers), over.spread(over.sum(powers))},
+  Tensor total = over.sum(powers);
+  // A sink so far above the scores that its power is infinite leaves them 0, which is right.
+  if (sink)
+    total = elementwise(b, total.type, {total, *sink, top},
+                        [](const Point &p) { return p[0] + exp(p[1] - p[2]); });
+  return generate(b, x.type, x.shape, {whole(b, powers), over.spread(total)},
                   [](const Point &p) { return p[0] / p[1]; });
+}
+
+// ONNX defines this norm, unlike the others, by a product with the deviation's reciprocal.
+Normalized layerNorm(Builder &b, const Tensor &x, int64_t axis, double epsilon, const Tensor &scale,
+                     const std::optional<Tensor> &bias) {
+  Reduction over(b, x.shape, iota(axis, x.rank()));
+  Tensor mean = over.mean(x);
+  Tensor inverse = elementwise(b, mean.type, {variance(b, over, x, {mean})}, [&](const Point &p) {
+    return mathFunction("rsqrt", p[0] + epsilon);
+  });
+  List<Access> inputs{whole(b, x), over.spread(mean), over.spread(inverse),
+                      broadcast(b, scale, x.shape)};
+  if (bias)
+    inputs.push_back(broadcast(b, *bias, x.shape));
+  Tensor y = generate(b, scale.type, x.shape, inputs, [&](const Point &p) {
+    Scalar scaled = (p[0] - p[1]) * p[2] * p[3];
+    return bias ? scaled + p[4] : scaled;
+  });
+  return {y, over.keepDims(mean), over.keepDims(inverse)};
+}
+
+Normalized rmsNorm(Builder &b, const Tensor &x, int64_t axis, double epsilon, const Tensor &scale) {
+  Reduction over(b, x.shape, iota(axis, x.rank()));
+  Tensor root = deviation(b, variance(b, over, x, {}), epsilon);
+  Tensor y = generate(b, scale.type, x.shape,
+                      {whole(b, x), over.spread(root), broadcast(b, scale, x.shape)},
+                      [](const Point &p) { return (p[0] / p[1]).to(p[2].type()) * p[2]; });
+  Tensor inverse =
+      over.keepDims(elementwise(b, root.type, {root}, [](const Point &p) { return 1 / p[0]; }));
+  return {y, b.filled(inverse.type, inverse.shape, 0), inverse};
 }
 
 Family normalizationOperators() {
@@ -213,12 +230,12 @@ Family normalizationOperators() {
               {"GroupNormalization", groupNorm},
               {"Hardmax", hardmax},
               {"InstanceNormalization", instanceNorm},
-              {"LayerNormalization", layerNorm},
+              {"LayerNormalization", layerNormalization},
               {"LogSoftmax", logSoftmax},
               {"LpNormalization", lpNorm},
               {"LRN", localResponseNorm},
               {"MeanVarianceNormalization", meanVarianceNorm},
-              {"RMSNormalization", rmsNorm},
+              {"RMSNormalization", rmsNormalization},
               {"Softmax", softmax},
           }};
 }

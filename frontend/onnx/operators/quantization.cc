@@ -1,4 +1,6 @@
 // Quantisation, and products of quantised tensors.
+#include "frontend/onnx/operators/quantization.h"
+
 #include "frontend/builder/broadcast.h"
 #include "frontend/builder/constants.h"
 #include "frontend/builder/contraction.h"
@@ -24,11 +26,7 @@ Access parameter(const Node &n, const Tensor &values) {
   int64_t axis = n.axis(shape.size());
   if (block <= 0)
     return along(b, stretch(b, values, {shape[axis]}), {axis});
-  Tensor blocks = b.withShape(values, shape.with(axis, ceilDiv(shape[axis], block)));
-  auto read = [&](const Point &p) {
-    return b.extract(blocks, p.indices.with(axis, p.indices[axis] / block));
-  };
-  return whole(b, generate(b, values.type, shape, {}, read, {blocks}));
+  return whole(b, spreadOverBlocks(b, values, shape, axis, block));
 }
 
 List<Access> withParameters(const Node &n) {
@@ -59,12 +57,8 @@ Results quantize(const Node &n) {
   });
 }
 
-Results dequantize(const Node &n) {
-  return generate(
-      n.b, n.element("output_dtype", n[1].type), n[0].shape, withParameters(n), [](const Point &p) {
-        Scalar level = p[0].to(Element::I32);
-        return (p.inputs.size() > 2 ? level - p[2].to(Element::I32) : level).to(p[1].type()) * p[1];
-      });
+Results dequantizeLinear(const Node &n) {
+  return dequantize(n.b, n.element("output_dtype", n[1].type), withParameters(n));
 }
 
 Results quantizeDynamically(const Node &n) {
@@ -155,7 +149,7 @@ Tensor integerConvolution(const Node &n, int64_t input, int64_t inputZero, int64
   const Tensor &x = n[input];
   const Tensor &w = n[weights];
   Window window = convolutionWindow(n, x, w);
-  int64_t groups = groupCount(n);
+  int64_t groups = n.count("group");
   Scalar padding = n.has(inputZero) ? b.only(n[inputZero]) : 0;
   Tensor products = convolve(b, x, w, groups, window, padding);
   List<Correction> corrections;
@@ -203,12 +197,30 @@ Results qlinearConvolution(const Node &n) {
 
 } // namespace
 
+Tensor spreadOverBlocks(Builder &b, const Tensor &values, const Shape &shape, int64_t axis,
+                        int64_t blockSize) {
+  Tensor blocks = b.withShape(values, shape.with(axis, ceilDiv(shape[axis], blockSize)));
+  auto read = [&](const Point &p) {
+    return b.extract(blocks, p.indices.with(axis, p.indices[axis] / blockSize));
+  };
+  return generate(b, values.type, shape, {}, read, {blocks});
+}
+
+Tensor dequantize(Builder &b, Element type, const List<Access> &inputs) {
+  return generate(b, type, inputs[0].tensor.shape, inputs, [](const Point &p) {
+    bool hasZeroPoint = p.inputs.size() > 2;
+    Element exact = hasZeroPoint && isFloat(p[2].type()) ? p[2].type() : Element::I32;
+    Scalar code = p[0].to(exact);
+    return (hasZeroPoint ? code - p[2].to(exact) : code).to(p[1].type()) * p[1];
+  });
+}
+
 Family quantizationOperators() {
   return {"Quantisation",
           {
               {"ConvInteger",
                [](const Node &n) -> Results { return integerConvolution(n, 0, 2, 1, 3); }},
-              {"DequantizeLinear", dequantize},
+              {"DequantizeLinear", dequantizeLinear},
               {"DynamicQuantizeLinear", quantizeDynamically},
               {"MatMulInteger", matmulInteger},
               {"QLinearConv", qlinearConvolution},

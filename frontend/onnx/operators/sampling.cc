@@ -112,9 +112,9 @@ Results deformableConvolution(const Node &n) {
   checkImage(b, image);
   Window w = convolutionWindow(n, image, n[1]);
   int64_t rank = w.rank();
-  int64_t groups = groupCount(n);
+  int64_t groups = n.count("group");
   Dim batch = image.shape[0];
-  Shape fields{batch, groupCount(n, "offset_group"), product(w.kernel)};
+  Shape fields{batch, n.count("offset_group"), product(w.kernel)};
   Shape shape = fields.inserting(2, floorDiv(image.shape[1], fields[1])) + w.output;
   b.unify(shape[1] * shape[2], image.shape[1]);
   Integers own = iota(0, shape.size()).without(2);

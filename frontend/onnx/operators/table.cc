@@ -5,16 +5,18 @@
 namespace mlc::importer {
 
 const std::vector<Family> &operatorTable() {
-  static const std::vector<Family> table{elementwiseOperators(),  activationOperators(),
-                                         shapeOperators(),        indexingOperators(),
-                                         generatorOperators(),    randomOperators(),
-                                         reductionOperators(),    normalizationOperators(),
-                                         matrixOperators(),       convolutionOperators(),
-                                         poolingOperators(),      resizeOperators(),
-                                         samplingOperators(),     recurrentOperators(),
-                                         quantizationOperators(), searchOperators(),
-                                         signalOperators(),       controlFlowOperators(),
-                                         sequenceOperators(),     qOperators()};
+  static const std::vector<Family> table{elementwiseOperators(),    activationOperators(),
+                                         shapeOperators(),          indexingOperators(),
+                                         generatorOperators(),      randomOperators(),
+                                         reductionOperators(),      normalizationOperators(),
+                                         matrixOperators(),         convolutionOperators(),
+                                         poolingOperators(),        resizeOperators(),
+                                         samplingOperators(),       recurrentOperators(),
+                                         quantizationOperators(),   searchOperators(),
+                                         signalOperators(),         controlFlowOperators(),
+                                         sequenceOperators(),       qOperators(),
+                                         blockQuantizedOperators(), fusedAttentionOperators(),
+                                         fusedNormOperators()};
   return table;
 }
 
@@ -24,10 +26,16 @@ const Operator *findOperator(llvm::StringRef domain, llvm::StringRef name) {
     Rows rows;
     for (const Family &family : operatorTable())
       for (const Operator &row : family.operators)
-        rows[{family.domain, row.name}] = &row;
+        rows[{row.domain, row.name}] = &row;
     return rows;
   }();
   return byKey.lookup({domain, name});
+}
+
+Operator foreignOperator(llvm::StringRef domain, llvm::StringRef name,
+                         Results (*import)(const Node &), const Signature &signature,
+                         llvm::StringRef note) {
+  return {name, import, note, domain, schemaOf(name, signature)};
 }
 
 Results byFunctionBody(const Node &node) { return node.expand(); }

@@ -3,6 +3,7 @@
 #define MLC_FRONTEND_ONNX_OPERATORS_TABLE_H
 
 #include "frontend/onnx/node.h"
+#include "frontend/onnx/signature.h"
 
 namespace onnx {
 class FunctionProto;
@@ -11,22 +12,29 @@ class FunctionProto;
 namespace mlc::importer {
 
 constexpr int kNewestOpset = 27;
+constexpr llvm::StringLiteral kMicrosoft = "com.microsoft";
 
 struct Operator {
   llvm::StringRef name;
-  // For an operator that libonnx has a schema for.
   Results (*import)(const Node &) = nullptr;
   // What a user should know, for the support page.
   llvm::StringRef note = "";
-  // For any other: the function of standard operators that a node stands for.
+  // Empty for the default domain.
+  llvm::StringRef domain = "";
+  // An operator that is not ONNX's own has one of these: the schema that `import` relies on, or
+  // the function of standard operators that a node stands for.
+  std::shared_ptr<const onnx::OpSchema> schema;
   onnx::FunctionProto (*define)(const onnx::NodeProto &, const Operands &inputs) = nullptr;
 };
+
+// The row of an operator that libonnx does not know.
+Operator foreignOperator(llvm::StringRef domain, llvm::StringRef name,
+                         Results (*import)(const Node &), const Signature &signature,
+                         llvm::StringRef note = "");
 
 struct Family {
   llvm::StringRef title;
   std::vector<Operator> operators;
-  // Empty for ONNX's own.
-  llvm::StringRef domain = "";
 };
 
 Family activationOperators();
@@ -38,7 +46,6 @@ Family indexingOperators();
 Family matrixOperators();
 Family normalizationOperators();
 Family poolingOperators();
-Family qOperators();
 Family quantizationOperators();
 Family randomOperators();
 Family recurrentOperators();
@@ -49,6 +56,12 @@ Family searchOperators();
 Family sequenceOperators();
 Family shapeOperators();
 Family signalOperators();
+
+// ONNX Runtime's, in onnxruntime/.
+Family blockQuantizedOperators();
+Family fusedAttentionOperators();
+Family fusedNormOperators();
+Family qOperators();
 
 const std::vector<Family> &operatorTable();
 const Operator *findOperator(llvm::StringRef domain, llvm::StringRef name);

@@ -92,12 +92,6 @@ Window convolutionWindow(const Node &n, const Tensor &input, const Tensor &weigh
   return Window::over(n, input.shape.from(2), kernel);
 }
 
-int64_t groupCount(const Node &n, llvm::StringRef attribute) {
-  if (n.integer(attribute) < 1 || !llvm::isInt<32>(n.integer(attribute)))
-    refuse("its " + attribute + " is out of range");
-  return n.integer(attribute);
-}
-
 Tensor convolve(Builder &b, const Tensor &input, const Tensor &weights, int64_t groups,
                 const Window &window, const Scalar &padding) {
   Dim depth = b.resolve(weights.shape[1]);

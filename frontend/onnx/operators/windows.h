@@ -37,9 +37,8 @@ struct Window {
   Shape output;
 };
 
-// The window and the number of groups of a node that convolves `input` with `weights`.
+// The window of a node that convolves `input` with `weights`.
 Window convolutionWindow(const Node &node, const Tensor &input, const Tensor &weights);
-int64_t groupCount(const Node &node, llvm::StringRef attribute = "group");
 
 // `input` is [N, C, spatial...] and `weights` is [M, C / groups, kernel...]. The result is in
 // accumulatorOf(type).

@@ -120,7 +120,9 @@ std::string gemm(Definition &d) {
 // `body` returns the name of the function's output.
 template <std::string (*body)(Definition &)>
 Operator definedBy(StringRef name) {
-  return {.name = name, .define = [](const NodeProto &node, const Operands &inputs) {
+  return {.name = name,
+          .domain = kMicrosoft,
+          .define = [](const NodeProto &node, const Operands &inputs) {
             Definition definition(node, inputs);
             std::string result = body(definition);
             definition.function.add_output(result);
@@ -136,8 +138,7 @@ Family qOperators() {
            definedBy<plain<1>>("QLinearAveragePool"), definedBy<concatenate>("QLinearConcat"),
            definedBy<plain<1>>("QLinearGlobalAveragePool"), definedBy<plain<1>>("QLinearLeakyRelu"),
            definedBy<plain<2>>("QLinearMul"), definedBy<plain<1>>("QLinearSigmoid"),
-           definedBy<softmax>("QLinearSoftmax"), definedBy<where>("QLinearWhere")},
-          "com.microsoft"};
+           definedBy<softmax>("QLinearSoftmax"), definedBy<where>("QLinearWhere")}};
 }
 
 } // namespace mlc::importer
