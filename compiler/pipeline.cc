@@ -1,6 +1,7 @@
 // The whole compiler, from top to bottom.
 #include "compiler/pipeline.h"
 
+#include "compiler/attention/passes.h"
 #include "compiler/bufferize/passes.h"
 #include "compiler/constants/constants.h"
 #include "compiler/jit/jit.h"
@@ -59,12 +60,15 @@ constexpr auto stages = std::to_array<Stage>({
     // Conversions are operations like any other, so they come before kernels are formed.
     {"quantize", Stage::Tuned,
      [](OpPassManager &pm, Job &job) {
-       addQuantizePasses(pm, job.machine);
+       addQuantizePasses(pm, job.machine, job.options.precision, job.info);
        addFreeingStep(pm);
        if (job.checksStages)
          addNormalFormCheck(pm);
      },
      /*defersVerifying=*/true},
+    // It reads a narrow cache as it is, and must find the softmax before that is cut into kernels.
+    {"attention", Stage::Tuned,
+     [](OpPassManager &pm, Job &job) { addAttentionFormationPasses(pm, job.machine, job.explainer); }},
     // Before the dense kernels, which take every product that is left.
     {"sparse-kernels", Stage::Tuned,
      [](OpPassManager &pm, Job &job) { addSparseKernelFormationPasses(pm, job.explainer); }},
@@ -86,6 +90,7 @@ constexpr auto stages = std::to_array<Stage>({
     {"generate", Stage::Tuned,
      [](OpPassManager &pm, Job &job) {
        addSparseKernelGenerationPasses(pm, job.machine);
+       addAttentionGenerationPasses(pm, job.machine);
        addKernelGenerationPasses(pm, job.machine);
      }},
     // What no kernel took runs as plain loops.

@@ -224,6 +224,18 @@ Value interleave(KernelBuilder &b, ValueRange rows) {
                                    }));
 }
 
+Value foldByHalves(KernelBuilder &b, Value lanes, function_ref<Value(Value, Value)> combine) {
+  for (int64_t half = cast<VectorType>(lanes.getType()).getNumElements() / 2; half; half /= 2) {
+    auto part = [&](int64_t from) -> Value {
+      return vector::ShuffleOp::create(b, lanes, lanes,
+                                       llvm::to_vector(llvm::seq(from, from + half)));
+    };
+    Value low = part(0), high = part(half);
+    lanes = combine(low, high);
+  }
+  return vector::ExtractOp::create(b, lanes, 0);
+}
+
 void transpose(KernelBuilder &b, MutableArrayRef<Value> rows) {
   auto size = static_cast<int64_t>(rows.size());
   // Exchanges elements between the rows that differ in `bit`. `pick` says where a lane of the

@@ -47,6 +47,9 @@ void touch(KernelBuilder &b, const View &view, llvm::ArrayRef<Index> sizes);
 int64_t getSmallGap(const Index &stride, mlir::Type element);
 // One vector of the first lane of each of two to four rows, then the second, and so on.
 mlir::Value interleave(KernelBuilder &b, mlir::ValueRange rows);
+// Combines the halves of a vector until one lane is left.
+mlir::Value foldByHalves(KernelBuilder &b, mlir::Value lanes,
+                         llvm::function_ref<mlir::Value(mlir::Value, mlir::Value)> combine);
 // Transposes a square of vectors in registers.
 void transpose(KernelBuilder &b, llvm::MutableArrayRef<mlir::Value> rows);
 

@@ -14,18 +14,29 @@ static bool getsOtherNumbers(Operation *op) {
   return plan && plan->numbers != Numbers::AsWritten && !plan->blocks;
 }
 
-void addQuantizePasses(OpPassManager &pm, const Machine &machine) {
-  addPassesIfAny(pm, "convert-numbers", getsOtherNumbers, [&machine](OpPassManager &steps) {
-    addFunctionStep(steps, "narrow-products", [&machine](func::FuncOp function) {
-      narrowProducts(function, machine);
-      return success();
-    });
-    addFunctionStep(steps, "widen-activations", [](func::FuncOp function) {
-      widenActivations(function);
-      return success();
-    });
-    addFinalFusion(steps);
-  });
+void addQuantizePasses(OpPassManager &pm, const Machine &machine, Precision precision,
+                       ModelInfo &info) {
+  bool isNarrow = precision != Precision::F32;
+  auto needsConversion = [=](Operation *op) {
+    return getsOtherNumbers(op) || (isNarrow && isa<GrowOp>(op));
+  };
+  addPassesIfAny(pm, "convert-numbers", needsConversion,
+                 [=, &machine, &info](OpPassManager &steps) {
+                   if (isNarrow)
+                     addStep(steps, "narrow-caches", [=, &info](ModuleOp module) {
+                       narrowCaches(module, precision, info);
+                       return success();
+                     });
+                   addFunctionStep(steps, "narrow-products", [&machine](func::FuncOp function) {
+                     narrowProducts(function, machine);
+                     return success();
+                   });
+                   addFunctionStep(steps, "widen-activations", [](func::FuncOp function) {
+                     widenActivations(function);
+                     return success();
+                   });
+                   addFinalFusion(steps);
+                 });
 }
 
 } // namespace mlc

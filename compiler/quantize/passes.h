@@ -3,13 +3,16 @@
 #ifndef MLC_COMPILER_QUANTIZE_PASSES_H
 #define MLC_COMPILER_QUANTIZE_PASSES_H
 
+#include "compiler/options.h"
+#include "compiler/support/model_info.h"
 #include "compiler/target/machine.h"
 
 #include "mlir/Pass/PassManager.h"
 
 namespace mlc {
 
-void addQuantizePasses(mlir::OpPassManager &pm, const Machine &machine);
+void addQuantizePasses(mlir::OpPassManager &pm, const Machine &machine, Precision precision,
+                       ModelInfo &info);
 
 } // namespace mlc
 

@@ -2,6 +2,8 @@
 #ifndef MLC_COMPILER_QUANTIZE_STEPS_H
 #define MLC_COMPILER_QUANTIZE_STEPS_H
 
+#include "compiler/options.h"
+#include "compiler/support/model_info.h"
 #include "compiler/target/machine.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -13,6 +15,10 @@ void narrowProducts(mlir::func::FuncOp function, const Machine &machine);
 
 // From activations of bytes to ones of 16 bits.
 void widenActivations(mlir::func::FuncOp function);
+
+// Stores each f32 state that grows, and that only products read, in bf16 if that is the precision,
+// and else in f16.
+void narrowCaches(mlir::ModuleOp module, Precision precision, ModelInfo &info);
 
 } // namespace mlc
 

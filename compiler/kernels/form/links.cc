@@ -21,8 +21,8 @@ bool isKernelOperand(Type type) {
   return isKernelElement(type);
 }
 
-// Leaves only what emitBody knows, where that is possible.
-static void tidyBody(RewriterBase &rewriter, linalg::GenericOp op) {
+void tidyBody(linalg::GenericOp op) {
+  IRRewriter rewriter(op);
   for (Operation &inner : llvm::make_early_inc_range(*op.getBody())) {
     rewriter.setInsertionPoint(&inner);
     if (auto apply = dyn_cast<affine::AffineApplyOp>(inner)) {
@@ -87,7 +87,7 @@ static void orderLoops(RewriterBase &rewriter, linalg::GenericOp op, ArrayRef<un
   if (llvm::is_sorted(order))
     return;
   (void)linalg::interchangeGenericOp(rewriter, op, order);
-  tidyBody(rewriter, op);
+  tidyBody(op);
 }
 
 // The reduction that `op` can run on the accumulators of: the latest, if there are several.
@@ -119,7 +119,7 @@ SmallVector<Link> formLinks(Block &block) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     auto pad = dyn_cast<tensor::PadOp>(op);
     if (generic)
-      tidyBody(rewriter, generic);
+      tidyBody(generic);
     if (!(generic && !findObstacle(generic)) && !(pad && !findObstacle(pad)))
       continue;
     ops.push_back(&op);

@@ -19,6 +19,9 @@ bool isTiny(llvm::ArrayRef<int64_t> sizes);
 // Whether a kernel can take a tensor or buffer of this type.
 bool isKernelOperand(mlir::Type type);
 
+// Leaves only what emitBody knows, where that is possible.
+void tidyBody(mlir::linalg::GenericOp op);
+
 } // namespace mlc
 
 #endif // MLC_COMPILER_KERNELS_FORM_LINKS_H

@@ -1,11 +1,10 @@
 #include "compiler/kernels/form/outline.h"
 
 #include "compiler/dialect/dialect.h"
+#include "compiler/kernels/form/cloner.h"
 #include "compiler/kernels/form/links.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -29,73 +28,6 @@ static StringRef nameChain(const Chain &chain) {
     return "reduction";
   return chain.back().pad ? "pad" : "elementwise";
 }
-
-namespace {
-
-// Clones operations into a kernel function, which takes what they use from outside as arguments.
-class Cloner {
-public:
-  explicit Cloner(func::FuncOp kernel)
-      : kernel(kernel), b(OpBuilder::atBlockEnd(&kernel.front())) {}
-
-  Value addArgument(Value input) {
-    inputs.push_back(input);
-    return kernel.front().addArgument(input.getType(), kernel.getLoc());
-  }
-
-  // `packed` stands in for operand number `weight`.
-  Operation *clone(Operation *op, Value packed = nullptr, unsigned weight = 0) {
-    for (OpOperand &operand : op->getOpOperands())
-      if (!packed || operand.getOperandNumber() != weight)
-        capture(operand.get(), /*needsMemory=*/false);
-    visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
-      capture(use->get(), /*needsMemory=*/isa<ShapedType>(use->get().getType()));
-    });
-    Value unpacked;
-    if (packed)
-      unpacked =
-          UnpackOp::create(b, op->getLoc(), op->getOperand(weight).getType(), addArgument(packed));
-    Operation *copy = b.clone(*op, mapping);
-    if (packed)
-      copy->setOperand(weight, unpacked);
-    for (Region &region : copy->getRegions())
-      for (auto [original, argument] : inMemory)
-        replaceAllUsesInRegionWith(mapping.lookupOrDefault(original), argument, region);
-    return copy;
-  }
-
-  SmallVector<Value> inputs;
-
-private:
-  // What holds one value throughout is cloned, unless a body looks elements up in it. So is what
-  // stands for a packed activation.
-  void capture(Value value, bool needsMemory) {
-    Operation *source = value.getDefiningOp();
-    Attribute constant;
-    bool isUniform =
-        isa_and_present<tensor::EmptyOp>(source) ||
-        (isa_and_present<linalg::FillOp>(source) &&
-         cast<linalg::FillOp>(source).value().getType() == getElementTypeOrSelf(value)) ||
-        (isa_and_present<arith::ConstantOp>(source) && matchPattern(value, m_Constant(&constant)) &&
-         isa<IntegerAttr, FloatAttr, SplatElementsAttr>(constant));
-    if (isUniform && needsMemory) {
-      if (!inMemory.contains(value))
-        inMemory[value] = addArgument(value);
-    } else if (!mapping.contains(value)) {
-      if (isUniform || isa_and_present<UnpackOp>(source))
-        clone(source);
-      else
-        mapping.map(value, addArgument(value));
-    }
-  }
-
-  func::FuncOp kernel;
-  OpBuilder b;
-  IRMapping mapping;
-  llvm::MapVector<Value, Value> inMemory;
-};
-
-} // namespace
 
 // A new destination for a result of `op`, sized without reading a computed tensor if possible.
 static Value createDestination(OpBuilder &b, OpResult result) {

@@ -68,11 +68,7 @@ class DenseGenerator : public KernelGenerator {
   Work measure(KernelBuilder &b, const Call &call, LaunchOp) const override {
     Kernel kernel(b, call);
     Work work{.flops = countFlops(kernel), .bytes = countBytes(kernel, call.function)};
-    // A piece is worth a thread if it lasts several times as long as waking one takes, even when
-    // its operands are in the cache.
-    constexpr int64_t cyclesPerPiece = 3000, cachedBytesPerCycle = 32;
-    int64_t flopsPerCycle = int64_t{2} * b.machine.multipliesPerCycle * b.machine.lanes;
-    work.pieces = (work.flops / flopsPerCycle + work.bytes / cachedBytesPerCycle) / cyclesPerPiece;
+    work.pieces = countPieces(work, b.machine);
     if (std::optional<Packing> packing = getWinograd(kernel))
       work.scratchBytes = measureWinogradScratch(kernel, *packing);
     else if (hasBands(kernel))

@@ -37,6 +37,9 @@ public:
   // The spans of a link's loops when it computes `box` of its result.
   Box loopsOf(const Link &link, const Box &box);
 
+  // Where a tensor that `map` reads from the nest's loops comes from.
+  Source makeSource(Nest &nest, mlir::Value value, mlir::AffineMap map);
+
   // Nests that write `box` of a result into its window.
   Nest makeNest(const Link &link, const Box &box);
   // Copies `source` at `box` moved back by `shift`. A scalar `source` fills.
@@ -57,7 +60,6 @@ private:
   using Dimension = std::pair<mlir::Value, unsigned>;
 
   Index sizeOf(Dimension dimension);
-  Source makeSource(Nest &nest, mlir::Value value, mlir::AffineMap map);
   Source makePackedSource(Nest &nest, mlir::linalg::GenericOp reduction, const Plan &plan,
                           const Packing &packing);
   Source makeBlockSource(Nest &nest, mlir::Value bytes, mlir::AffineMap map,

@@ -6,7 +6,6 @@
 #include "compiler/support/invariant.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -104,16 +103,8 @@ private:
       Value sum = partial[row * vectors];
       for (size_t vector = 1; vector < vectors; ++vector)
         sum = combine(sum, partial[row * vectors + vector]);
-      for (int64_t half = plan.lanes / 2; half; half /= 2) {
-        auto part = [&](int64_t from) -> Value {
-          return vector::ShuffleOp::create(b, sum, sum,
-                                           llvm::to_vector(llvm::seq(from, from + half)));
-        };
-        Value low = part(0), high = part(half);
-        sum = combine(low, high);
-      }
+      Value total = foldByHalves(b, sum, combine);
       cells.push_back({points.rowAt(row), 0, {}});
-      Value total = vector::ExtractOp::create(b, sum, 0);
       folded.push_back(combine(points.read(nest.initials[0], cells.back()), total));
     }
     finish(cells, folded);

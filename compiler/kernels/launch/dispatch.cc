@@ -60,6 +60,14 @@ func::FuncOp declare(func::FuncOp source, ValueRange arguments) {
 
 } // namespace
 
+// A piece is worth a thread if it lasts several times as long as waking one takes, even when its
+// operands are in the cache.
+Index countPieces(const Work &work, const Machine &machine) {
+  constexpr int64_t cyclesPerPiece = 3000, cachedBytesPerCycle = 32;
+  int64_t flopsPerCycle = int64_t{2} * machine.multipliesPerCycle * machine.lanes;
+  return (work.flops / flopsPerCycle + work.bytes / cachedBytesPerCycle) / cyclesPerPiece;
+}
+
 void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGenerator &generator) {
   SmallVector<LaunchOp> launches;
   module.walk([&](LaunchOp launch) { launches.push_back(launch); });

@@ -28,6 +28,9 @@ struct Work {
   Index pieces, scratchBytes, flops, bytes;
 };
 
+// From the flops and the bytes of dense work.
+Index countPieces(const Work &work, const Machine &machine);
+
 class KernelGenerator {
 public:
   virtual ~KernelGenerator() = default;
