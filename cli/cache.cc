@@ -1,12 +1,22 @@
-#include "library/cache.h"
 #include "cli/commands.h"
 #include "cli/report.h"
+#include "library/cache_folder.h"
+#include "library/uncached.h"
 
 #include "llvm/Support/FileSystem.h"
 
 using llvm::Error;
 
 namespace mlc::cli {
+
+static void warnUncached(llvm::StringRef modelPath, llvm::StringRef reason) {
+  // A terminal may be showing the compilation's progress.
+  llvm::errs() << (llvm::errs().is_displayed() ? "\r\033[K" : "") << "mlc: '" << lineText(modelPath)
+               << "' was not cached, and will be compiled again: " << lineText(reason) << '\n';
+}
+
+// Every command that loads a model warns.
+[[maybe_unused]] static const UncachedListener listener = uncachedListener = warnUncached;
 
 Error cache(bool clear) {
   std::optional<std::filesystem::path> folder = findCacheFolder();
@@ -22,7 +32,7 @@ Error cache(bool clear) {
   for (const CacheFile &file : files) {
     if (std::error_code kept = clear ? llvm::sys::fs::remove(file.path) : std::error_code())
       return fail("cannot remove '" + file.path + "': " + kept.message());
-    entries += file.isTemporary ? 0 : 1;
+    entries += file.kind == CacheFile::Kind::Entry ? 1 : 0;
     bytes += file.bytes;
   }
   std::string size = withUnit(static_cast<double>(bytes), "B");

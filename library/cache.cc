@@ -1,9 +1,12 @@
 #include "library/cache.h"
 
+#include "library/cache_folder.h"
+#include "library/file_checksum.h"
 #include "library/respell.h"
 #include "library/sources.h"
+#include "runtime/checksum.h"
 #include "runtime/compiled_file.h"
-#include "runtime/file.h"
+#include "runtime/handles.h"
 #include "runtime/options.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -11,22 +14,19 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/SHA256.h"
 #include "llvm/TargetParser/Host.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <set>
+#include <sys/stat.h>
+#include <thread>
 #include <unistd.h>
 
-namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using llvm::Error;
 
 namespace mlc {
-
-static constexpr uint64_t mostBytes = uint64_t{8} << 30;
-static constexpr size_t mostEntries = 1000;
-// An entry is named by this many bytes of a hash, in hexadecimal.
-static constexpr size_t nameBytes = 16;
-static constexpr const char *entrySuffix = ".so";
 
 // The build ID among an object's notes, if this very function lies in that object.
 static int findBuildId(dl_phdr_info *object, size_t /*size*/, void *result) {
@@ -60,117 +60,144 @@ static std::string describeHost() {
   return llvm::sys::getHostCPUName().str() + ',' + llvm::join(features, ",");
 }
 
-std::optional<fs::path> findCacheFolder() {
-  // The XDG specification has an empty or relative setting ignored.
-  const char *setting = std::getenv("XDG_CACHE_HOME");
-  llvm::SmallString<128> folder(setting ? setting : "");
-  if (!llvm::sys::path::is_absolute(folder) && llvm::sys::path::home_directory(folder))
-    llvm::sys::path::append(folder, ".cache");
-  if (!llvm::sys::path::is_absolute(folder))
-    return std::nullopt;
-  return fs::path(folder.c_str()) / "mlc";
+// An entry is code, and a memo vouches for one, so another user's are not used.
+static bool isTrusted(const std::string &path) {
+  llvm::sys::fs::file_status status;
+  return !llvm::sys::fs::status(path, status) && is_regular_file(status) &&
+         (status.getUser() == geteuid() || status.getUser() == 0);
 }
 
-static bool isEntryName(llvm::StringRef name) {
-  return name.consume_back(entrySuffix) && name.size() == 2 * nameBytes &&
-         name.find_first_not_of("0123456789abcdef") == llvm::StringRef::npos;
+// Writing would follow a link, wait at a pipe, or leave the file another user's.
+static Error clearWay(const std::string &path) {
+  llvm::sys::fs::file_status old;
+  if (llvm::sys::fs::status(path, old, /*follow=*/false) ||
+      (is_regular_file(old) && old.getUser() == geteuid()) || unlink(path.c_str()) == 0)
+    return Error::success();
+  std::string reason = llvm::errnoAsErrorCode().message();
+  return llvm::createStringError("cannot replace '" + path + "': " + reason);
 }
 
-std::vector<CacheFile> listCache(const fs::path &folder, std::error_code &error) {
-  std::vector<CacheFile> files;
-  for (llvm::sys::fs::directory_iterator file(folder.native(), error, /*follow_symlinks=*/false),
-       end;
-       !error && file != end; file.increment(error)) {
-    llvm::StringRef name = llvm::sys::path::filename(file->path());
-    bool isTemporary =
-        name.starts_with(MLC_TEMPORARY_PREFIX) && name.ends_with(MLC_TEMPORARY_SUFFIX);
-    // Another process may have just removed it.
-    llvm::ErrorOr<llvm::sys::fs::basic_file_status> status = file->status();
-    if (status && is_regular_file(*status) && (isTemporary || isEntryName(name)))
-      files.push_back(
-          {file->path(), status->getSize(), status->getLastModificationTime(), isTemporary});
-  }
-  if (error == std::errc::no_such_file_or_directory)
-    error.clear();
-  return files;
+CacheEntry::CacheEntry(std::filesystem::path path, std::string modelPath, int32_t threads)
+    : path(std::move(path)), modelPath(std::move(modelPath)), threads(threads) {
+  if (std::string memoPath = memoPathOf(this->path); isTrusted(memoPath))
+    memo = ChecksumMemo::read(memoPath);
 }
 
-std::optional<CacheEntry> CacheEntry::locate(llvm::StringRef modelPath, llvm::StringRef request) {
+llvm::Expected<CacheEntry> CacheEntry::locate(llvm::StringRef modelPath, llvm::StringRef request,
+                                              int32_t threads) {
   std::string build;
   dl_iterate_phdr(findBuildId, &build);
-  std::optional<fs::path> folder = findCacheFolder();
+  if (build.empty())
+    return llvm::createStringError("this mlc was linked without a build ID");
+  std::optional<std::filesystem::path> folder = findCacheFolder();
+  if (!folder)
+    return llvm::createStringError("neither XDG_CACHE_HOME nor HOME is an absolute path");
   llvm::SmallString<128> model;
-  if (build.empty() || !folder || llvm::sys::fs::real_path(modelPath, model))
-    return std::nullopt;
+  if (std::error_code error = llvm::sys::fs::real_path(modelPath, model))
+    return llvm::createStringError("its path leads to no file: " + error.message());
 
   // The extension chooses the reader, and a link's may differ from its file's.
   std::string key = llvm::join_items('\0', build, describeHost(), model.str(),
                                      llvm::sys::path::extension(modelPath).lower(), request);
-  std::array<uint8_t, 32> digest = llvm::SHA256::hash(llvm::arrayRefFromStringRef(key));
-  std::string name = llvm::toHex(llvm::ArrayRef(digest).take_front(nameBytes), /*LowerCase=*/true);
-  return CacheEntry(*folder / (name + entrySuffix), modelPath.str());
+  return CacheEntry(*folder / nameEntry(key), modelPath.str(), threads);
 }
 
-MlcModel *CacheEntry::load(int32_t threads) const {
-  // An entry is code, so another user's is not run.
-  llvm::sys::fs::file_status status;
-  if (llvm::sys::fs::status(path.native(), status) ||
-      (status.getUser() != geteuid() && status.getUser() != 0))
+// Touching an entry would change its stamp, so one that has a memo has that touched instead.
+void CacheEntry::recordUse() const {
+  std::string memoPath = memoPathOf(path);
+  if (memo.isEmpty())
+    utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+  else if (memo.isAsRead())
+    utimensat(AT_FDCWD, memoPath.c_str(), nullptr, 0);
+  else if (!errorToBool(clearWay(memoPath)))
+    memo.write(memoPath);
+}
+
+namespace {
+
+// What the runtime asks about an entry as it loads it.
+struct Checks {
+  static bool accepts(void *user, MlcBytes notes) {
+    auto &checks = *static_cast<Checks *>(user);
+    llvm::StringRef text(static_cast<const char *>(notes.data), notes.size);
+    // No exception may pass through the runtime.
+    try {
+      checks.compiledAs = Sources::modelPathIn(text);
+      return Sources::stillHold(text, checks.modelPath, checks.threads, checks.memo);
+    } catch (const std::bad_alloc &) {
+      return false;
+    }
+  }
+
+  static bool hasChecksum(void *user, int descriptor, MlcBytes bytes, uint64_t expected) {
+    auto &checks = *static_cast<Checks *>(user);
+    auto compute = [&] {
+      return mlcChecksumBlocks(bytes.data, bytes.size, checks.threads, /*releases=*/false);
+    };
+    if (static_cast<uint64_t>(bytes.size) < largeModelBytes)
+      return compute() == expected;
+    try {
+      // The entry's name may lead to another file by now.
+      return checks.memo.checksumOf("/proc/self/fd/" + std::to_string(descriptor),
+                                    ChecksumMemo::Writers::None, compute) == expected;
+    } catch (const std::bad_alloc &) {
+      return false;
+    }
+  }
+
+  llvm::StringRef modelPath;
+  int32_t threads;
+  ChecksumMemo &memo;
+  std::string compiledAs;
+};
+
+} // namespace
+
+MlcModel *CacheEntry::load() {
+  if (!isTrusted(path))
     return nullptr;
   MlcOptions options = *mlcOrDefaults(nullptr);
   options.threads = threads;
-  std::string compiledAs;
-  auto isCurrent = [&](llvm::StringRef notes) {
-    compiledAs = Sources::modelPathIn(notes);
-    return Sources::stillHold(notes, modelPath, threads);
-  };
-  MlcNotesFilter filter{
-      [](void *test, MlcBytes notes) {
-        return (*static_cast<decltype(isCurrent) *>(test))(
-            {static_cast<const char *>(notes.data), static_cast<size_t>(notes.size)});
-      },
-      &isCurrent};
-  MlcModel *model = nullptr;
-  if (mlcLoadCompiled(path.c_str(), &options, &filter, &model) != MLC_OK)
+  Checks checks{modelPath, threads, memo};
+  MlcLoadChecks hooks{Checks::accepts, Checks::hasChecksum, &checks};
+  MlcModel *loaded = nullptr;
+  if (mlcLoadCompiled(path.c_str(), &options, &hooks, &loaded) != MLC_OK)
     return nullptr;
-  std::error_code ignored;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-  return compiledAs == modelPath ? model : respellErrors(model, compiledAs, modelPath);
+  Model model(loaded);
+  recordUse();
+  return checks.compiledAs == modelPath
+             ? model.release()
+             : respellErrors(model.release(), checks.compiledAs, modelPath);
 }
 
-// Makes room for an entry of `bytes` by removing those that were used longest ago, and what killed
-// runs left.
-static void prune(const fs::path &folder, uint64_t bytes) {
-  std::error_code ignored;
-  std::vector<CacheFile> files = listCache(folder, ignored);
-  llvm::sort(files, [](const CacheFile &a, const CacheFile &b) { return a.used > b.used; });
-  auto abandoned = std::chrono::system_clock::now() - std::chrono::minutes(10);
-  size_t entries = 1;
-  for (const CacheFile &file : files) {
-    if (!file.isTemporary) {
-      bytes += file.bytes;
-      ++entries;
-    }
-    if (file.isTemporary ? file.used < abandoned : bytes > mostBytes || entries > mostEntries)
-      fs::remove(file.path, ignored);
+// Reads a new entry back while its pages are at hand, so that even its first load need not.
+static void memorizeEntry(const std::string &path, int32_t threads, ChecksumMemo &memo) {
+  std::optional<Stamp> stamp = stampOf(path);
+  if (!stamp || stamp->size < largeModelBytes + MLC_UNCHECKED_TAIL)
+    return;
+  for (int naps = 0; naps < 10 && timeToSettle(*stamp) > 0ns; ++naps)
+    std::this_thread::sleep_for(5ms);
+  try {
+    memo.checksumOf(path, ChecksumMemo::Writers::None,
+                    [&] { return checksumOfFile(path, threads, MLC_UNCHECKED_TAIL); });
+  } catch (const std::bad_alloc &) {
+    // A limit on the address space may leave no room to map it beside the weights.
   }
 }
 
-void CacheEntry::store(uint64_t bytes,
-                       llvm::function_ref<void(const std::string &path)> write) const {
-  fs::path folder = path.parent_path();
-  if (bytes >= mostBytes ||
-      llvm::sys::fs::create_directories(folder.native(), /*IgnoreExisting=*/true,
-                                        llvm::sys::fs::owner_all) ||
-      !llvm::sys::fs::can_write(folder.native()))
-    return;
-  // Writing would follow a link, wait at a pipe, or leave the entry another user's.
-  llvm::sys::fs::file_status old;
-  if (!llvm::sys::fs::status(path.native(), old, /*follow=*/false) &&
-      (!is_regular_file(old) || old.getUser() != geteuid()) && unlink(path.c_str()) != 0)
-    return;
-  prune(folder, bytes);
-  write(path);
+Error CacheEntry::store(uint64_t bytes,
+                        llvm::function_ref<MlcStatus(const std::string &path)> write) {
+  if (Error error = makeRoom(path.parent_path(), bytes))
+    return error;
+  if (Error error = clearWay(path))
+    return error;
+  if (write(path) != MLC_OK)
+    return llvm::createStringError(llvm::Twine(mlcLastError()));
+  memorizeEntry(path, threads, memo);
+  // Making room may have removed the memo that was read.
+  if (!memo.isEmpty() && !errorToBool(clearWay(memoPathOf(path))))
+    memo.write(memoPathOf(path));
+  return Error::success();
 }
 
 } // namespace mlc

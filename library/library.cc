@@ -10,6 +10,7 @@
 #include "library/request.h"
 #include "library/sources.h"
 #include "library/stages.h"
+#include "library/uncached.h"
 #include "runtime/compiled_file.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
@@ -41,6 +42,8 @@ struct Compilation {
 
 // What is left of a compilation.
 struct Built {
+  // If not null, the sources' checksums pass through it.
+  ChecksumMemo *memo = nullptr;
   CompiledModel compiled;
   std::vector<std::string> files;
   Sources sources;
@@ -84,7 +87,7 @@ MlcStatus translate(const ModelRequest &request, CompileRequest extras, Compilat
                     Built &built) {
   MLC_TRY(import(request, compilation));
   built.files = compilation.loaded.files;
-  built.sources = Sources(built.files, request.threads);
+  built.sources = Sources(built.files, request.threads, built.memo);
   extras.identity = built.sources.identity();
   extras.onStage = request.onStage;
   MLC_TRY(blameModel(
@@ -134,37 +137,55 @@ MlcStatus compileToFile(const ModelRequest &request, const std::string &output,
   return write(built.compiled, "", output.c_str(), /*durable=*/true);
 }
 
-MlcStatus compileAndCache(const ModelRequest &request, const std::optional<CacheEntry> &entry,
-                          CompiledModel &compiled) {
+// What a compilation for mlcModelLoad shares with its caller.
+struct Load {
+  std::optional<CacheEntry> entry;
+  CompiledModel compiled;
+  // Empty if the model was cached, or was not meant to be.
+  std::string whyUncached;
+};
+
+Error store(const ModelRequest &request, const Built &built,
+            std::chrono::system_clock::time_point start, CacheEntry &entry) {
+  if (!built.sources.untouchedSince(start))
+    return llvm::createStringError(
+        "one of its files is not a regular file, or has changed since the compilation began");
+  request.onStage("cache");
+  return entry.store(countWeightBytes(built.compiled), [&](const std::string &path) {
+    return write(built.compiled, built.sources.serialize(), path.c_str(), /*durable=*/false);
+  });
+}
+
+MlcStatus compileAndCache(const ModelRequest &request, Load &load) {
   auto start = std::chrono::system_clock::now();
-  Built built;
-  MLC_TRY(build(request, {.keepObjects = entry.has_value()}, built));
-  if (entry && built.sources.untouchedSince(start)) {
-    request.onStage("cache");
-    entry->store(countWeightBytes(built.compiled), [&](const std::string &path) {
-      write(built.compiled, built.sources.serialize(), path.c_str(), /*durable=*/false);
-    });
-  }
-  compiled = std::move(built.compiled);
-  compiled.objects.clear();
+  Built built{.memo = load.entry ? &load.entry->getMemo() : nullptr};
+  MLC_TRY(build(request, {.keepObjects = load.entry.has_value()}, built));
+  if (load.entry)
+    load.whyUncached = toString(store(request, built, start, *load.entry));
+  load.compiled = std::move(built.compiled);
+  load.compiled.objects.clear();
   return MLC_OK;
 }
 
 MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
-  std::optional<CacheEntry> entry;
+  auto load = std::make_shared<Load>();
   if (request.cache) {
     // The dynamic loader and the guards of mapped files have locks.
     mlcYieldToForks();
     mlcDelayForks();
     llvm::scope_exit allow(mlcAllowForks);
-    entry = CacheEntry::locate(request.path, request.describe());
-    if (entry && (*model = entry->load(request.threads)))
+    load->whyUncached =
+        toString(CacheEntry::locate(request.path, request.describe(), request.threads)
+                     .moveInto(load->entry));
+    if (load->entry && (*model = load->entry->load()))
       return MLC_OK;
   }
 
-  auto compiled = std::make_shared<CompiledModel>();
-  MLC_TRY(runIsolated([=] { return compileAndCache(request, entry, *compiled); }));
-  return adopt(std::move(*compiled), request.threads, model);
+  MLC_TRY(runIsolated([=] { return compileAndCache(request, *load); }));
+  if (uncachedListener && !load->whyUncached.empty() &&
+      countWeightBytes(load->compiled) >= largeModelBytes)
+    uncachedListener(request.path, load->whyUncached);
+  return adopt(std::move(load->compiled), request.threads, model);
 }
 
 // No exception may reach a C program.

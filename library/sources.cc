@@ -1,6 +1,6 @@
 #include "library/sources.h"
 
-#include "frontend/support/guarded_file.h"
+#include "library/file_checksum.h"
 #include "runtime/checksum.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -11,25 +11,20 @@
 
 namespace mlc {
 
-static llvm::ErrorOr<uint64_t> checksumOf(const std::string &path, int32_t threads) {
-  // Opening a pipe would disturb its writer.
-  if (!llvm::sys::fs::is_regular_file(path))
-    return std::errc::invalid_argument;
-  llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>> file = openGuarded(path);
-  if (!file)
-    return file.getError();
-  bool isMapped = (*file)->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap;
-  return mlcChecksumBlocks((*file)->getBufferStart(), std::ssize((*file)->getBuffer()), threads,
-                           /*releases=*/isMapped);
+static bool areLarge(llvm::ArrayRef<std::string> paths) {
+  uint64_t total = 0;
+  for (const std::string &path : paths)
+    if (uint64_t bytes = 0; !llvm::sys::fs::file_size(path, bytes))
+      total += bytes;
+  return total >= largeModelBytes;
 }
 
-Sources::Sources(llvm::ArrayRef<std::string> paths, int32_t threads) {
+Sources::Sources(llvm::ArrayRef<std::string> paths, int32_t threads, ChecksumMemo *memo) {
+  bool usesMemo = memo && areLarge(paths);
   for (const std::string &path : paths) {
-    llvm::ErrorOr<uint64_t> checksum = checksumOf(path, threads);
-    // Going on without it would give the model another identity.
-    if (checksum.getError() == std::errc::not_enough_memory)
-      throw std::bad_alloc();
-    files.push_back({path, checksum ? std::optional(*checksum) : std::nullopt});
+    auto compute = [&] { return checksumOfFile(path, threads); };
+    files.push_back(
+        {path, usesMemo ? memo->checksumOf(path, ChecksumMemo::Writers::Any, compute) : compute()});
   }
 }
 
@@ -74,16 +69,21 @@ static std::string relocate(llvm::StringRef file, llvm::StringRef from, llvm::St
   return path.str().str();
 }
 
-bool Sources::stillHold(llvm::StringRef serialized, llvm::StringRef modelPath, int32_t threads) {
+bool Sources::stillHold(llvm::StringRef serialized, llvm::StringRef modelPath, int32_t threads,
+                        ChecksumMemo &memo) {
   llvm::SmallVector<llvm::StringRef> records;
   serialized.split(records, '\0', -1, /*KeepEmpty=*/false);
-  return !records.empty() && llvm::all_of(records, [&](llvm::StringRef record) {
+  std::vector<std::string> paths;
+  std::vector<uint64_t> checksums;
+  for (llvm::StringRef record : records) {
     auto [number, path] = record.split(' ');
-    uint64_t checksum = 0;
-    llvm::ErrorOr<uint64_t> now =
-        checksumOf(relocate(path, modelPathIn(serialized), modelPath), threads);
-    return !number.getAsInteger(10, checksum) && now && *now == checksum;
-  });
+    if (number.getAsInteger(10, checksums.emplace_back()))
+      return false;
+    paths.push_back(relocate(path, modelPathIn(serialized), modelPath));
+  }
+  return !paths.empty() &&
+         llvm::equal(Sources(paths, threads, &memo).files, checksums,
+                     [](const File &file, uint64_t checksum) { return file.checksum == checksum; });
 }
 
 } // namespace mlc

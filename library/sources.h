@@ -2,6 +2,8 @@
 #ifndef MLC_LIBRARY_SOURCES_H
 #define MLC_LIBRARY_SOURCES_H
 
+#include "library/checksum_memo.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
@@ -16,8 +18,8 @@ namespace mlc {
 class Sources {
 public:
   Sources() = default;
-  // Reads the files through.
-  Sources(llvm::ArrayRef<std::string> paths, int32_t threads);
+  // Reads the files through, but for those that `memo` knows. It may be null.
+  Sources(llvm::ArrayRef<std::string> paths, int32_t threads, ChecksumMemo *memo);
 
   // Depends on what the files hold, and not on where they are.
   uint64_t identity() const;
@@ -29,7 +31,8 @@ public:
   // For these two, `serialized` may be any bytes at all.
   static llvm::StringRef modelPathIn(llvm::StringRef serialized);
   // Whether the model at `modelPath`, and the files beside it, hold what the listed ones did.
-  static bool stillHold(llvm::StringRef serialized, llvm::StringRef modelPath, int32_t threads);
+  static bool stillHold(llvm::StringRef serialized, llvm::StringRef modelPath, int32_t threads,
+                        ChecksumMemo &memo);
 
 private:
   struct File {

@@ -33,14 +33,20 @@ MlcStatus mlcWriteCompiled(const char *path, const MlcCompiledParts *parts, bool
 // Whether a file starts as a compiled model does.
 bool mlcLooksCompiled(const char *path);
 
-// Decides from a file's notes whether it is wanted. They have not been checksummed yet.
-typedef struct {
-  bool (*accepts)(void *user, MlcBytes notes);
-  void *user;
-} MlcNotesFilter;
+// A file's checksum is the mlcChecksumBlocks of all but this many bytes at its end.
+enum { MLC_UNCHECKED_TAIL = 24 }; // NOLINT(performance-enum-size): this is C.
 
-// No code of a file runs, or is even linked, unless its checksum holds. `filter` may be null.
-MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcNotesFilter *filter,
+// How the cache decides whether a file may be loaded.
+typedef struct {
+  // Whether the file is wanted. Its notes have not been checksummed yet.
+  bool (*accepts)(void *user, MlcBytes notes);
+  // Whether the mlcChecksumBlocks of `bytes`, which are mapped from `descriptor`, is `expected`.
+  bool (*hasChecksum)(void *user, int descriptor, MlcBytes bytes, uint64_t expected);
+  void *user;
+} MlcLoadChecks;
+
+// No code of a file runs, or is even linked, unless its checksum holds. `checks` may be null.
+MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcLoadChecks *checks,
                           MlcModel **model);
 
 // NOLINTEND(modernize-*)

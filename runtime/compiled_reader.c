@@ -7,12 +7,15 @@
 #include "runtime/host.h"
 #include "runtime/memory.h"
 #include "runtime/options.h"
+#include "runtime/team.h"
 
 #include <dlfcn.h>
 #include <elf.h>
 #include <gnu/lib-names.h>
 #include <inttypes.h>
+#include <linux/mman.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -148,8 +151,52 @@ static MlcStatus linkCode(const MlcInputFile *file, Loaded *loaded, const MlcMod
   return MLC_OK;
 }
 
-static MlcStatus load(const MlcInputFile *file, const MlcNotesFilter *filter,
-                      MlcModelParts *parts) {
+typedef struct {
+  const Loaded *loaded;
+  int64_t pages;
+  _Atomic int64_t next;
+} Population;
+
+static MlcErrorSite populatePages(const void *arguments, int64_t piece, int64_t pieces,
+                                  void *scratch) {
+  // The file's start has been read in small pages. Reading on from there would have the kernel read
+  // ahead in small pages to the very end, so the start comes last.
+  enum { FIRST_PAGE = 2 };
+  Population *all = (Population *)arguments;
+  for (int64_t page; (page = atomic_fetch_add(&all->next, 1)) < all->pages;) {
+    int64_t at = (FIRST_PAGE + page) % all->pages * MLC_HUGE_PAGE, left = all->loaded->size - at;
+    madvise(all->loaded->bytes + at, left < MLC_HUGE_PAGE ? left : MLC_HUGE_PAGE,
+            MADV_POPULATE_READ);
+  }
+  return 0;
+}
+
+// Maps all of the file, in huge pages where it can, so that no call waits for a page. It reads only
+// what the system does not have in memory.
+static void populate(const Loaded *loaded, int32_t threads) {
+  Population all = {loaded, mlcRoundUp(loaded->size, MLC_HUGE_PAGE) / MLC_HUGE_PAGE};
+  MlcTeam team = {all.pages > 4 ? threads : 1};
+  mlcRunJob(&(MlcJob){populatePages, &all, mlcTeamSize(&team)});
+}
+
+static MlcStatus readAndCheck(const MlcInputFile *file, const MlcTrailer *trailer,
+                              const MlcLoadChecks *checks, const MlcModelParts *parts) {
+  _Static_assert(sizeof *trailer - offsetof(MlcTrailer, checksum) == MLC_UNCHECKED_TAIL,
+                 "the checksum covers all that precedes it");
+  const char *bytes = ((const Loaded *)parts->owner)->bytes;
+  const char *notes = bytes + file->size - sizeof *trailer - trailer->notesBytes;
+  if (checks && !checks->accepts(checks->user, (MlcBytes){notes, trailer->notesBytes}))
+    return refuse(file, "is out of date");
+  populate(parts->owner, parts->threads);
+  MlcBytes checked = {bytes, file->size - MLC_UNCHECKED_TAIL};
+  bool isWhole =
+      checks ? checks->hasChecksum(checks->user, file->descriptor, checked, trailer->checksum)
+             : mlcChecksumBlocks(checked.data, checked.size, parts->threads,
+                                 /*releases=*/false) == trailer->checksum;
+  return isWhole ? MLC_OK : refuse(file, "is damaged: its checksum does not match");
+}
+
+static MlcStatus load(const MlcInputFile *file, const MlcLoadChecks *checks, MlcModelParts *parts) {
   Loaded *loaded = parts->owner;
   MlcTrailer trailer = {0};
   MLC_TRY(readTrailer(file, &trailer));
@@ -160,13 +207,7 @@ static MlcStatus load(const MlcInputFile *file, const MlcNotesFilter *filter,
   loaded->size = file->size;
   madvise(bytes, file->size, MADV_HUGEPAGE);
 
-  int64_t end = file->size - (int64_t)sizeof trailer;
-  if (filter && !filter->accepts(filter->user,
-                                 (MlcBytes){bytes + end - trailer.notesBytes, trailer.notesBytes}))
-    return refuse(file, "is out of date");
-  if (mlcChecksumBlocks(bytes, end + (int64_t)offsetof(MlcTrailer, checksum), parts->threads,
-                        /*releases=*/false) != trailer.checksum)
-    return refuse(file, "is damaged: its checksum does not match");
+  MLC_TRY(readAndCheck(file, &trailer, checks, parts));
   MLC_TRY(mapWeights(file, &trailer, loaded));
 
   static pthread_mutex_t linking = PTHREAD_MUTEX_INITIALIZER;
@@ -182,7 +223,7 @@ static MlcStatus load(const MlcInputFile *file, const MlcNotesFilter *filter,
   return status;
 }
 
-MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcNotesFilter *filter,
+MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcLoadChecks *checks,
                           MlcModel **model) {
   options = mlcOrDefaults(options);
   if (mlcSteersCompilation(options) && mlcLooksCompiled(path))
@@ -201,7 +242,7 @@ MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const Mlc
   MlcModelParts parts = {.threads = options->threads ? options->threads : mlcDefaultThreadCount(),
                          .release = unload,
                          .owner = loaded};
-  MlcStatus status = load(&file, filter, &parts);
+  MlcStatus status = load(&file, checks, &parts);
   if (status == MLC_OK)
     return mlcAdoptModel(&parts, model);
   unload(loaded);

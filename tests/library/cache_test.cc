@@ -98,15 +98,18 @@ TEST_CASE_METHOD(CacheTest, "the cache drops what was used longest ago, and aban
     fs::last_write_time(cache / name,
                         fs::file_time_type::clock::now() - std::chrono::hours(hoursAgo));
   };
-  std::string old = std::string(32, '0') + ".so", recent = std::string(32, '1') + ".so";
-  plant(old, 5, 2);
-  plant(recent, 5, 1);
+  auto entry = [](char digit) { return std::string(32, digit) + ".so"; };
+  for (char digit : {'1', '2', '3', '4', '5'})
+    plant(entry(digit), 2, digit - '0');
+  // An entry with a memo was last used when that was touched.
+  plant(std::string(32, '5') + ".memo", 0, 0);
   plant(".mlc-abandoned.tmp", 0, 1);
   plant(".mlc-unfinished.tmp", 0, 0);
   plant("foreign.so", 9, 3);
   answer();
-  CHECK(countFiles(cache) == 4);
-  CHECK(fs::exists(cache / recent));
+  CHECK(fs::exists(cache / entry('5')));
+  CHECK(!fs::exists(cache / entry('4')));
+  CHECK(!fs::exists(cache / ".mlc-abandoned.tmp"));
   CHECK(fs::exists(cache / ".mlc-unfinished.tmp"));
   CHECK(fs::exists(cache / "foreign.so"));
 }
