@@ -239,6 +239,7 @@ ZOO: dict[str, Callable[[str], None]] = {
     "spmm": sparse,
     "gcn": sparse,
     "smollm2": lambda n: decoder(n, SMOLLM),
+    "smollm2_360m": lambda n: decoder(n, SMOLLM.replace("135M", "360M")),
 }
 
 

@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "library/cache_folder.h"
-#include "library/uncached.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -9,14 +8,11 @@ using llvm::Error;
 
 namespace mlc::cli {
 
-static void warnUncached(llvm::StringRef modelPath, llvm::StringRef reason) {
+void warnUncached(llvm::StringRef modelPath, llvm::StringRef reason) {
   // A terminal may be showing the compilation's progress.
   llvm::errs() << (llvm::errs().is_displayed() ? "\r\033[K" : "") << "mlc: '" << lineText(modelPath)
                << "' was not cached, and will be compiled again: " << lineText(reason) << '\n';
 }
-
-// Every command that loads a model warns.
-[[maybe_unused]] static const UncachedListener listener = uncachedListener = warnUncached;
 
 Error cache(bool clear) {
   std::optional<std::filesystem::path> folder = findCacheFolder();

@@ -50,6 +50,9 @@ llvm::Error compile(const ModelFlags &model, const CompileFlags &flags);
 // Shows what the cache holds, or removes it.
 llvm::Error cache(bool clear);
 
+// An UncachedListener for every command that loads a model.
+void warnUncached(llvm::StringRef modelPath, llvm::StringRef reason);
+
 } // namespace mlc::cli
 
 #endif // MLC_CLI_COMMANDS_H

@@ -4,6 +4,7 @@
 #include "cli/io/print.h"
 #include "cli/text/generate.h"
 #include "library/stages.h"
+#include "library/uncached.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
@@ -372,6 +373,7 @@ int main(int argc, char **argv) {
   returnToUsersFolder();
   llvm::ArrayRef arguments(argv, argc);
   handleCrashes(arguments);
+  uncachedListener = warnUncached;
   // A file that outgrows its limit is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
 

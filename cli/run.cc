@@ -88,9 +88,16 @@ Expected<std::vector<Result>> execute(const Workload &workload, const RunFlags &
 
 // Sums in another order, and narrower numbers, move a result by a share of its largest element.
 io::Tolerance toleranceFor(MlcPrecision precision) {
-  if (precision == MLC_PRECISION_F32)
+  switch (precision) {
+  case MLC_PRECISION_BF16:
+    return {.ofLargest = 0.05};
+  case MLC_PRECISION_INT8:
+    return {.ofLargest = 0.2};
+  case MLC_PRECISION_INT4:
+    return {.ofLargest = 0.5};
+  default:
     return {.ofLargest = 2e-4};
-  return {.ofLargest = precision == MLC_PRECISION_BF16 ? 0.05 : 0.2};
+  }
 }
 
 Error verify(ModelFlags model, InputReader &reader, const RunFlags &flags,

@@ -7,6 +7,7 @@
 #include "runtime/x86.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int64_t sizeOf(const DLTensor *tensor) {
@@ -254,15 +255,14 @@ static MlcStatus checkCounts(const MlcModel *model, int32_t function, int32_t in
   return MLC_OK;
 }
 
-MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *inputs,
-                         int32_t inputCount, const DLTensor *results, int32_t resultCount) {
-  MLC_REQUIRE(session);
+static MlcStatus call(MlcSession *session, int32_t function, const DLTensor *inputs,
+                      int32_t inputCount, const DLTensor *results, int32_t resultCount) {
   session->resultCount = 0;
   MLC_TRY(checkCounts(session->model, function, inputCount, resultCount));
-  if (inputCount > 0)
-    MLC_REQUIRE(inputs);
-  if (resultCount > 0)
-    MLC_REQUIRE(results);
+  if (inputCount > 0 && !inputs)
+    return mlcFail(MLC_INVALID_ARGUMENT, "mlcSessionCall: 'inputs' is null");
+  if (resultCount > 0 && !results)
+    return mlcFail(MLC_INVALID_ARGUMENT, "mlcSessionCall: 'results' is null");
   MLC_TRY(mlcCheckStateIsWhole(session));
 
   session->call = (MlcCall){.function = function, .callerResults = resultCount ? results : NULL};
@@ -281,6 +281,22 @@ MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *
                       "the state was partly written, and must be reset or loaded");
   }
   return status;
+}
+
+MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *inputs,
+                         int32_t inputCount, const DLTensor *results, int32_t resultCount) {
+  MLC_REQUIRE(session);
+  MlcStatus status = call(session, function, inputs, inputCount, results, resultCount);
+  free(session->error);
+  session->failed = status != MLC_OK;
+  session->error = session->failed ? strdup(mlcLastError()) : NULL;
+  return status;
+}
+
+const char *mlcSessionError(const MlcSession *session) {
+  if (!session || !session->failed)
+    return NULL;
+  return session->error ? session->error : "out of memory";
 }
 
 const DLTensor *mlcSessionResult(const MlcSession *session, int32_t index) {

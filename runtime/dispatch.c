@@ -1,19 +1,15 @@
 // Running one kernel: its scratch, its pieces and its share of the profile.
+#include "runtime/dispatch.h"
+
 #include "runtime/clock.h"
 #include "runtime/error.h"
-#include "runtime/session.h"
+#include "runtime/slices.h"
 
 #include <inttypes.h>
 
 enum { NO_MEMORY = -1 };
 
 int32_t mlcRtThreadCount(MlcContext *context) { return mlcSessionOf(context)->team.threads; }
-
-static MlcErrorSite refuseScratch(MlcSession *session, int64_t bytes) {
-  session->call.refusal =
-      mlcFail(MLC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes of scratch", (uint64_t)bytes);
-  return NO_MEMORY;
-}
 
 // A thread's scratch stays where it is from one kernel to the next, and so stays in its cache.
 static bool reserveScratch(MlcSession *session, int64_t bytes) {
@@ -35,7 +31,7 @@ static MlcErrorSite runGuarded(MlcSession *session, const MlcJob *job, int64_t s
   for (int64_t piece = job->pieces; piece-- > 0;) {
     MlcBlock scratch;
     if (!mlcAllocateTensor(&session->heap, scratchBytes, MLC_ALIGNMENT, MLC_READ_SLACK, &scratch))
-      return refuseScratch(session, scratchBytes);
+      return NO_MEMORY;
     MlcErrorSite error = job->kernel(job->arguments, piece, job->pieces, scratch.data);
     first = error ? error : first;
     mlcRelease(&session->heap, &scratch);
@@ -43,36 +39,91 @@ static MlcErrorSite runGuarded(MlcSession *session, const MlcJob *job, int64_t s
   return first;
 }
 
-static MlcErrorSite run(MlcSession *session, MlcKernel kernel, const void *arguments,
-                        int64_t maxPieces, int64_t scratchBytes) {
+static MlcErrorSite runPieces(const MlcDispatch *dispatch) {
+  MlcSession *session = dispatch->session;
   // A guarded session splits as a machine with all of its threads would.
-  bool mayShare = maxPieces > 1 && !session->heap.guarded;
+  bool mayShare = dispatch->maxPieces > 1 && !session->heap.guarded;
   int32_t threads = mayShare ? mlcTeamSize(&session->team) : session->team.threads;
-  int64_t pieces = maxPieces < threads ? maxPieces : threads;
-  MlcJob job = {kernel, arguments, pieces > 1 ? pieces : 1};
+  int64_t pieces = dispatch->maxPieces < threads ? dispatch->maxPieces : threads;
+  MlcJob job = {dispatch->kernel, dispatch->arguments, pieces > 1 ? pieces : 1};
   if (session->heap.guarded)
-    return runGuarded(session, &job, scratchBytes);
-  if (!reserveScratch(session, scratchBytes))
-    return refuseScratch(session, scratchBytes);
+    return runGuarded(session, &job, dispatch->scratchBytes);
+  if (!reserveScratch(session, dispatch->scratchBytes))
+    return NO_MEMORY;
   if (job.pieces == 1)
-    return kernel(arguments, 0, 1, session->scratch.data);
+    return job.kernel(job.arguments, 0, 1, session->scratch.data);
   job.scratch = session->scratch.data;
   job.scratchStride = session->scratchStride;
   return mlcTeamRun(&session->team, &job);
+}
+
+static void runAlone(MlcDispatch *dispatch) {
+  bool profiling = dispatch->session->profiling;
+  int64_t start = profiling ? mlcNanoseconds() : 0;
+  dispatch->error = runPieces(dispatch);
+  if (profiling)
+    dispatch->nanoseconds = mlcNanoseconds() - start;
+}
+
+// On the first one's threads and scratch. False if that cannot be made large enough.
+static bool runAsOne(MlcDispatch *const *dispatches, int32_t count) {
+  MlcSession *first = dispatches[0]->session;
+  bool profiling = false;
+  for (int32_t i = 0; i < count; ++i) {
+    profiling |= dispatches[i]->session->profiling;
+    if (!reserveScratch(first, dispatches[i]->scratchBytes))
+      return false;
+  }
+  int64_t start = profiling ? mlcNanoseconds() : 0;
+  mlcRunSlices(dispatches, count, first);
+  int64_t share = profiling ? (mlcNanoseconds() - start) / count : 0;
+  for (int32_t i = 0; i < count; ++i)
+    dispatches[i]->nanoseconds = share;
+  return true;
+}
+
+// Each job gives its crew back, so that one crew serves all of the sessions.
+void mlcRunDispatches(MlcDispatch **dispatches, int32_t count) {
+  int32_t sliced = 0;
+  for (int32_t i = 0; i < count; ++i) {
+    MlcDispatch *dispatch = dispatches[i];
+    if (!dispatch->session->heap.guarded && mlcIsWorthSlicing(dispatch)) {
+      dispatches[i] = dispatches[sliced];
+      dispatches[sliced++] = dispatch;
+    }
+  }
+  int32_t done = sliced > 1 && runAsOne(dispatches, sliced) ? sliced : 0;
+  mlcTeamDisband(&dispatches[0]->session->team);
+  for (int32_t i = done; i < count; ++i) {
+    runAlone(dispatches[i]);
+    mlcTeamDisband(&dispatches[i]->session->team);
+  }
 }
 
 MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *arguments,
                            int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
                            int64_t flops, int64_t bytes) {
   MlcSession *session = mlcSessionOf(context);
-  if (!session->profiling || kernelIndex < 0)
-    return run(session, kernel, arguments, maxPieces, scratchBytes);
-  int64_t start = mlcNanoseconds();
-  MlcErrorSite error = run(session, kernel, arguments, maxPieces, scratchBytes);
-  MlcKernelProfile *profile = &session->profile[kernelIndex];
-  profile->nanoseconds += mlcNanoseconds() - start;
-  profile->calls += 1;
-  profile->flops += flops;
-  profile->bytes += bytes;
-  return error;
+  MlcDispatch dispatch = {session,   (uintptr_t)__builtin_return_address(0),
+                          kernel,    arguments,
+                          maxPieces, scratchBytes,
+                          flops,     bytes};
+  if (session->inBatch) {
+    session->waiting = &dispatch;
+    mlcFiberYield(&session->fiber);
+    session->waiting = NULL;
+  } else {
+    runAlone(&dispatch);
+  }
+  if (dispatch.error == NO_MEMORY)
+    session->call.refusal = mlcFail(
+        MLC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes of scratch", (uint64_t)scratchBytes);
+  if (session->profiling && kernelIndex >= 0) {
+    MlcKernelProfile *profile = &session->profile[kernelIndex];
+    profile->nanoseconds += dispatch.nanoseconds;
+    profile->calls += 1;
+    profile->flops += flops;
+    profile->bytes += bytes;
+  }
+  return dispatch.error;
 }

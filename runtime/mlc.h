@@ -167,6 +167,24 @@ MlcStatus mlcSessionSetThreads(MlcSession *session, int32_t threads);
 MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *inputs,
                          int32_t inputCount, const DLTensor *results, int32_t resultCount);
 
+// Calls a function for `count` different sessions of one model, such as the sequences that a
+// decoder is working on. Results and state have the same bits as after an mlcSessionCall for each,
+// but weights are read from memory once for all of them.
+//
+// `inputs` has `inputCount` tensors for the first session, then as many for the second, and so on,
+// and `results` likewise. Their sizes may differ between sessions. No session's tensors may lie in
+// another's results or state. The sessions' common work runs on as many threads as one of them has.
+//
+// A session that fails does not affect the others. `statuses`, unless it is null, gets each
+// session's, and the first failure is returned. If `sessions` itself is refused, none is called,
+// and all get that status.
+MlcStatus mlcSessionCallBatch(MlcSession *const *sessions, int32_t count, int32_t function,
+                              const DLTensor *inputs, int32_t inputCount, const DLTensor *results,
+                              int32_t resultCount, MlcStatus *statuses);
+
+// Why the session's latest call failed, or null if it did not. Valid until the next.
+const char *mlcSessionError(const MlcSession *session);
+
 // A result of the latest call, contiguous and valid until the next. Null if that call failed.
 const DLTensor *mlcSessionResult(const MlcSession *session, int32_t index);
 
@@ -179,6 +197,11 @@ const DLTensor *mlcSessionResult(const MlcSession *session, int32_t index);
 // next changes.
 MlcStatus mlcSessionReadState(const MlcSession *session, int32_t index, DLTensor *view);
 MlcStatus mlcSessionWriteState(MlcSession *session, int32_t index, const DLTensor *value);
+// Keeps only the first `size` positions along `axis` of all state whose name fits `names`, in which
+// each `*` stands for any text. Nothing is copied, and the storage is kept to grow into. A negative
+// `axis` counts from the end. The axis must be dynamic and at least that long, or nothing changes.
+MlcStatus mlcSessionTruncateState(MlcSession *session, const char *names, int32_t axis,
+                                  int64_t size);
 MlcStatus mlcSessionResetState(MlcSession *session);
 // Replaces `path` atomically.
 MlcStatus mlcSessionSaveState(const MlcSession *session, const char *path);

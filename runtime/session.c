@@ -4,6 +4,8 @@
 #include "runtime/options.h"
 #include "runtime/state.h"
 
+#include <stdlib.h>
+
 static void *take(char **next, size_t bytes) {
   void *taken = *next;
   *next += bytes;
@@ -77,6 +79,9 @@ void mlcSessionFree(MlcSession *session) {
     mlcReleaseStateSlot(&heap, &session->state[i]);
   mlcArenaRelease(&session->arena, &heap);
   mlcRelease(&heap, &session->scratch);
+  mlcRelease(&heap, &session->batch);
+  mlcFiberRelease(&session->fiber);
+  free(session->error);
   mlcRelease(&heap, &session->self);
   mlcModelFree(model);
 }

@@ -3,6 +3,7 @@
 #define MLC_RUNTIME_SESSION_H
 
 #include "runtime/arena.h"
+#include "runtime/fiber.h"
 #include "runtime/model.h"
 #include "runtime/team.h"
 
@@ -41,6 +42,14 @@ struct MlcSession {
   MlcBlock scratch;
   int64_t scratchStride;
 
+  // For mlcSessionCallBatch, in which the call runs in `fiber`.
+  bool inBatch;
+  MlcFiber fiber;
+  struct MlcDispatch *waiting; // The kernel that it has stopped at, if it has.
+  MlcBlock batch;              // The tables of a batch that this session is the first of.
+
+  bool failed; // Whether the latest call did.
+  char *error; // Its message, or null if there was no memory for that.
   bool profiling;
   bool torn;
   int32_t resultCount; // Of the latest call, if it succeeded.

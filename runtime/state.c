@@ -3,6 +3,7 @@
 #include "runtime/error.h"
 #include "runtime/tensor.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 DLTensor mlcViewStateSlot(const MlcSession *session, int32_t index, const MlcStateSlot *slot) {
@@ -151,6 +152,69 @@ MlcStatus mlcCopyState(MlcSession *to, const MlcSession *from) {
     DLTensor view = mlcViewState(from, i);
     MLC_TRY(assign(to, i, &view));
   }
+  return MLC_OK;
+}
+
+// Unlike in fnmatch, only `*` is special.
+static bool fitsPattern(const char *name, const char *pattern) {
+  // What follows the latest `*`, and where in the name it was last tried.
+  const char *rest = NULL, *tried = NULL;
+  while (*name || *pattern) {
+    if (*pattern == '*') {
+      rest = ++pattern;
+      tried = name;
+    } else if (*pattern == *name) {
+      ++pattern;
+      ++name;
+    } else if (rest && *tried) {
+      pattern = rest;
+      name = ++tried;
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+static int32_t resolveAxis(const MlcTensorInfo *info, int32_t axis) {
+  return axis < 0 ? axis + info->rank : axis;
+}
+
+static MlcStatus checkTruncation(const MlcSession *session, int32_t index, int32_t axis,
+                                 int64_t size) {
+  const MlcTensorInfo *info = mlcModelState(session->model, index);
+  int32_t dim = resolveAxis(info, axis);
+  if (dim < 0 || dim >= info->rank || info->shape[dim] != MLC_DYNAMIC)
+    return mlcFail(MLC_INVALID_ARGUMENT, "state '%s' is %s, which has no dynamic axis %d",
+                   info->name, mlcDescribe(info->dtype, info->rank, info->shape).text, axis);
+  int64_t length = session->state[index].global.shape[dim];
+  if (size < 0 || size > length)
+    return mlcFail(MLC_INVALID_ARGUMENT,
+                   "cannot cut state '%s' back to %" PRId64 " positions: it has %" PRId64,
+                   info->name, size, length);
+  return MLC_OK;
+}
+
+MlcStatus mlcSessionTruncateState(MlcSession *session, const char *names, int32_t axis,
+                                  int64_t size) {
+  MLC_REQUIRE(session);
+  MLC_REQUIRE(names);
+  MLC_TRY(mlcCheckStateIsWhole(session));
+  bool found = false;
+  for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i) {
+    if (!fitsPattern(mlcModelState(session->model, i)->name, names))
+      continue;
+    MLC_TRY(checkTruncation(session, i, axis, size));
+    found = true;
+  }
+  if (!found)
+    return mlcFail(MLC_INVALID_ARGUMENT, "the model has no state named '%s'", names);
+  for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i) {
+    const MlcTensorInfo *info = mlcModelState(session->model, i);
+    if (fitsPattern(info->name, names))
+      session->state[i].global.shape[resolveAxis(info, axis)] = size;
+  }
+  mlcDropWidenedState(session);
   return MLC_OK;
 }
 

@@ -51,6 +51,29 @@ static inline void mlcRestoreFloatMode(MlcFloatMode mode) {
     _mm_setcsr(mode);
 }
 
+// Leaves the current stack, with its pointer in `*from`, for one that was left in the same way or
+// that mlcPrepareStack made. The floating-point mode and the signal mask stay as they are.
+__attribute__((naked, unused)) static void mlcSwitchStack(void **from, void *to) {
+  __asm__("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
+          "mov %rsp, (%rdi); mov %rsi, %rsp\n"
+          "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
+          "mov %rbx, %rdi; ret");
+}
+
+// A pointer into the stack that ends at `top`, which is aligned to 16 bytes. Switching to it calls
+// `start`, which must not return.
+static inline void *mlcPrepareStack(void *top, void (*start)(void *), void *argument) {
+  struct Frame {
+    void *r15, *r14, *r13, *r12, *rbx, *rbp;
+    void (*next)(void *);
+    void *caller; // Null ends a backtrace.
+  } *frame = (struct Frame *)top - 1;
+  frame->rbx = argument;
+  frame->next = start;
+  frame->rbp = frame->caller = 0;
+  return frame;
+}
+
 // NOLINTEND(modernize-*, performance-enum-size, portability-simd-intrinsics)
 
 #endif // MLC_RUNTIME_X86_H

@@ -10,7 +10,7 @@ using namespace llvm;
 namespace mlc::text {
 namespace {
 
-// Attention's scores grow with the square of what is read at once.
+// Temporaries grow with what is read at once, and more would be no faster.
 constexpr size_t maxTokensPerCall = 512;
 
 constexpr StringLiteral signatureHint =
@@ -38,10 +38,12 @@ Expected<Decoder> Decoder::load(cli::ModelFlags flags) {
 }
 
 Error Decoder::checkSignature() {
-  for (int32_t index = 0; index < mlcModelInputCount(model.get(), 0); ++index)
-    if (StringRef name = mlcModelInput(model.get(), 0, index)->name;
-        !is_contained({"input_ids", "attention_mask", "position_ids", "use_cache_branch"}, name))
+  for (int32_t index = 0; index < mlcModelInputCount(model.get(), 0); ++index) {
+    StringRef name = mlcModelInput(model.get(), 0, index)->name;
+    if (!is_contained({"input_ids", "attention_mask", "position_ids", "use_cache_branch"}, name))
       return io::failure("nothing fills the input '{0}': {1}", name, signatureHint);
+    isMerged |= name == "use_cache_branch";
+  }
   for (int32_t index = 0; index < mlcModelResultCount(model.get(), 0); ++index)
     if (const MlcTensorInfo *result = mlcModelResult(model.get(), 0, index);
         StringRef(result->name) == "logits" && result->rank == 3)
@@ -89,10 +91,20 @@ Error Decoder::call(ArrayRef<int64_t> ids) {
   return cli::check(mlcSessionCall(session.get(), 0, views.data(), count, nullptr, 0));
 }
 
+// Older exporters traced a merged decoder's cached branch with one token, and it is wrong for more.
+size_t Decoder::countTokensPerCall() const {
+  if (isMerged)
+    return position == 0 ? SIZE_MAX : 1;
+  return maxTokensPerCall;
+}
+
 Expected<ArrayRef<float>> Decoder::read(ArrayRef<int64_t> ids) {
-  for (; !ids.empty(); ids = ids.drop_front(std::min(ids.size(), maxTokensPerCall)))
-    if (Error error = call(ids.take_front(maxTokensPerCall)))
+  while (!ids.empty()) {
+    ArrayRef<int64_t> piece = ids.take_front(countTokensPerCall());
+    if (Error error = call(piece))
       return error;
+    ids = ids.drop_front(piece.size());
+  }
   const DLTensor &result = *mlcSessionResult(session.get(), logitsIndex);
   ArrayRef<float> all(static_cast<const float *>(result.data),
                       result.shape[0] * result.shape[1] * result.shape[2]);

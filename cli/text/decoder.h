@@ -25,11 +25,14 @@ private:
   llvm::Error checkSignature();
   llvm::Expected<io::Tensor> createInput(const MlcTensorInfo &info,
                                          llvm::ArrayRef<int64_t> ids) const;
+  size_t countTokensPerCall() const;
   llvm::Error call(llvm::ArrayRef<int64_t> ids);
 
   Model model;
   Session session;
   int32_t logitsIndex = -1;
+  // It has a branch for the prompt, and one that uses the cache.
+  bool isMerged = false;
   int64_t position = 0;
   io::Tensor logits;
 };

@@ -28,12 +28,16 @@ Value copyToTemporary(ImplicitLocOpBuilder &b, Value buffer) {
   return temporary;
 }
 
-void copyToGlobal(ImplicitLocOpBuilder &b, Value value, const Store &store) {
+// The global's buffer, in the shape of `value`.
+Value resizeFor(ImplicitLocOpBuilder &b, Value value, const Store &store) {
   auto type = cast<MemRefType>(store.storage.getType());
-  Value storage = store.storage;
-  if (!type.hasStaticShape())
-    storage = ResizeGlobalOp::create(b, type, getDynamicSizes(b, value, type), store.global);
-  linalg::CopyOp::create(b, value, storage);
+  if (type.hasStaticShape())
+    return store.storage;
+  return ResizeGlobalOp::create(b, type, getDynamicSizes(b, value, type), store.global);
+}
+
+void copyToGlobal(ImplicitLocOpBuilder &b, Value value, const Store &store) {
+  linalg::CopyOp::create(b, value, resizeFor(b, value, store));
 }
 
 // Whether two buffers of one rank differ in any element's address.
@@ -107,8 +111,9 @@ SmallVector<Store> findStores(StoreGlobalsOp op, const BufferViewFlowAnalysis &a
     if (auto global =
             function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), globalAttrName))
       buffers[global.getInt()].push_back(argument);
-  for (ResizeGlobalOp resize : function.getOps<ResizeGlobalOp>())
+  function.walk([&](ResizeGlobalOp resize) {
     buffers[static_cast<int64_t>(resize.getGlobal())].push_back(resize);
+  });
 
   SmallVector<Store> stores;
   for (auto [global, value] : llvm::zip(op.getGlobals(), op.getValues())) {
@@ -140,6 +145,9 @@ void lowerStores(StoreGlobalsOp op, ModuleOp module) {
     store.value = operand.get();
     if (skipCasts(store.value) == store.storage)
       continue;
+    // It grew in a branch, so only the runtime knows where it is now.
+    if (store.storage.getParentBlock() != op->getBlock())
+      store.storage = resizeFor(b, store.value, store);
     if (store.views.contains(store.value)) {
       scf::IfOp::create(b, differ(b, store.value, store.storage), [&](OpBuilder &body, Location) {
         ImplicitLocOpBuilder inner(b.getLoc(), body);

@@ -259,8 +259,7 @@ LogicalResult markBoundary(func::FuncOp function) {
 
   // A global that is appended to is written only through mlc.grow.
   llvm::SmallDenseSet<int64_t> writable(llvm::from_range, globals);
-  for (GrowOp grow : function.getOps<GrowOp>())
-    writable.erase(static_cast<int64_t>(grow.getGlobal()));
+  function.walk([&](GrowOp grow) { writable.erase(static_cast<int64_t>(grow.getGlobal())); });
   using bufferization::BufferizationDialect;
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
     if (!isa<TensorType>(type))

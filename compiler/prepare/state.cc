@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -166,6 +167,28 @@ void append(tensor::ConcatOp concat, Value old, int64_t global) {
   concat.erase();
 }
 
+// Only one branch runs, so each may append for itself.
+void appendIfExtends(func::FuncOp function, Value next, IntegerAttr global) {
+  next = skipCasts(next);
+  if (auto branches = next.getDefiningOp<scf::IfOp>()) {
+    for (scf::YieldOp yield : {branches.thenYield(), branches.elseYield()})
+      appendIfExtends(function, yield.getOperand(cast<OpResult>(next).getResultNumber()), global);
+    return;
+  }
+  auto concat = next.getDefiningOp<tensor::ConcatOp>();
+  auto old = concat ? dyn_cast<BlockArgument>(skipCasts(concat.getInputs().front())) : nullptr;
+  if (!old || old.getOwner() != &function.front() ||
+      function.getArgAttr(old.getArgNumber(), globalAttrName) != global ||
+      !cast<TensorType>(old.getType()).isDynamicDim(concat.getDim()))
+    return;
+  // Two that might both run would write to the same place.
+  bool isAlone = llvm::all_of(old.getUsers(), [&](Operation *user) {
+    return !isa<GrowOp>(user) || insideMutuallyExclusiveRegions(user, concat);
+  });
+  if (isAlone)
+    append(concat, old, global.getInt());
+}
+
 } // namespace
 
 LogicalResult bindStates(ModuleOp module, const CompileOptions &options, ModelInfo &info) {
@@ -192,17 +215,10 @@ LogicalResult bindStates(ModuleOp module, const CompileOptions &options, ModelIn
 }
 
 LogicalResult appendInPlace(func::FuncOp function) {
-  for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
-    auto global =
-        function.getResultAttrOfType<IntegerAttr>(result.getOperandNumber(), globalAttrName);
-    auto concat = skipCasts(result.get()).getDefiningOp<tensor::ConcatOp>();
-    if (!global || !concat)
-      continue;
-    auto old = dyn_cast<BlockArgument>(skipCasts(concat.getInputs().front()));
-    if (old && function.getArgAttr(old.getArgNumber(), globalAttrName) == global &&
-        cast<TensorType>(old.getType()).isDynamicDim(concat.getDim()))
-      append(concat, old, global.getInt());
-  }
+  for (OpOperand &result : function.front().getTerminator()->getOpOperands())
+    if (auto global =
+            function.getResultAttrOfType<IntegerAttr>(result.getOperandNumber(), globalAttrName))
+      appendIfExtends(function, result.get(), global);
   return success();
 }
 

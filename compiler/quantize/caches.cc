@@ -5,6 +5,7 @@
 #include "compiler/simplify/reshapes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <dlpack/dlpack.h>
 
@@ -24,6 +25,12 @@ public:
       for (OpOperand &use : cache.views[i].getUses())
         if (!cache.add(function, global, use))
           return std::nullopt;
+    for (Value view : cache.views)
+      if (auto branches = view.getDefiningOp<scf::IfOp>())
+        for (scf::YieldOp yield : {branches.thenYield(), branches.elseYield()})
+          if (OpOperand &own = yield->getOpOperand(cast<OpResult>(view).getResultNumber());
+              !cache.views.contains(own.get()))
+            cache.writes.push_back(&own);
     bool isStored =
         llvm::all_of(function.front().getTerminator()->getOpOperands(), [&](OpOperand &result) {
           return function.getResultAttr(result.getOperandNumber(), globalAttrName) != global ||
@@ -43,7 +50,9 @@ public:
       Value narrow = mapElements(
           builder, loc, sizes, stripReshapes(write->get()), type, {},
           [&](OpBuilder &b, ValueRange x) { return arith::TruncFOp::create(b, loc, type, x[0]); });
-      write->set(createReshape(builder, loc, sizes, narrow, sizes.shapeOf(write->get())));
+      narrow = createReshape(builder, loc, sizes, narrow, sizes.shapeOf(write->get()));
+      auto wanted = cast<ShapedType>(write->get().getType()).clone(type);
+      write->set(builder.createOrFold<tensor::CastOp>(loc, wanted, narrow));
     }
     for (Value view : views)
       view.setType(cast<ShapedType>(view.getType()).clone(type));
@@ -62,6 +71,10 @@ private:
     Operation *user = use.getOwner();
     if (isa<func::ReturnOp>(user))
       return function.getResultAttr(use.getOperandNumber(), globalAttrName) == global;
+    if (isa<scf::YieldOp>(user) && isa<scf::IfOp>(user->getParentOp())) {
+      views.insert(user->getParentOp()->getResult(use.getOperandNumber()));
+      return true;
+    }
     if (linalg::GenericOp product = asGeneric(user)) {
       reads.push_back(&use);
       return isContraction(product) && product.isDpsInput(&use) &&

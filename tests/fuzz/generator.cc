@@ -36,7 +36,9 @@ Case Generator::run(Recipe &recipe) {
                                         &Generator::tiedEmbedding,
                                         &Generator::exactArithmetic,
                                         &Generator::longSum,
-                                        &Generator::outlier});
+                                        &Generator::outlier,
+                                        &Generator::maskedAttention,
+                                        &Generator::blockMatmul});
   for (std::vector<uint32_t> &step : recipe) {
     choices = std::exchange(step, {});
     made = &step;

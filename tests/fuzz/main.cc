@@ -44,6 +44,7 @@ Setup setupFor(uint32_t seed, const Case &test) {
   // Half of the programs run on the host, and the rest on each target in turn.
   return {.precision = test.needsStrictMath ? MLC_PRECISION_F32
                        : seed % 11 == 3     ? MLC_PRECISION_BF16
+                       : seed % 11 == 6     ? MLC_PRECISION_INT4
                        : seed % 11 == 8     ? MLC_PRECISION_INT8
                                             : MLC_PRECISION_F32,
           .strictMath = test.needsStrictMath,
@@ -69,8 +70,9 @@ std::string findDifference(const Case &test, const Setup &setup, Report::Phase &
   // A share of the largest element would hide what happens to the others.
   io::Tolerance tolerance{.absolute = 3e-5, .relative = 3e-5, .ofLargest = 0};
   // Narrow numbers can be checked only for gross errors.
-  if (setup.precision != MLC_PRECISION_F32)
-    tolerance = {.absolute = 0.1, .relative = 0, .ofLargest = 0.1};
+  if (double share = setup.precision == MLC_PRECISION_INT4 ? 0.3 : 0.1;
+      setup.precision != MLC_PRECISION_F32)
+    tolerance = {.absolute = share, .relative = 0, .ofLargest = share};
   for (size_t i = 0; i < expected->results.size(); ++i)
     if (auto difference = io::findDifference(actual->results[i], expected->results[i], tolerance))
       return "result " + std::to_string(i) + " of both calls: " + *difference + "; kernels " +
@@ -135,8 +137,8 @@ llvm::Error save(const Case &test, const Setup &setup, const std::string &folder
   if (std::error_code error = llvm::sys::fs::create_directories(folder))
     return llvm::createFileError(folder, error);
   std::string command = "mlc run model.mlir --verify --threads=" + std::to_string(setup.threads);
-  if (setup.precision != MLC_PRECISION_F32)
-    command += setup.precision == MLC_PRECISION_BF16 ? " --precision=bf16" : " --precision=int8";
+  command +=
+      std::string(" --precision=") + std::array{"f32", "bf16", "int8", "int4"}[setup.precision];
   if (setup.strictMath)
     command += " --strict-math";
   if (!setup.cpu.empty())

@@ -124,6 +124,54 @@ Value Generator::attention() {
   return withEpilogue(linear(collapsed(transposed(mixed, "acbd"), 2), x.shape[2]));
 }
 
+Value Generator::maskedAttention() {
+  int64_t width = size(65), past = oneOf({0, 1, 127, 128, 300}), count = oneOf({1, 1, 2, 31, 150});
+  Dim heads = oneOf({2, 1}), queries(count, chance(2) ? "?" : "");
+  Value query = p.input({heads, oneOf({1, 3}), queries, width}, scaleFor(width));
+  Value key = p.input({heads, Dim(past + count, chance(2) ? "?" : ""), width});
+  Value value = p.input({heads, key.shape[1], size(33)});
+  std::vector<Indexed> operands = {
+      {p.generic({{query, "hgqd"}, {key, "hkd"}}, "hgqk", multiplyAdd), "hgqk"}};
+  std::string body = "%q = linalg.index 2 : index  %k = linalg.index 3 : index  "
+                     "%own = arith.addi %q, " +
+                     p.index(past) + " : index  %back = arith.subi %own, %k : index  " +
+                     "%near = arith.cmpi ult, %back, " + p.index(oneOf({1000, 1, 17, 130})) +
+                     " : index  ";
+  std::string isSeen = "%near";
+  // It may leave a query no key.
+  if (chance(2)) {
+    operands.push_back({p.input({key.shape[1]}, 1, oneOf({0.2, 0.95})), "k"});
+    body += "%real = arith.cmpf one, %b, " + p.number(0) +
+            " : f32  %both = arith.andi %near, %real : i1  ";
+    isSeen = "%both";
+  }
+  body += chance(2) ? "%r = arith.select " + isSeen + ", %a, " + p.number(-1e30) + " : f32"
+                    : "%bias = arith.select " + isSeen + ", " + p.number(0) + ", " +
+                          p.number(-1e30) + " : f32  " + binary("addf", "%a", "%bias");
+  Value weights = softmax(p.generic(operands, "hgqk", body), 3);
+  return p.generic({{weights, "hgqk"}, {value, "hke"}}, shuffled("hgqe"), multiplyAdd);
+}
+
+Value Generator::blockMatmul() {
+  Dim blocks = size(9), terms = oneOf({32, 16, 8, 24, 64, 128, 5}), columns = size(129);
+  Value x = p.input({Dim(size(17), chance(3) ? "?" : ""), blocks, terms});
+  auto [least, most] = oneOf<std::pair<int, int>>({{0, 15}, {-8, 7}, {-128, 127}, {0, 255}});
+  std::string letters = shuffled("nbk"), cast = least < 0 ? "sitofp" : "uitofp";
+  Shape shape;
+  for (char letter : letters)
+    shape.push_back(letter == 'n' ? columns : letter == 'b' ? blocks : terms);
+  double scale = scaleFor(blocks.size * terms.size) / (most - least);
+  std::string zero = chance(2) ? "%z" : p.number(least + (most - least + 1) / 2.0);
+  Value weight = p.generic({{p.bytes(shape, least, most), letters},
+                            {p.weight({columns, blocks}, scale), "nb"},
+                            {p.bytes({blocks, columns}, least, most), "bn"}},
+                           letters,
+                           "%q = arith." + cast + " %a : i8 to f32  %z = arith." + cast +
+                               " %c : i8 to f32  %d = arith.subf %q, " + zero + " : f32  " +
+                               binary("mulf", "%d", "%b"));
+  return withEpilogue(p.generic({{x, "mbk"}, {weight, letters}}, shuffled("mn"), multiplyAdd));
+}
+
 Value Generator::tiedEmbedding() {
   Dim words = size(259), depth = size(129);
   bool isTransposed = chance(3);

@@ -115,6 +115,16 @@ Value Program::weight(const Shape &shape, double scale, double zeros) {
   return value;
 }
 
+Value Program::bytes(const Shape &shape, int least, int most) {
+  std::string elements(countElements(shape), 0);
+  for (char &element : elements)
+    element = static_cast<char>(std::uniform_int_distribution(least, most)(random));
+  Value value{"", shape, "", "i8"};
+  value.name =
+      emit("$ = arith.constant dense<\"0x" + llvm::toHex(elements) + "\"> : " + value.type());
+  return value;
+}
+
 Value Program::empty(const Shape &shape, const std::string &element) {
   Shape dynamic = shape;
   std::erase_if(dynamic, [](const Dim &dim) { return !dim.isDynamic(); });

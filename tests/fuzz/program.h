@@ -61,6 +61,8 @@ public:
   Value input(Shape shape, double scale = 1, double zeros = 0, const std::string &encoding = "");
   // A constant, unless the shape is dynamic.
   Value weight(const Shape &shape, double scale = 1, double zeros = 0);
+  // A constant of i8, from `least` to `most`.
+  Value bytes(const Shape &shape, int least, int most);
   Value empty(const Shape &shape, const std::string &element = "f32");
   Value filled(const Shape &shape, double value);
   // `operation` is an arith cast, such as "extf".

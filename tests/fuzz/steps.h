@@ -65,6 +65,10 @@ private:
   Value contraction();
   Value sparseProduct();
   Value attention();
+  // Fresh queries that share long keys, of which a window or padding may hide some.
+  Value maskedAttention();
+  // A weight of bytes, with a scale and perhaps a zero point for each block.
+  Value blockMatmul();
   // One weight is both a table that is looked up in and the factor of a product.
   Value tiedEmbedding();
   // Cuts a product into gates, and combines them with the state that it was made from.

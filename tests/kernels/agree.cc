@@ -10,6 +10,11 @@ std::vector<std::string> runnableCpus() {
   return {"", "x86-64", __builtin_cpu_supports("avx512f") ? "x86-64-v3" : "emulate:znver4"};
 }
 
+std::vector<std::string> cpusWithDots() {
+  return {"emulate:znver4",    "emulate:alderlake", "emulate:x86-64-v4",
+          "emulate:x86-64-v3", "emulate:x86-64",    ""};
+}
+
 void checkAgreement(const Program &program, const Program::Tensor &result,
                     const std::vector<std::string> &cpus) {
   std::string text = program.finish(result);

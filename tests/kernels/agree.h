@@ -8,6 +8,9 @@ namespace mlc::test {
 // A CPU for each width of vector that this one can stand in for; "" is itself.
 std::vector<std::string> runnableCpus();
 
+// One for each dot instruction and width, and then this host's own.
+std::vector<std::string> cpusWithDots();
+
 // Requires that the tuned kernels give what plain loops give on each CPU, and the same bits with
 // any number of threads, guarded or not.
 void checkAgreement(const Program &program, const Program::Tensor &result,

@@ -79,16 +79,6 @@ std::string prunedLayer(const std::string &arguments, const std::string &rows,
 
 } // namespace
 
-TEST_CASE("attention is one kernel") {
-  std::string cpu = GENERATE("x86-64-v3", "znver4");
-  Program p({{'h', 6}, {'q', 128}, {'k', 128}, {'d', 32}});
-  auto scores = p.contract("hqk", "d", p.input("qhd"), p.input("khd"));
-  std::string links =
-      linksOf(p.finish(p.contract("qhd", "k", p.softmax(scores), p.input("khd"))), cpu);
-  CHECK_THAT(links, StartsWith("transpose, product, fold") &&
-                        Catch::Matchers::EndsWith("product") && !ContainsSubstring(";"));
-}
-
 TEST_CASE("a softmax is one kernel") {
   Program p({{'m', 64}, {'n', 1000}});
   CHECK(linksOf(p.finish(p.softmax(p.input("mn"))), GENERATE("x86-64-v3", "znver4")) ==

@@ -13,12 +13,6 @@ using Catch::Matchers::ContainsSubstring;
 
 namespace {
 
-// One for each instruction and width, and then this host's own.
-std::vector<std::string> cpusWithDots() {
-  return {"emulate:znver4",    "emulate:alderlake", "emulate:x86-64-v4",
-          "emulate:x86-64-v3", "emulate:x86-64",    ""};
-}
-
 Program::Tensor multiplyIntegers(Program &p, const Program::Tensor &left, const std::string &widen,
                                  const Program::Tensor &weight) {
   return p.reduce("mn", "k", {left, weight},

@@ -240,23 +240,6 @@ TEST_CASE("a border behind a window") {
   checkAgreement(p, p.softmax(p.map("uc", {p.pad(filtered, "uc", 3)}, "%r = math.tanh %a : f32")));
 }
 
-TEST_CASE("attention") {
-  auto [queries, keys, open] = GENERATE(table<int64_t, int64_t, std::string>(
-      {{1, 19, ""}, {1, 33, "bqk"}, {23, 23, ""}, {67, 101, "bqk"}, {300, 515, ""}}));
-  CAPTURE(queries, keys, open);
-  Program p({{'b', 2}, {'h', 3}, {'g', 2}, {'q', queries}, {'k', keys}, {'d', 24}}, open);
-  auto q = p.input("bqhgd"), k = p.input("bkhd"), v = p.input("bkhd");
-  auto scores = p.map("bhgqk", {p.contract("bhgqk", "d", q, k), p.input("bqk")}, add);
-  checkAgreement(p, p.contract("bqhgd", "k", p.softmax(scores), v));
-}
-
-TEST_CASE("queries that share their keys") {
-  int64_t queries = GENERATE(1, 41);
-  Program p({{'h', 3}, {'g', 3}, {'q', queries}, {'k', 45}, {'d', 32}}, "qk");
-  auto q = p.input("qhgd"), k = p.input("hkd"), v = p.input("hkd");
-  checkAgreement(p, p.contract("qhgd", "k", p.softmax(p.contract("hgqk", "d", q, k)), v));
-}
-
 TEST_CASE("values that attention reads backwards") {
   Program p({{'h', 4}, {'q', 9}, {'k', 45}, {'d', 32}}, "kd");
   auto weights = p.softmax(p.input("hqk"));

@@ -76,6 +76,40 @@ TEST_CASE("state can be written, cloned and reset") {
   CHECK(stateOf(clone) == Floats{1, 2, 3, 4, 10, 20, 30, 40});
 }
 
+TEST_CASE("state is cut back where it lies") {
+  Session session = startWith({1, 2, 3});
+  int64_t allocations = mlcSessionStat(session.get(), MLC_STAT_ALLOCATIONS);
+  int64_t copied = mlcSessionStat(session.get(), MLC_STAT_COPIED_BYTES);
+  require(mlcSessionTruncateState(session.get(), "log", 1, 1));
+  require(append(session, 5));
+  CHECK(stateOf(session) == Floats{1, 5, 10, 50});
+  for (const char *names : {"l*", "*g", "*l*o*g*", "**og"})
+    require(mlcSessionTruncateState(session.get(), names, -1, 2));
+  require(mlcSessionTruncateState(session.get(), "log", -1, 0));
+  require(append(session, 6));
+  CHECK(stateOf(session) == Floats{6, 60});
+  CHECK(mlcSessionStat(session.get(), MLC_STAT_ALLOCATIONS) == allocations);
+  CHECK(mlcSessionStat(session.get(), MLC_STAT_COPIED_BYTES) == copied);
+}
+
+TEST_CASE("a cut that is refused changes nothing") {
+  Session session = startWith({1, 2});
+  auto refuses = [&](const char *names, int32_t axis, int64_t size, const std::string &words) {
+    checkFails(mlcSessionTruncateState(session.get(), names, axis, size), MLC_INVALID_ARGUMENT,
+               words);
+  };
+  refuses("*", 1, 1, "state 'count' is f32, which has no dynamic axis 1");
+  for (int32_t axis : {0, 2, -3})
+    refuses("log", axis, 1, "no dynamic axis");
+  refuses("log", 1, 3, "cannot cut state 'log' back to 3 positions: it has 2");
+  refuses("log", 1, -1, "back to -1 positions");
+  for (const char *names : {"", "lo", "logs", "l?g", "*x*", "*o"})
+    refuses(names, 1, 1, "no state named");
+  CHECK(stateOf(session) == Floats{1, 2, 10, 20});
+  CHECK(append(session, -1) == MLC_RUN_ERROR);
+  CHECK(mlcSessionTruncateState(session.get(), "log", 1, 2) == MLC_INVALID_STATE);
+}
+
 TEST_CASE("torn state is refused until it is reset or loaded") {
   fs::path file = makeFolder() / "state";
   Session session = startWith({1});

@@ -169,6 +169,55 @@ func.func @main(%x: tensor<2x?xf32>) -> tensor<2xf32> {
   return %sum : tensor<2xf32>
 }
 
+// CASE: branches append to a global, keep it or replace it
+// CALL: i64=0 2x2xf32=1,2,3,4 -> 2x2xf32=1,2,3,4
+// CALL: i64=1 2x1xf32=9 -> 2x2xf32=1,2,3,4
+// CALL: i64=0 2x1xf32=5,6 -> 2x3xf32=1,2,5,3,4,6
+// CALL: i64=2 2x1xf32=7,8 -> 2x1xf32=7,8
+// CALL: i64=0 2x1xf32=1 -> 2x2xf32=7,1,8,1
+// CALL: i64=2 2x300xf32=3 -> 2x300xf32=3
+// CALL: i64=0 2x900xf32=3 -> 2x1200xf32=3
+ml_program.global private mutable @log : tensor<2x?xf32>
+func.func @main(%choice: i64, %x: tensor<2x?xf32>) -> tensor<2x?xf32> {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %old = ml_program.global_load @log : tensor<2x?xf32>
+  %appends = arith.cmpi eq, %choice, %c0 : i64
+  %keeps = arith.cmpi eq, %choice, %c1 : i64
+  %new = scf.if %keeps -> tensor<2x?xf32> {
+    scf.yield %old : tensor<2x?xf32>
+  } else {
+    %changed = scf.if %appends -> tensor<2x?xf32> {
+      %longer = tensor.concat dim(1) %old, %x : (tensor<2x?xf32>, tensor<2x?xf32>) -> tensor<2x?xf32>
+      scf.yield %longer : tensor<2x?xf32>
+    } else {
+      scf.yield %x : tensor<2x?xf32>
+    }
+    scf.yield %changed : tensor<2x?xf32>
+  }
+  ml_program.global_store @log = %new : tensor<2x?xf32>
+  return %new : tensor<2x?xf32>
+}
+
+// CASE: a branch chooses between two ways to append that are both computed
+// CALL: i1=1 1xf32=1 -> 1xf32=1
+// CALL: i1=0 1xf32=2 -> 2xf32=1,-2
+// CALL: i1=1 1xf32=3 -> 3xf32=1,-2,3
+ml_program.global private mutable @log : tensor<?xf32>
+func.func @main(%isPlain: i1, %x: tensor<1xf32>) -> tensor<?xf32> {
+  %old = ml_program.global_load @log : tensor<?xf32>
+  %minus = arith.negf %x : tensor<1xf32>
+  %plain = tensor.concat dim(0) %old, %x : (tensor<?xf32>, tensor<1xf32>) -> tensor<?xf32>
+  %negated = tensor.concat dim(0) %old, %minus : (tensor<?xf32>, tensor<1xf32>) -> tensor<?xf32>
+  %new = scf.if %isPlain -> tensor<?xf32> {
+    scf.yield %plain : tensor<?xf32>
+  } else {
+    scf.yield %negated : tensor<?xf32>
+  }
+  ml_program.global_store @log = %new : tensor<?xf32>
+  return %new : tensor<?xf32>
+}
+
 // CASE: the old value is returned while the global grows
 // CALL: 2x1xf32=1,2 -> 2x0xf32=
 // CALL: 2x300xf32=5 -> 2x1xf32=1,2

@@ -1,0 +1,30 @@
+// Running kernels for sessions that wait in mlcRtDispatch.
+#ifndef MLC_RUNTIME_DISPATCH_H
+#define MLC_RUNTIME_DISPATCH_H
+
+#include "runtime/session.h"
+
+// The arguments of mlcRtDispatch, and what becomes of them.
+typedef struct MlcDispatch {
+  MlcSession *session;
+  uintptr_t site; // The address in generated code that it returns to.
+  MlcKernel kernel;
+  const void *arguments;
+  int64_t maxPieces;
+  int64_t scratchBytes;
+  int64_t flops;
+  int64_t bytes;
+
+  // While it runs with others: its pieces, and the number and the error of the first that failed.
+  int64_t slices;
+  _Atomic uint64_t firstFailure;
+
+  MlcErrorSite error;
+  int64_t nanoseconds; // Only if the session is profiling.
+} MlcDispatch;
+
+// Runs dispatches of one kernel, in one job if that saves reading its weights again. It may reorder
+// the array.
+void mlcRunDispatches(MlcDispatch **dispatches, int32_t count);
+
+#endif // MLC_RUNTIME_DISPATCH_H

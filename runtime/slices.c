@@ -1,0 +1,88 @@
+#include "runtime/slices.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+static int64_t SLICE_BYTES = 128 << 10, SMALL = 16000, NEIGHBOURS = 3;
+__attribute__((constructor)) static void tune(void) {
+  if (getenv("SL"))
+    SLICE_BYTES = atoi(getenv("SL")) << 10;
+  if (getenv("SM"))
+    SMALL = atoi(getenv("SM"));
+  if (getenv("NB"))
+    NEIGHBOURS = atoi(getenv("NB"));
+}
+enum {
+  // Above this, arithmetic hides the time that the weights take to arrive.
+  MOST_FLOPS_PER_BYTE = 16,
+};
+
+// A task is one slice for one session, and tasks are numbered slice by slice. Each thread has a run
+// of them, which others help with once their own is done.
+typedef struct {
+  _Alignas(128) _Atomic int64_t next;
+  int64_t end;
+} Run;
+
+typedef struct {
+  MlcDispatch *const *dispatches;
+  int32_t count;
+  Run *runs;
+} Tasks;
+
+bool mlcIsWorthSlicing(const MlcDispatch *dispatch) {
+  return dispatch->maxPieces <= 1 || dispatch->flops / MOST_FLOPS_PER_BYTE < dispatch->bytes;
+}
+
+static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static void recordFailure(MlcDispatch *dispatch, int64_t slice, MlcErrorSite error) {
+  uint64_t own = (uint64_t)slice << 32 | (uint32_t)error,
+           first = atomic_load(&dispatch->firstFailure);
+  while ((!first || own < first) &&
+         !atomic_compare_exchange_weak(&dispatch->firstFailure, &first, own)) {
+  }
+}
+
+static void finishRun(const Tasks *tasks, Run *run, void *scratch) {
+  for (int64_t task;
+       (task = atomic_fetch_add_explicit(&run->next, 1, memory_order_relaxed)) < run->end;) {
+    MlcDispatch *dispatch = tasks->dispatches[task % tasks->count];
+    int64_t slice = task / tasks->count;
+    MlcErrorSite error = slice < dispatch->slices ? dispatch->kernel(dispatch->arguments, slice,
+                                                                     dispatch->slices, scratch)
+                                                  : 0;
+    if (error)
+      recordFailure(dispatch, slice, error);
+  }
+}
+
+static MlcErrorSite work(const void *arguments, int64_t thread, int64_t threads, void *scratch) {
+  const Tasks *tasks = arguments;
+  for (int64_t i = 0; i < smaller(threads, 1 + NEIGHBOURS); ++i)
+    finishRun(tasks, &tasks->runs[(thread + i) % threads], scratch);
+  return 0;
+}
+
+void mlcRunSlices(MlcDispatch *const *dispatches, int32_t count, MlcSession *host) {
+  int64_t threads = mlcTeamSize(&host->team), mostSlices = 1, worth = 0;
+  for (int32_t i = 0; i < count; ++i) {
+    MlcDispatch *dispatch = dispatches[i];
+    int64_t wanted = mlcRoundUp(dispatch->bytes / SLICE_BYTES + 1, threads);
+    dispatch->slices = dispatch->maxPieces > 1 ? smaller(wanted, dispatch->maxPieces) : 1;
+    mostSlices = dispatch->slices > mostSlices ? dispatch->slices : mostSlices;
+    worth += dispatch->bytes + dispatch->flops;
+  }
+  int64_t taskCount = mostSlices * count;
+  threads = smaller(smaller(threads, taskCount), worth / SMALL + 1);
+  Run runs[threads];
+  for (int64_t i = 0; i < threads; ++i) {
+    atomic_init(&runs[i].next, taskCount * i / threads);
+    runs[i].end = taskCount * (i + 1) / threads;
+  }
+  Tasks tasks = {dispatches, count, runs};
+  mlcTeamRun(&host->team,
+             &(MlcJob){work, &tasks, threads, host->scratch.data, host->scratchStride});
+  for (int32_t i = 0; i < count; ++i)
+    dispatches[i]->error = (MlcErrorSite)(uint32_t)atomic_load(&dispatches[i]->firstFailure);
+}
