@@ -1,10 +1,9 @@
-// Makes a stateless model stream: a result becomes the next call's input, and grows where it lies.
+// Makes a stateless model stream: a result becomes the next call's input.
 #include "compiler/prepare/steps.h"
 #include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -12,13 +11,6 @@ using namespace mlir;
 
 namespace mlc {
 namespace {
-
-Value skipCasts(Value value) {
-  for (tensor::CastOp cast;
-       (cast = value.getDefiningOp<tensor::CastOp>()) && cast.getSource().getType().hasRank();)
-    value = cast.getSource();
-  return value;
-}
 
 // The name of the input that `pair` gives the result `name`, if it applies to that result.
 std::optional<std::string> matchOutput(const StatePair &pair, StringRef name) {
@@ -144,51 +136,6 @@ LogicalResult bindPair(func::FuncOp function, OpOperand &result, StringRef input
   return success();
 }
 
-void append(tensor::ConcatOp concat, Value old, int64_t global) {
-  ImplicitLocOpBuilder b(concat.getLoc(), concat);
-  auto type = cast<RankedTensorType>(old.getType());
-  auto axis = static_cast<int64_t>(concat.getDim());
-  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), old);
-  SmallVector<Value> ends = {cast<Value>(sizes[axis])};
-  for (Value piece : concat.getInputs().drop_front())
-    ends.push_back(
-        b.createOrFold<arith::AddIOp>(ends.back(), b.createOrFold<tensor::DimOp>(piece, axis)));
-  sizes[axis] = ends.back();
-
-  Value grown = GrowOp::create(b, type, old, decomposeMixedValues(sizes).second, global);
-  SmallVector<OpFoldResult> offsets(type.getRank(), b.getIndexAttr(0));
-  SmallVector<OpFoldResult> strides(type.getRank(), b.getIndexAttr(1));
-  for (auto [piece, start] : llvm::zip(concat.getInputs().drop_front(), ends)) {
-    offsets[axis] = start;
-    grown = tensor::InsertSliceOp::create(b, piece, grown, offsets,
-                                          tensor::getMixedSizes(b, b.getLoc(), piece), strides);
-  }
-  concat.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(concat.getType(), grown));
-  concat.erase();
-}
-
-// Only one branch runs, so each may append for itself.
-void appendIfExtends(func::FuncOp function, Value next, IntegerAttr global) {
-  next = skipCasts(next);
-  if (auto branches = next.getDefiningOp<scf::IfOp>()) {
-    for (scf::YieldOp yield : {branches.thenYield(), branches.elseYield()})
-      appendIfExtends(function, yield.getOperand(cast<OpResult>(next).getResultNumber()), global);
-    return;
-  }
-  auto concat = next.getDefiningOp<tensor::ConcatOp>();
-  auto old = concat ? dyn_cast<BlockArgument>(skipCasts(concat.getInputs().front())) : nullptr;
-  if (!old || old.getOwner() != &function.front() ||
-      function.getArgAttr(old.getArgNumber(), globalAttrName) != global ||
-      !cast<TensorType>(old.getType()).isDynamicDim(concat.getDim()))
-    return;
-  // Two that might both run would write to the same place.
-  bool isAlone = llvm::all_of(old.getUsers(), [&](Operation *user) {
-    return !isa<GrowOp>(user) || insideMutuallyExclusiveRegions(user, concat);
-  });
-  if (isAlone)
-    append(concat, old, global.getInt());
-}
-
 } // namespace
 
 LogicalResult bindStates(ModuleOp module, const CompileOptions &options, ModelInfo &info) {
@@ -211,14 +158,6 @@ LogicalResult bindStates(ModuleOp module, const CompileOptions &options, ModelIn
     if (!found)
       return reportMissingResult(module, "make state of", pair.output);
   }
-  return success();
-}
-
-LogicalResult appendInPlace(func::FuncOp function) {
-  for (OpOperand &result : function.front().getTerminator()->getOpOperands())
-    if (auto global =
-            function.getResultAttrOfType<IntegerAttr>(result.getOperandNumber(), globalAttrName))
-      appendIfExtends(function, result.get(), global);
   return success();
 }
 

@@ -38,6 +38,9 @@ mlir::LogicalResult refineResultTypes(mlir::func::FuncOp function);
 // Turns a global's `concat(old, new)` into an insertion into mlc.grow.
 mlir::LogicalResult appendInPlace(mlir::func::FuncOp function);
 
+// The ranked tensor that `value` is a cast of, or itself.
+mlir::Value skipCasts(mlir::Value value);
+
 // The `mlc.name` among an argument's or a result's attributes.
 inline llvm::StringRef getValueName(mlir::DictionaryAttr attributes) {
   auto name = attributes ? attributes.getAs<mlir::StringAttr>(nameAttrName) : nullptr;

@@ -25,18 +25,13 @@ public:
       for (OpOperand &use : cache.views[i].getUses())
         if (!cache.add(function, global, use))
           return std::nullopt;
-    for (Value view : cache.views)
-      if (auto branches = view.getDefiningOp<scf::IfOp>())
-        for (scf::YieldOp yield : {branches.thenYield(), branches.elseYield()})
-          if (OpOperand &own = yield->getOpOperand(cast<OpResult>(view).getResultNumber());
-              !cache.views.contains(own.get()))
-            cache.writes.push_back(&own);
     bool isStored =
         llvm::all_of(function.front().getTerminator()->getOpOperands(), [&](OpOperand &result) {
           return function.getResultAttr(result.getOperandNumber(), globalAttrName) != global ||
                  cache.views.contains(result.get());
         });
-    return isStored && !cache.reads.empty() && !cache.writes.empty() &&
+    return isStored && cache.isYieldedByAllBranches() && !cache.reads.empty() &&
+                   !cache.writes.empty() &&
                    llvm::any_of(cache.views,
                                 [](Value view) { return view.getDefiningOp<GrowOp>(); })
                ? std::optional(cache)
@@ -50,9 +45,7 @@ public:
       Value narrow = mapElements(
           builder, loc, sizes, stripReshapes(write->get()), type, {},
           [&](OpBuilder &b, ValueRange x) { return arith::TruncFOp::create(b, loc, type, x[0]); });
-      narrow = createReshape(builder, loc, sizes, narrow, sizes.shapeOf(write->get()));
-      auto wanted = cast<ShapedType>(write->get().getType()).clone(type);
-      write->set(builder.createOrFold<tensor::CastOp>(loc, wanted, narrow));
+      write->set(createReshape(builder, loc, sizes, narrow, sizes.shapeOf(write->get())));
     }
     for (Value view : views)
       view.setType(cast<ShapedType>(view.getType()).clone(type));
@@ -67,6 +60,16 @@ public:
   }
 
 private:
+  bool isYieldedByAllBranches() const {
+    return llvm::all_of(views, [&](Value view) {
+      auto branches = view.getDefiningOp<scf::IfOp>();
+      auto isYielded = [&](scf::YieldOp yield) {
+        return views.contains(yield.getOperand(cast<OpResult>(view).getResultNumber()));
+      };
+      return !branches || (isYielded(branches.thenYield()) && isYielded(branches.elseYield()));
+    });
+  }
+
   bool add(func::FuncOp function, Attribute global, OpOperand &use) {
     Operation *user = use.getOwner();
     if (isa<func::ReturnOp>(user))
