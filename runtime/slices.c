@@ -1,18 +1,14 @@
 #include "runtime/slices.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
-static int64_t SLICE_BYTES = 128 << 10, SMALL = 16000, NEIGHBOURS = 3;
-__attribute__((constructor)) static void tune(void) {
-  if (getenv("SL"))
-    SLICE_BYTES = atoi(getenv("SL")) << 10;
-  if (getenv("SM"))
-    SMALL = atoi(getenv("SM"));
-  if (getenv("NB"))
-    NEIGHBOURS = atoi(getenv("NB"));
-}
 enum {
+  // Well inside any core's cache. From half of this to twice, the speed is the same.
+  SLICE_BYTES = 64 << 10,
+  // The bytes and operations that are worth another thread.
+  LEAST_WORK = 4000,
+  // A thread helps only so many others, since looking at each one's run costs a cache miss.
+  NEIGHBOURS = 3,
   // Above this, arithmetic hides the time that the weights take to arrive.
   MOST_FLOPS_PER_BYTE = 16,
 };
@@ -74,7 +70,7 @@ void mlcRunSlices(MlcDispatch *const *dispatches, int32_t count, MlcSession *hos
     worth += dispatch->bytes + dispatch->flops;
   }
   int64_t taskCount = mostSlices * count;
-  threads = smaller(smaller(threads, taskCount), worth / SMALL + 1);
+  threads = smaller(smaller(threads, taskCount), worth / LEAST_WORK + 1);
   Run runs[threads];
   for (int64_t i = 0; i < threads; ++i) {
     atomic_init(&runs[i].next, taskCount * i / threads);

@@ -142,14 +142,27 @@ void AttentionBand::loadQueries() {
   });
 }
 
+// One share of the values of a vector of keys, for each vector of the keys' features.
+void AttentionBand::prefetchValues(const Index &firstKey, const Index &share) {
+  int64_t shares = llvm::divideCeilSigned(operands.keys.count, lanes);
+  int64_t keysEach = llvm::divideCeilSigned(lanes, shares);
+  for (int64_t key = 0; key < keysEach; ++key) {
+    Address start = operands.values.at(batch, firstKey + share * keysEach + key);
+    for (int64_t byte = 0; byte < operands.values.bytes(); byte += cacheLine)
+      prefetch(b, b.advance(start, byte));
+  }
+}
+
 // The last key fills up its panel.
 void AttentionBand::transposeKeys(const Index &first) {
   b.loop({0, shape.tileVectors}, [&](const Index &part) {
+    Index firstOwn = first + part * lanes;
     SmallVector<Address> starts;
     for (int lane = 0; lane < lanes; ++lane)
-      starts.push_back(
-          operands.keys.at(batch, min(first + part * lanes + lane, operands.countKeys() - 1)));
+      starts.push_back(operands.keys.at(batch, min(firstOwn + lane, operands.countKeys() - 1)));
     operands.keys.forEachVector([&](const Index &feature, const Lanes &active) {
+      if (shape.isFew)
+        prefetchValues(firstOwn, feature / lanes);
       Values square = llvm::map_to_vector(
           starts, [&](Address start) { return operands.keys.load(start, feature, active); });
       transpose(b, square);
@@ -164,10 +177,6 @@ void AttentionBand::multiplyKeys(const Range &keys, const Index &chunk) {
   b.loop({keys.begin / panelKeys, ceilDiv(keys.end, panelKeys)}, [&](const Index &panel) {
     Index first = panel * panelKeys;
     transposeKeys(first);
-    // Meanwhile, the values of these keys come in.
-    Address ahead = operands.values.at(batch, first);
-    int64_t features = operands.keys.count,
-            lines = llvm::divideCeilSigned(operands.values.bytes(), cacheLine);
     b.loop({0, countTiles()}, [&](const Index &tile) {
       Index top = tile * shape.tileRows;
       Address ownQueries = b.advance(queries, top * queryBytes);
@@ -175,14 +184,11 @@ void AttentionBand::multiplyKeys(const Range &keys, const Index &chunk) {
         return loadNumber(b.advance(ownQueries, row * queryBytes + k * floatBytes));
       };
       auto right = [&](const Index &k, int part) {
-        int64_t each = llvm::divideCeilSigned(panelKeys * lines, features);
-        for (int64_t line = 0; shape.isFew && part == 0 && line < each; ++line)
-          prefetch(b, b.advance(ahead, (k * each + line) * cacheLine));
         return loadVector(
             b.advance(keyPanel, (k * panelKeys + int64_t{part} * lanes) * floatBytes));
       };
-      Values sums =
-          TileProduct{shape.tileRows, shape.tileVectors, left, right}.emit(b, {0, features});
+      Values sums = TileProduct{shape.tileRows, shape.tileVectors, left, right}.emit(
+          b, {0, operands.keys.count});
       for (int row = 0; row < shape.tileRows; ++row)
         spill(
             b, scoreAt(top + row, first, chunk),

@@ -47,6 +47,7 @@ private:
 
   Range keysOf(const Index &chunk) const;
   void multiplyKeys(const Range &keys, const Index &chunk);
+  void prefetchValues(const Index &firstKey, const Index &share);
   void transposeKeys(const Index &first);
   void exponentiate(const Range &keys, const Index &chunk, Address outcome);
   void multiplyValues(const Range &keys, const Index &chunk, ValueSink sink);

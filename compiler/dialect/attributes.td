@@ -77,7 +77,7 @@ def FieldAttr : MlcAttr<"Field", "field"> {
 def BlocksAttr : MlcAttr<"Blocks", "blocks"> {
   let parameters = (ins "int64_t":$bits, "int64_t":$terms, "::mlir::Type":$scale,
                         OptionalParameter<"::mlir::Type">:$zero, Count<0>:$fixed_zero,
-                        Count<0>:$least_code);
+                        Count<0>:$least_code, DefaultValuedParameter<"bool", "false">:$is_rotated);
 }
 
 def FormatAttr : MlcAttr<"Format", "format"> {

@@ -2,9 +2,10 @@
 // records, filled up with zeros to the end of the weight's last block. For a dot instruction, one
 // is
 //
-//   [a signed byte for each term][their scale, in f32][their scaled sum, in f32]
+//   [a signed byte for each term][their scale, in f32][their shift, in f32]
 //
-// and otherwise it is just its terms in f32.
+// where the shift is their scaled sum times minus the weight's `zeroUnit`. Otherwise a record is
+// just its terms in f32.
 #ifndef MLC_COMPILER_KERNELS_ACTIVATION_BLOCKS_H
 #define MLC_COMPILER_KERNELS_ACTIVATION_BLOCKS_H
 
@@ -21,7 +22,7 @@ struct ActivationBlocks {
   }
 
   int64_t scaleOffset() const { return terms; }
-  int64_t sumOffset() const { return terms + floatBytes; }
+  int64_t shiftOffset() const { return terms + floatBytes; }
   int64_t recordBytes() const { return isRounded ? terms + 2 * floatBytes : terms * floatBytes; }
   // The records that meet one block of the weight.
   int64_t recordsPerBlock() const { return weightTerms / terms; }

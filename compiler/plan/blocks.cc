@@ -1,5 +1,6 @@
 #include "compiler/plan/blocks.h"
 
+#include "compiler/constants/lookups.h"
 #include "compiler/plan/numbers.h"
 #include "compiler/quantized/view.h"
 #include "compiler/weights/block_search.h"
@@ -19,12 +20,20 @@ constexpr int64_t longestBlock = 512;
 
 Blocks chooseRounding(const MatrixProduct &layer, Precision precision) {
   Builder b(layer.op);
-  if (precision == Precision::Int4 && !hasManyScores(layer))
-    return {.bits = 4,
-            .terms = searchedTerms,
-            .scale = b.getBF16Type(),
-            .zero = b.getIntegerType(8, /*isSigned=*/false)};
-  return {.bits = 8, .terms = searchedTerms, .scale = b.getBF16Type(), .fixedZero = middleOfByte};
+  // A tied embedding is read an element at a time.
+  Blocks blocks{.terms = mostActivationTerms,
+                .scale = b.getBF16Type(),
+                .isRotated = getOnlyOtherLookups(*layer.right.operand).empty()};
+  if (precision == Precision::Int4 && !hasManyScores(layer)) {
+    blocks.bits = 4;
+    blocks.zero = b.getIntegerType(8, /*isSigned=*/false);
+    return blocks;
+  }
+  blocks.fixedZero = middleOfByte;
+  // Without outliers, a longer block is hardly coarser, and it has half the scales to apply.
+  if (blocks.isRotated && layer.count(layer.depth()) % mostSearchedTerms == 0)
+    blocks.terms = mostSearchedTerms;
+  return blocks;
 }
 
 int64_t chooseBlockTerms(const QuantizedMatrix &matrix) {
@@ -94,8 +103,8 @@ std::optional<Plan> planBlocks(const MatrixProduct &layer, const Rows &rows, boo
   });
   if (roundsActivation && dot != machine.dots.end()) {
     plan.dot = (*dot)->name;
-    bool needsFinerScales = !stored && options.precision == Precision::Int8 && hasManyScores(layer);
-    plan.activationTerms = std::gcd(blocks.terms, mostActivationTerms / (needsFinerScales ? 2 : 1));
+    if (stored)
+      plan.activationTerms = std::gcd(blocks.terms, mostActivationTerms);
   }
   return plan;
 }

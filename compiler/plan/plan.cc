@@ -77,7 +77,8 @@ std::string Plan::describe() const {
   if (breakEvenRows)
     text += llvm::formatv(" from {0} rows", breakEvenRows);
   if (blocks)
-    text += llvm::formatv(", {0} bits in blocks of {1}", blocks->bits, blocks->terms);
+    text += llvm::formatv(", {0} bits in {1}blocks of {2}", blocks->bits,
+                          blocks->isRotated ? "rotated " : "", blocks->terms);
   else if (numbers != Numbers::AsWritten)
     text += llvm::formatv(", {0}", stringifyEnum(numbers));
   if (!dot.empty())

@@ -118,17 +118,29 @@ private:
   uint32_t signs = 0;
 };
 
+// Hadamard's transform, divided by its size, which is the inverse of the activation's.
+void rotate(std::span<Columns> block) {
+  for (size_t distance = 1; distance < block.size(); distance *= 2)
+    for (size_t start = 0; start < block.size(); start += 2 * distance)
+      for (size_t i = start; i < start + distance; ++i) {
+        Columns first = block[i] / 2, second = block[i + distance] / 2;
+        block[i] = first + second;
+        block[i + distance] = first - second;
+      }
+}
+
 } // namespace
 
-void roundToBlocks(const WeightView &weight, NumberKind kind, const BlockLayout &layout,
-                   char *out) {
+void roundToBlocks(const WeightView &weight, NumberKind kind, bool isRotated,
+                   const BlockLayout &layout, char *out) {
   Extent extent{std::ssize(weight.batch), std::ssize(weight.columns), std::ssize(weight.depth)};
   extent.sourceBytes = extent.batches * extent.columns * extent.depth * weight.elementBytes;
   int64_t stepTerms = layout.stepTerms();
   forEachRecord(extent, layout, weight.release, out, [&](const Part &part, const Record &record) {
     for (int64_t first = 0; first < part.columns; first += searchedColumns) {
       int64_t width = std::min<int64_t>(searchedColumns, part.columns - first);
-      BlockOfColumns block{};
+      BlockOfColumns storage{};
+      std::span<Columns> block(storage.data(), layout.terms);
       for (int64_t column = 0; column < width; ++column) {
         int64_t start =
             weight.batch[part.batch] + weight.columns[part.firstColumn + first + column];
@@ -137,10 +149,12 @@ void roundToBlocks(const WeightView &weight, NumberKind kind, const BlockLayout 
               weight.data + (start + weight.depth[part.firstTerm + term]) * weight.elementBytes,
               kind);
       }
+      if (isRotated)
+        rotate(block);
       RoundedBlock rounded = layout.bits == 4 ? roundTo4Bits(block) : roundTo8Bits(block);
       for (int64_t column = 0; column < width; ++column) {
         record.setParameters(first + column, rounded.zero[column], rounded.scale[column]);
-        for (int64_t step = 0; step * stepTerms < searchedTerms; ++step) {
+        for (int64_t step = 0; step * stepTerms < layout.terms; ++step) {
           uint32_t word = 0;
           for (int64_t term = (step + 1) * stepTerms; term-- > step * stepTerms;)
             word = word << layout.bits | static_cast<uint32_t>(rounded.codes[term][column]);

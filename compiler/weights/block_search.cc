@@ -29,7 +29,8 @@ struct Grid {
 // Tries grids on a block, which it scales by a power of two so that no square overflows.
 class Search {
 public:
-  Search(const BlockOfColumns &weights, float mostCode) : mostCode(mostCode) {
+  Search(std::span<const Columns> weights, float mostCode)
+      : terms(weights.size()), mostCode(mostCode) {
     constexpr int32_t exponentBits = 0x7f800000;
     Words exponent = bitsOf(all(0x1p-100F));
     for (Columns weight : weights) {
@@ -38,9 +39,8 @@ public:
     }
     unit = exponent == exponentBits ? all(NAN) : fromBits(exponent);
     Columns inverse = 1 / unit;
-    for (int i = 0; i < searchedTerms; ++i) {
+    for (size_t i = 0; i < terms; ++i) {
       x[i] = weights[i] * inverse;
-      importance[i] = all(1);
       low = least(low, x[i]);
       high = greatest(high, x[i]);
     }
@@ -48,38 +48,28 @@ public:
     high = greatest(high, low + 0x1p-10F);
   }
 
-  // Large weights matter more than their share of the squared error says.
-  void favourLargeWeights() {
-    Columns meanSquare{};
-    for (Columns weight : x)
-      meanSquare += weight * weight * (1.0F / searchedTerms);
-    for (int i = 0; i < searchedTerms; ++i)
-      importance[i] = __builtin_elementwise_sqrt(meanSquare + x[i] * x[i]);
-  }
-
   // The grid that is nearest, by least squares, to the weights with the codes that `grid` gives
   // them. NaN if those are all the same.
   Grid refit(const Grid &grid) const {
-    Columns inverse = 1 / grid.scale, sum{}, sumX{}, sumQ{}, sumQQ{}, sumQX{};
-    for (int i = 0; i < searchedTerms; ++i) {
+    Columns inverse = 1 / grid.scale, sumX{}, sumQ{}, sumQQ{}, sumQX{};
+    for (size_t i = 0; i < terms; ++i) {
       Columns code = roundToCode(x[i] * inverse + grid.zero, mostCode);
-      Columns weighted = importance[i] * code;
-      sum += importance[i];
-      sumX += importance[i] * x[i];
-      sumQ += weighted;
-      sumQQ += weighted * code;
-      sumQX += weighted * x[i];
+      sumX += x[i];
+      sumQ += code;
+      sumQQ += code * code;
+      sumQX += code * x[i];
     }
-    Columns scale = roundToBf16((sum * sumQX - sumQ * sumX) / (sum * sumQQ - sumQ * sumQ));
-    return {(sumQ - sumX / scale) / sum, scale};
+    auto count = static_cast<float>(terms);
+    Columns scale = roundToBf16((count * sumQX - sumQ * sumX) / (count * sumQQ - sumQ * sumQ));
+    return {(sumQ - sumX / scale) / count, scale};
   }
 
   void consider(const Grid &grid) {
     Columns inverse = 1 / grid.scale, error{};
-    for (int i = 0; i < searchedTerms; ++i) {
+    for (size_t i = 0; i < terms; ++i) {
       Columns level = roundToCode(x[i] * inverse + grid.zero, mostCode) - grid.zero;
       Columns difference = level * grid.scale - x[i];
-      error += importance[i] * difference * difference;
+      error += difference * difference;
     }
     Words isBetter = error < leastError;
     best = {isBetter ? grid.zero : best.zero, isBetter ? grid.scale : best.scale};
@@ -89,7 +79,7 @@ public:
   RoundedBlock finish() const {
     RoundedBlock result{.zero = best.zero, .scale = best.scale * unit};
     Columns inverse = 1 / best.scale;
-    for (int i = 0; i < searchedTerms; ++i)
+    for (size_t i = 0; i < terms; ++i)
       result.codes[i] = roundToCode(x[i] * inverse + best.zero, mostCode);
     return result;
   }
@@ -98,16 +88,17 @@ public:
   Columns low{}, high{};
 
 private:
+  size_t terms;
   float mostCode;
   Columns unit;
-  BlockOfColumns x, importance;
+  BlockOfColumns x;
   Grid best{all(0), all(1)};
   Columns leastError = all(INFINITY);
 };
 
 } // namespace
 
-RoundedBlock roundTo4Bits(const BlockOfColumns &weights) {
+RoundedBlock roundTo4Bits(std::span<const Columns> weights) {
   constexpr float mostCode = 15, zeroParts = 16;
   // A start spreads the block's range over so many steps, and moves its middle by a part of one.
   struct Start {
@@ -117,7 +108,6 @@ RoundedBlock roundTo4Bits(const BlockOfColumns &weights) {
       {{15, 0}, {15.7, 0.3}, {15.7, -0.3}, {14.4, 0.3}, {14.4, -0.3}, {16.3, 0}, {13.9, 0}});
 
   Search search(weights, mostCode);
-  search.favourLargeWeights();
   auto consider = [&](const Grid &grid) {
     search.consider({roundToCode(grid.zero * zeroParts, UINT8_MAX) / zeroParts, grid.scale});
   };
@@ -131,7 +121,7 @@ RoundedBlock roundTo4Bits(const BlockOfColumns &weights) {
   return search.finish();
 }
 
-RoundedBlock roundTo8Bits(const BlockOfColumns &weights) {
+RoundedBlock roundTo8Bits(std::span<const Columns> weights) {
   // Each scale rounds the weights differently, and among a few, one is luckier than the rest.
   constexpr int scales = 8;
   constexpr float stepsApart = 0.7;

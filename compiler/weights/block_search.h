@@ -4,13 +4,14 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 namespace mlc {
 
 // Four columns are searched at once.
-constexpr int searchedColumns = 4, searchedTerms = 32;
+constexpr int searchedColumns = 4, mostSearchedTerms = 64;
 using Columns = float __attribute__((vector_size(searchedColumns * sizeof(float))));
-using BlockOfColumns = std::array<Columns, searchedTerms>;
+using BlockOfColumns = std::array<Columns, mostSearchedTerms>;
 
 // A weight is near `(code - zero) * scale`. The scale fits bf16, and is NaN if a weight is not
 // finite.
@@ -20,11 +21,11 @@ struct RoundedBlock {
 };
 
 // Codes from 0 to 15, and a zero from 0 to 255 sixteenths.
-RoundedBlock roundTo4Bits(const BlockOfColumns &weights);
+RoundedBlock roundTo4Bits(std::span<const Columns> weights);
 
 // Codes from 0 to 255, around this zero.
 constexpr int middleOfByte = 128;
-RoundedBlock roundTo8Bits(const BlockOfColumns &weights);
+RoundedBlock roundTo8Bits(std::span<const Columns> weights);
 
 } // namespace mlc
 

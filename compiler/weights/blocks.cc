@@ -26,7 +26,7 @@ class BlocksCodec : public Codec {
       copyToBlocks(*weight.quantized, countPoints(weight.batch), blocks.leastCode, layout,
                    weight.release, out);
     else
-      roundToBlocks(WeightView::of(weight), weight.kind, layout, out);
+      roundToBlocks(WeightView::of(weight), weight.kind, blocks.isRotated, layout, out);
   }
 
   RankedTensorType getTableType(const Format &format, int64_t columns,
@@ -50,20 +50,15 @@ class BlocksCodec : public Codec {
     auto readParameter = [&](int64_t offset, Type number) {
       return read(b.getAffineConstantExpr(offset), place * number.getIntOrFloatBitWidth(), number);
     };
-    auto real = [&](double value) {
-      return arith::ConstantOp::create(b, b.getFloatAttr(b.getF32Type(), value));
-    };
 
     AffineExpr step = (k % layout.terms).floorDiv(layout.stepTerms());
     AffineExpr half = (k % layout.stepTerms()).floorDiv(BlockLayout::wordBytes);
     Value code = read(layout.codesOffset() + step * layout.stepBytes() +
                           place * BlockLayout::wordBytes + k % BlockLayout::wordBytes,
                       half * 4, b.getIntegerType(layout.bits, /*isSigned=*/false));
-    Value zero = real(static_cast<double>(blocks.fixedZero));
-    if (blocks.zero) {
-      Value parts = readParameter(layout.zerosOffset(), blocks.zero);
-      zero = arith::MulFOp::create(b, parts, real(1 / static_cast<double>(layout.zeroParts())));
-    }
+    Value zero = arith::ConstantOp::create(b, b.getFloatAttr(b.getF32Type(), blocks.zeroUnit()));
+    if (blocks.zero)
+      zero = arith::MulFOp::create(b, readParameter(layout.zerosOffset(), blocks.zero), zero);
     return dequantize(b, code, zero, readParameter(0, blocks.scale), as);
   }
 };

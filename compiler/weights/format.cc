@@ -16,16 +16,22 @@ std::optional<Blocks> Blocks::of(BlocksAttr attribute) {
                 .scale = attribute.getScale(),
                 .zero = attribute.getZero(),
                 .fixedZero = attribute.getFixedZero(),
-                .leastCode = attribute.getLeastCode()};
+                .leastCode = attribute.getLeastCode(),
+                .isRotated = attribute.getIsRotated()};
 }
 
 BlocksAttr Blocks::toAttr() const {
-  return BlocksAttr::get(scale.getContext(), bits, terms, scale, zero, fixedZero, leastCode);
+  return BlocksAttr::get(scale.getContext(), bits, terms, scale, zero, fixedZero, leastCode,
+                         isRotated);
 }
 
 BlockLayout Blocks::layOut(int64_t panel) const {
   return {panel, bits, terms, getNumberKind(scale),
           zero ? std::optional(getNumberKind(zero)) : std::nullopt};
+}
+
+double Blocks::zeroUnit() const {
+  return zero ? 1 / static_cast<double>(layOut(1).zeroParts()) : static_cast<double>(fixedZero);
 }
 
 BlockLayout Format::getBlockLayout() const {

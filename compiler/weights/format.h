@@ -16,6 +16,8 @@ struct Blocks {
   BlocksAttr toAttr() const;
 
   BlockLayout layOut(int64_t panel) const;
+  // A block's zero point is this times the number that is stored, or just this if there is none.
+  double zeroUnit() const;
 
   // Of a code: 4 or 8.
   int64_t bits = 8;
@@ -27,6 +29,9 @@ struct Blocks {
   int64_t fixedZero = 0;
   // The model's code that is stored as 0.
   int64_t leastCode = 0;
+  // Each block of the weight and of its activation goes through Hadamard's transform before it is
+  // rounded. That keeps their dot product, and spreads an outlier evenly over its block.
+  bool isRotated = false;
 };
 
 // The columns are cut into panels, which follow each other in memory, so that a kernel reads a

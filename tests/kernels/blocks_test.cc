@@ -130,15 +130,15 @@ TEST_CASE("each dot instruction multiplies blocks exactly") {
              ContainsSubstring("pmaddubsw"));
 }
 
-TEST_CASE("int4 errs less than rounding each block to 16 levels from its least to its greatest") {
+TEST_CASE("int4 errs less than 16 fixed levels would, for normal numbers") {
   auto [columns, depth] = GENERATE(table<int64_t, int64_t>({{96, 256}, {37, 100}}));
   std::string text = denseLayer(columns, depth);
   Tensors inputs = rowsFor(50, depth), expected = Model(text, plain).call(inputs);
   for (const std::string &cpu : cpusWithDots()) {
     CAPTURE(columns, cpu);
     Model narrow(text, {.targetCpu = cpu, .precision = Precision::Int4});
-    // Of 32 uniform numbers, that would leave 1/15 of their range, which is 31/33 of the whole.
-    CHECK(relativeError(narrow.call(inputs)[0], expected[0]) < 31.0 / 33 / 15 * 0.95);
+    // Rotated weights are nearly normal, and the best such levels would leave 0.107.
+    CHECK(relativeError(narrow.call(inputs)[0], expected[0]) < 0.085);
   }
 }
 

@@ -82,7 +82,7 @@ TEST_CASE("a cache that anything but a product reads stays in f32") {
 
 TEST_CASE("int8 gives a decoder a scale for each block") {
   CHECK_THAT(plansOf(decoder(append), withCache(Precision::Int8)),
-             ContainsSubstring("8 bits in blocks"));
+             ContainsSubstring("8 bits in rotated blocks"));
   CHECK_THAT(plansOf(decoder(append), {.precision = Precision::Int8}),
              !ContainsSubstring("blocks"));
 }

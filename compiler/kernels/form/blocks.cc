@@ -63,11 +63,13 @@ public:
     ImplicitLocOpBuilder b(layer.op.getLoc(), layer.op);
     // The kernel's plan says only what decides the activation's bytes.
     Blocks blocks = expect(plan.blocks, "the plan has blocks");
+    blocks.scale = b.getF32Type();
+    blocks.leastCode = 0;
     func::FuncOp kernel = createKernel(b.getLoc());
     finishKernel(kernel, {});
     Plan{.numbers = Numbers::Blocks,
          .dot = plan.dot,
-         .blocks = Blocks{.bits = blocks.bits, .terms = blocks.terms, .scale = b.getF32Type()},
+         .blocks = blocks,
          .activationTerms = plan.activationTerms}
         .attach(kernel);
     SymbolRefAttr callee = kernels.add(kernel, "blocks");

@@ -100,7 +100,8 @@ void lookUpInPackedWeights(Block &block, ArrayRef<Link> links, WeightPacker &pac
   });
   for (const Link &link : links) {
     std::optional<Packing> packing = Packing::of(link.reduction);
-    if (!packing || packing->columns.size() != 1)
+    if (!packing || packing->columns.size() != 1 ||
+        (packing->format.blocks && packing->format.blocks->isRotated))
       continue;
     Table table(link.reduction, *packing, packer);
     auto quantized = link.reduction->getOperand(packing->operand).getDefiningOp<QuantizedOp>();

@@ -52,16 +52,19 @@ private:
     return forEachVector([&](int i) { return widenToF32(b, loadColumns(0, blocks.scale, i)); });
   }
 
-  // Times `sign`.
-  Value loadZeros(int vector, double sign) {
+  // As they are stored, in parts of a code. Null if the zero is fixed.
+  Value loadZeroParts(int vector) {
     if (!blocks.zero)
-      return b.number(reals, sign * static_cast<double>(blocks.fixedZero));
-    Value zeros = loadColumns(layout.zerosOffset(),
-                              blocks.zero.isF32() ? blocks.zero : b.getI8Type(), vector);
-    if (!blocks.zero.isF32())
-      zeros = arith::SIToFPOp::create(b, reals, arith::ExtUIOp::create(b, words, zeros));
-    return b.createOrFold<arith::MulFOp>(
-        zeros, b.number(reals, sign / static_cast<double>(layout.zeroParts())));
+      return nullptr;
+    if (blocks.zero.isF32())
+      return loadColumns(layout.zerosOffset(), blocks.zero, vector);
+    Value parts = loadColumns(layout.zerosOffset(), b.getI8Type(), vector);
+    return arith::SIToFPOp::create(b, reals, arith::ExtUIOp::create(b, words, parts));
+  }
+
+  Value loadZeros(int vector) {
+    Value unit = b.number(reals, blocks.zeroUnit()), parts = loadZeroParts(vector);
+    return parts ? b.createOrFold<arith::MulFOp>(parts, unit) : unit;
   }
 
   Values loadWords(const Index &step) {
@@ -131,12 +134,13 @@ private:
     Index start = part * activation.recordBytes();
     Values scales = loadScales();
     for (auto [vector, scale] : llvm::enumerate(scales)) {
-      Value negatedZeros = loadZeros(static_cast<int>(vector), -1);
+      Value zeroParts = loadZeroParts(static_cast<int>(vector));
       for (auto [row, address] : llvm::enumerate(rows)) {
         size_t cell = row * vectors + vector;
-        Value sum = broadcast(address, start + activation.sumOffset(), b.getF32Type());
+        Value shift = broadcast(address, start + activation.shiftOffset(), b.getF32Type());
         Value ownScale = broadcast(address, start + activation.scaleOffset(), b.getF32Type());
-        Value shift = b.shared<arith::MulFOp>(reals, negatedZeros, sum);
+        if (zeroParts)
+          shift = arith::MulFOp::create(b, zeroParts, shift);
         Value block =
             multiplyAdd(b, arith::SIToFPOp::create(b, reals, sums[cell]), ownScale, shift);
         totals[cell] = multiplyAdd(b, block, scale, totals[cell]);
@@ -146,7 +150,7 @@ private:
   }
 
   Values addRealBlock(Values totals) {
-    Values zeros = forEachVector([&](int i) { return loadZeros(i, 1); });
+    Values zeros = forEachVector([&](int i) { return loadZeros(i); });
     int64_t steps = layout.terms / layout.stepTerms();
     Values sums = forEachStep(steps, b.number(reals, 0), [&](const Index &step, Values &sums) {
       Values loaded = loadWords(step);
@@ -203,10 +207,13 @@ Values sumBlocks(TileAccess &access, ArrayRef<Cell> cells, ValueRange totals) {
     starts.push_back(
         b.advance(access.addressOf(panels.access, cells[first]), place * -BlockLayout::wordBytes));
 
+  // With many rows, a tile's share of each record is a single line.
+  Index prefetchBytes = tile.prefetchStride * tile.prefetches;
+  Index prefetchLines = ceilDiv(prefetchBytes, cacheLine);
   return b.loop({0, nest.sizes.back()}, totals, [&](const Index &block, ValueRange carried) {
-    for (int i = 0; i < tile.prefetches; ++i)
-      prefetch(b,
-               b.advance(tile.prefetchStart, (block * tile.prefetches + i) * tile.prefetchStride));
+    b.loop({0, prefetchLines}, [&](const Index &line) {
+      prefetch(b, b.advance(tile.prefetchStart, block * prefetchBytes + line * cacheLine));
+    });
     auto records =
         llvm::map_to_vector(rows, [&](Address row) { return b.advance(row, block * rowStride); });
     Values next = carried;

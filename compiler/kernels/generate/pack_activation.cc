@@ -21,7 +21,7 @@ class RowPacker {
 public:
   RowPacker(KernelBuilder &b, const Call &call)
       : b(b), plan(expect(Plan::of(call.function), "the kernel has a plan")),
-        layout(ActivationBlocks::of(plan)) {
+        blocks(expect(plan.blocks, "the plan has blocks")), layout(ActivationBlocks::of(plan)) {
     ValueRange values = call.values;
     source = takeBuffer(b, cast<MemRefType>(call.types[0]), values);
     target = takeBuffer(b, cast<MemRefType>(call.types[1]), values).view;
@@ -51,12 +51,15 @@ public:
 
 private:
   void packRow(Address from, Address to) {
-    // In f32, a record has no parts, and so can be copied a vector at a time.
-    int64_t terms = layout.isRounded ? layout.terms : std::gcd(layout.terms, b.machine.lanes);
-    int64_t bytes = layout.isRounded ? layout.recordBytes() : terms * floatBytes;
+    // A record in f32 that is only copied has no parts, and so can go a vector at a time.
+    bool isCopied = !layout.isRounded && !blocks.isRotated;
+    int64_t terms = isCopied ? std::gcd(layout.terms, b.machine.lanes) : layout.terms;
+    int64_t bytes = isCopied ? terms * floatBytes : layout.recordBytes();
     auto pack = [&](const Index &number, int64_t present) {
       Value x = read(b.advance(from, number * terms * source.view.strides.back()),
                      {static_cast<int>(terms), present});
+      if (blocks.isRotated)
+        x = rotate(x);
       if (layout.isRounded)
         writeRounded(x, b.advance(to, number * bytes));
       else
@@ -80,6 +83,25 @@ private:
     return lanes.isFull() ? x : arith::SelectOp::create(b, laneMask(b, lanes), x, zeros);
   }
 
+  // Exchanges each two terms whose numbers differ only in the bit `distance`.
+  Value exchange(Value x, int64_t distance) {
+    return vector::ShuffleOp::create(
+        b, x, x,
+        llvm::map_to_vector(llvm::seq(layout.terms), [&](int64_t i) { return i ^ distance; }));
+  }
+
+  // Hadamard's transform.
+  Value rotate(Value x) {
+    for (int64_t distance = 1; distance < layout.terms; distance *= 2) {
+      auto signs = llvm::map_to_vector(llvm::seq(layout.terms),
+                                       [&](int64_t i) { return i & distance ? -1.0F : 1.0F; });
+      Value sign =
+          b.constant(DenseElementsAttr::get(cast<VectorType>(x.getType()), ArrayRef(signs)));
+      x = multiplyAdd(b, x, sign, exchange(x, distance));
+    }
+    return x;
+  }
+
   void writeRounded(Value x, Address to) {
     auto terms = static_cast<int>(layout.terms);
     auto words = VectorType::get(terms, b.getI32Type());
@@ -90,11 +112,9 @@ private:
     };
     Value sizes = magnitude(x);
     // Against codes of up to 255, each two neighbours must sum to at most 128 either way.
-    if (plan.findDot(b.machine)->saturatesPairs && plan.blocks && plan.blocks->bits == 8) {
-      Value swapped = vector::ShuffleOp::create(
-          b, x, x, llvm::map_to_vector(llvm::seq(layout.terms), [](int64_t i) { return i ^ 1; }));
-      sizes = arith::MaxSIOp::create(b, sizes, magnitude(arith::AddFOp::create(b, x, swapped)));
-    }
+    if (plan.findDot(b.machine)->saturatesPairs && blocks.bits == 8)
+      sizes =
+          arith::MaxSIOp::create(b, sizes, magnitude(arith::AddFOp::create(b, x, exchange(x, 1))));
     Type f32 = b.getF32Type();
     Value largest = vector::ReductionOp::create(b, vector::CombiningKind::MAXSI, sizes);
     largest = fastMaximum(b, arith::BitcastOp::create(b, f32, largest), b.number(f32, 0x1p-100));
@@ -112,12 +132,14 @@ private:
     codes = arith::MaxSIOp::create(b, codes, b.number(words, INT8_MIN));
     spill(b, to, arith::TruncIOp::create(b, words.clone(b.getI8Type()), codes).getResult());
     store(b, scale, b.advance(to, layout.scaleOffset()));
-    store(b, arith::MulFOp::create(b, arith::SIToFPOp::create(b, f32, sum), scale),
-          b.advance(to, layout.sumOffset()));
+    sum = arith::MulFOp::create(b, arith::SIToFPOp::create(b, f32, sum), scale);
+    store(b, arith::MulFOp::create(b, sum, b.number(f32, -blocks.zeroUnit())),
+          b.advance(to, layout.shiftOffset()));
   }
 
   KernelBuilder &b;
   Plan plan;
+  Blocks blocks;
   ActivationBlocks layout;
   // Without the size of the depth.
   BufferArgument source;
