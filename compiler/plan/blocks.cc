@@ -21,15 +21,16 @@ constexpr int64_t longestBlock = 512;
 Blocks chooseRounding(const MatrixProduct &layer, Precision precision) {
   Builder b(layer.op);
   // A tied embedding is read an element at a time.
-  Blocks blocks{.terms = mostActivationTerms,
+  bool isTable = !getOnlyOtherLookups(*layer.right.operand).empty();
+  Type byte = b.getIntegerType(8, /*isSigned=*/false);
+  if (precision == Precision::Int4 && !isTable && !hasManyScores(layer))
+    return {
+        .bits = 4, .terms = mostActivationTerms, .scale = byte, .zero = byte, .isRotated = true};
+  Blocks blocks{.bits = 8,
+                .terms = mostActivationTerms,
                 .scale = b.getBF16Type(),
-                .isRotated = getOnlyOtherLookups(*layer.right.operand).empty()};
-  if (precision == Precision::Int4 && !hasManyScores(layer)) {
-    blocks.bits = 4;
-    blocks.zero = b.getIntegerType(8, /*isSigned=*/false);
-    return blocks;
-  }
-  blocks.fixedZero = middleOfByte;
+                .fixedZero = middleOfByte,
+                .isRotated = !isTable};
   // Without outliers, a longer block is hardly coarser, and it has half the scales to apply.
   if (blocks.isRotated && layer.count(layer.depth()) % mostSearchedTerms == 0)
     blocks.terms = mostSearchedTerms;

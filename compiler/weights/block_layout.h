@@ -13,6 +13,15 @@
 
 namespace mlc {
 
+// A scale in a byte, which suits a balanced weight: five bits of an f32's exponent, and the first
+// three of its fraction.
+struct ShortScale {
+  static constexpr int droppedBits = 20;
+  static constexpr float least = 0x1p-24F, greatest = 0x1.ep7F;
+  // The f32's bits are this plus the byte, moved up past the dropped ones.
+  static constexpr auto bias = std::bit_cast<uint32_t>(least);
+};
+
 struct BlockLayout {
   static constexpr int64_t wordBytes = 4;
 
@@ -33,6 +42,7 @@ struct BlockLayout {
   int64_t panelBytes(int64_t depth) const { return countBlocks(depth) * recordBytes(); }
 
   int64_t panel, bits, terms;
+  // Unsigned is a ShortScale.
   NumberKind scale;
   std::optional<NumberKind> zero;
 };

@@ -19,7 +19,11 @@ public:
 
   // The layout's types hold both exactly.
   void setParameters(int64_t column, float zero, float scale) const {
-    write(start, column, layout.scale, scale);
+    if (layout.scale == NumberKind::Unsigned)
+      start[column] = static_cast<char>((std::bit_cast<uint32_t>(scale) - ShortScale::bias) >>
+                                        ShortScale::droppedBits);
+    else
+      write(start, column, layout.scale, scale);
     if (layout.zero)
       write(start + layout.zerosOffset(), column, *layout.zero,
             zero * static_cast<float>(layout.zeroParts()));
@@ -131,8 +135,8 @@ void rotate(std::span<Columns> block) {
 
 } // namespace
 
-void roundToBlocks(const WeightView &weight, NumberKind kind, bool isRotated,
-                   const BlockLayout &layout, char *out) {
+void roundToBlocks(const WeightView &weight, NumberKind kind, llvm::ArrayRef<float> balance,
+                   bool isRotated, const BlockLayout &layout, char *out) {
   Extent extent{std::ssize(weight.batch), std::ssize(weight.columns), std::ssize(weight.depth)};
   extent.sourceBytes = extent.batches * extent.columns * extent.depth * weight.elementBytes;
   int64_t stepTerms = layout.stepTerms();
@@ -149,6 +153,9 @@ void roundToBlocks(const WeightView &weight, NumberKind kind, bool isRotated,
               weight.data + (start + weight.depth[part.firstTerm + term]) * weight.elementBytes,
               kind);
       }
+      for (int64_t term = 0; term < part.terms && !balance.empty(); ++term)
+        if (float factor = balance[part.firstTerm + term]; factor > 0)
+          block[term] /= factor;
       if (isRotated)
         rotate(block);
       RoundedBlock rounded = layout.bits == 4 ? roundTo4Bits(block) : roundTo8Bits(block);

@@ -7,9 +7,10 @@
 
 namespace mlc {
 
-// Rounds floating-point numbers, in blocks of at most `mostSearchedTerms`.
-void roundToBlocks(const WeightView &weight, NumberKind kind, bool isRotated,
-                   const BlockLayout &layout, char *out);
+// Rounds floating-point numbers, in blocks of at most `mostSearchedTerms`. `balance` is empty, or
+// as findBalance gives it.
+void roundToBlocks(const WeightView &weight, NumberKind kind, llvm::ArrayRef<float> balance,
+                   bool isRotated, const BlockLayout &layout, char *out);
 
 // Keeps a quantised weight's own numbers, less `leastCode` in each code and zero. Its columns are
 // those of each of the `batches` in turn.

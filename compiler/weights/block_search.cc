@@ -1,5 +1,7 @@
 #include "compiler/weights/block_search.h"
 
+#include "compiler/weights/block_layout.h"
+
 #include <bit>
 #include <cmath>
 
@@ -20,7 +22,11 @@ Columns roundToCode(Columns x, float most) {
   return least(greatest(x, all(0)), all(most)) + rounder - rounder;
 }
 
-Columns roundToBf16(Columns x) { return fromBits((bitsOf(x) + 0x8000) & ~0xffff); }
+Columns dropBits(Columns x, int count) {
+  return fromBits((bitsOf(x) + (1 << (count - 1))) & -(1 << count));
+}
+
+Columns roundToBf16(Columns x) { return dropBits(x, 16); }
 
 struct Grid {
   Columns zero, scale;
@@ -29,10 +35,10 @@ struct Grid {
 // Tries grids on a block, which it scales by a power of two so that no square overflows.
 class Search {
 public:
-  Search(std::span<const Columns> weights, float mostCode)
+  Search(std::span<const Columns> weights, float mostCode, float leastUnit)
       : terms(weights.size()), mostCode(mostCode) {
     constexpr int32_t exponentBits = 0x7f800000;
-    Words exponent = bitsOf(all(0x1p-100F));
+    Words exponent = bitsOf(all(leastUnit));
     for (Columns weight : weights) {
       Words own = bitsOf(weight) & exponentBits;
       exponent = own > exponent ? own : exponent;
@@ -48,8 +54,13 @@ public:
     high = greatest(high, low + 0x1p-10F);
   }
 
+  Columns roundToShortScale(Columns scale) const {
+    Columns real = least(greatest(scale * unit, all(ShortScale::least)), all(ShortScale::greatest));
+    return dropBits(real, ShortScale::droppedBits) / unit;
+  }
+
   // The grid that is nearest, by least squares, to the weights with the codes that `grid` gives
-  // them. NaN if those are all the same.
+  // them.
   Grid refit(const Grid &grid) const {
     Columns inverse = 1 / grid.scale, sumX{}, sumQ{}, sumQQ{}, sumQX{};
     for (size_t i = 0; i < terms; ++i) {
@@ -60,7 +71,8 @@ public:
       sumQX += code * x[i];
     }
     auto count = static_cast<float>(terms);
-    Columns scale = roundToBf16((count * sumQX - sumQ * sumX) / (count * sumQQ - sumQ * sumQ));
+    Columns scale =
+        roundToShortScale((count * sumQX - sumQ * sumX) / (count * sumQQ - sumQ * sumQ));
     return {(sumQ - sumX / scale) / count, scale};
   }
 
@@ -107,12 +119,12 @@ RoundedBlock roundTo4Bits(std::span<const Columns> weights) {
   constexpr auto starts = std::to_array<Start>(
       {{15, 0}, {15.7, 0.3}, {15.7, -0.3}, {14.4, 0.3}, {14.4, -0.3}, {16.3, 0}, {13.9, 0}});
 
-  Search search(weights, mostCode);
+  Search search(weights, mostCode, ShortScale::least);
   auto consider = [&](const Grid &grid) {
     search.consider({roundToCode(grid.zero * zeroParts, UINT8_MAX) / zeroParts, grid.scale});
   };
   auto spread = [&](Start start) {
-    Columns scale = roundToBf16((search.high - search.low) / start.steps);
+    Columns scale = search.roundToShortScale((search.high - search.low) / start.steps);
     return Grid{mostCode / 2 + start.shift - (search.high + search.low) / 2 / scale, scale};
   };
   consider(spread(starts.front()));
@@ -125,7 +137,7 @@ RoundedBlock roundTo8Bits(std::span<const Columns> weights) {
   // Each scale rounds the weights differently, and among a few, one is luckier than the rest.
   constexpr int scales = 8;
   constexpr float stepsApart = 0.7;
-  Search search(weights, UINT8_MAX);
+  Search search(weights, UINT8_MAX, 0x1p-100F);
   // The side with the largest magnitude gets the extra code.
   Columns largest = search.high > -search.low ? search.high : search.low;
   for (int i = 0; i < scales; ++i)

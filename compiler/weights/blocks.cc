@@ -2,6 +2,7 @@
 // out. Their micro-kernel has loads of its own.
 #include "compiler/quantized/expand.h"
 #include "compiler/support/invariant.h"
+#include "compiler/weights/balance.h"
 #include "compiler/weights/block_packing.h"
 #include "compiler/weights/codecs.h"
 
@@ -23,10 +24,12 @@ class BlocksCodec : public Codec {
     Blocks blocks = expect(format.blocks, "the format has blocks");
     BlockLayout layout = blocks.layOut(format.panel);
     if (weight.quantized)
-      copyToBlocks(*weight.quantized, countPoints(weight.batch), blocks.leastCode, layout,
-                   weight.release, out);
-    else
-      roundToBlocks(WeightView::of(weight), weight.kind, blocks.isRotated, layout, out);
+      return copyToBlocks(*weight.quantized, countPoints(weight.batch), blocks.leastCode, layout,
+                          weight.release, out);
+    WeightView view = WeightView::of(weight);
+    roundToBlocks(view, weight.kind,
+                  blocks.isBalanced() ? findBalance(view, weight.kind) : std::vector<float>(),
+                  blocks.isRotated, layout, out);
   }
 
   RankedTensorType getTableType(const Format &format, int64_t columns,

@@ -18,11 +18,13 @@ struct Blocks {
   BlockLayout layOut(int64_t panel) const;
   // A block's zero point is this times the number that is stored, or just this if there is none.
   double zeroUnit() const;
+  // See balance.h.
+  bool isBalanced() const { return scale.isInteger(); }
 
   // Of a code: 4 or 8.
   int64_t bits = 8;
   int64_t terms = 0;
-  // A floating-point type.
+  // A floating-point type, or ui8 for a ShortScale.
   mlir::Type scale;
   // ui8, f32, or null if all blocks have `fixedZero`.
   mlir::Type zero;

@@ -142,10 +142,37 @@ TEST_CASE("int4 errs less than 16 fixed levels would, for normal numbers") {
   }
 }
 
-TEST_CASE("int4 takes 4.75 bits a weight") {
-  constexpr int64_t size = 512, slack = 4096;
+TEST_CASE(
+    "int4 is as accurate whatever a weight's size, and for the small terms beside large ones") {
+  // Every eighth term is 30 times as large, and meets zeros.
+  std::string size = GENERATE("1.0", "1.0e-20", "1.0e20");
+  Program p({{'m', 20}, {'n', 64}, {'k', 128}});
+  auto everyEighth = [&](const Program::Tensor &x, const char *own, const std::string &other) {
+    return p.map(x.axes, {x},
+                 llvm::formatv(R"(%k = linalg.index 1 : index
+      %eight = arith.constant 8 : index
+      %place = arith.remui %k, %eight : index
+      %isFirst = arith.cmpi eq, %place, %zero : index
+      %own = arith.constant {0} : f32
+      %one = arith.constant 1.0 : f32
+      %all = arith.constant {1} : f32
+      %factor = arith.select %isFirst, %own, %one : f32
+      %t = arith.mulf %a, %factor : f32
+      %r = arith.mulf %t, %all : f32)",
+                               own, other));
+  };
+  auto x = everyEighth(p.input("mk"), "0.0", "1.0");
+  std::string text = p.finish(p.contract("mn", "k", x, everyEighth(p.weight("nk"), "30.0", size)));
+  Tensors inputs = {seeded(io::f32Type, {20, 128}, 1)};
+  // Unbalanced, the large terms would make the steps ten times as coarse, for an error near 0.7.
+  CHECK(relativeError(Model(text, {.precision = Precision::Int4}).call(inputs)[0],
+                      Model(text, plain).call(inputs)[0]) < 0.2);
+}
+
+TEST_CASE("int4 takes at most 4.75 bits a weight") {
+  constexpr int64_t size = 512;
   Model model(denseLayer(size, size), {.precision = Precision::Int4});
-  CHECK(mlcModelWeightBytes(model.get()) <= size * size * 19 / 32 + slack);
+  CHECK(mlcModelWeightBytes(model.get()) <= size * size * 19 / 32);
 }
 
 TEST_CASE("in blocks, a row's bits depend on neither its neighbours nor the threads") {

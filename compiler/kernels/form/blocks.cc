@@ -4,6 +4,8 @@
 #include "compiler/kernels/form/links.h"
 #include "compiler/quantized/expand.h"
 #include "compiler/quantized/view.h"
+#include "compiler/weights/balance.h"
+#include "compiler/weights/packer.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -55,21 +57,30 @@ Value toRows(ImplicitLocOpBuilder &b, const MatrixProduct &layer) {
   return summed.size() == 1 ? tensor : tensor::CollapseShapeOp::create(b, tensor, axes);
 }
 
+// The weight's packing finds the same factors.
+Value createBalance(ImplicitLocOpBuilder &b, const MatrixProduct &layer) {
+  Loops depth = layer.depth();
+  Weight weight = viewWeight(layer.right, {}, depth, without(getLoops(layer.right.map()), depth));
+  std::vector<float> factors = findBalance(WeightView::of(weight), weight.kind);
+  MutableArrayRef<char> bytes =
+      allocateConstantBytes(b.getContext(), factors.size() * sizeof(float));
+  std::memcpy(bytes.data(), factors.data(), bytes.size());
+  return createConstant(b, b.getLoc(), RankedTensorType::get(std::ssize(factors), b.getF32Type()),
+                        bytes);
+}
+
 class ActivationPacker {
 public:
   explicit ActivationPacker(KernelTable &kernels) : kernels(kernels) {}
 
   void pack(const MatrixProduct &layer, const Plan &plan) {
     ImplicitLocOpBuilder b(layer.op.getLoc(), layer.op);
-    // The kernel's plan says only what decides the activation's bytes.
-    Blocks blocks = expect(plan.blocks, "the plan has blocks");
-    blocks.scale = b.getF32Type();
-    blocks.leastCode = 0;
     func::FuncOp kernel = createKernel(b.getLoc());
     finishKernel(kernel, {});
+    // Without the rows, on which the activation's bytes do not depend.
     Plan{.numbers = Numbers::Blocks,
          .dot = plan.dot,
-         .blocks = blocks,
+         .blocks = plan.blocks,
          .activationTerms = plan.activationTerms}
         .attach(kernel);
     SymbolRefAttr callee = kernels.add(kernel, "blocks");
@@ -77,27 +88,33 @@ public:
     auto summed = llvm::map_to_vector(layer.left.map().getResults(),
                                       [&](AffineExpr index) { return layer.isSummed(index); });
     Value activation = layer.left.tensor();
-    Value &bytes = packed[{activation, layer.op->getBlock(), callee, b.getBoolArrayAttr(summed)}];
+    Value balance =
+        expect(plan.blocks, "the plan has blocks").isBalanced() ? createBalance(b, layer) : nullptr;
+    Value &bytes =
+        packed[{activation, balance, layer.op->getBlock(), callee, b.getBoolArrayAttr(summed)}];
     if (!bytes)
-      bytes = launch(b, callee, layer, ActivationBlocks::of(plan));
+      bytes = launch(b, callee, layer, balance, ActivationBlocks::of(plan));
     layer.left.operand->set(UnpackOp::create(b, activation.getType(), bytes));
   }
 
 private:
   static Value launch(ImplicitLocOpBuilder &b, SymbolRefAttr callee, const MatrixProduct &layer,
-                      const ActivationBlocks &layout) {
+                      Value balance, const ActivationBlocks &layout) {
     SmallVector<OpFoldResult> sizes;
     for (AffineExpr index : layer.left.map().getResults())
       if (std::optional<unsigned> axis = layer.resultMap().getResultPosition(index))
         sizes.push_back(linalg::createFoldedDimOp(b, b.getLoc(), layer.op.getOutputs()[0], *axis));
     sizes.push_back(
         b.getIndexAttr(layout.countRecords(layer.count(layer.depth())) * layout.recordBytes()));
-    Value rows = toRows(b, layer), empty = tensor::EmptyOp::create(b, sizes, b.getI8Type());
-    return LaunchOp::create(b, callee, rows, empty, {false}).getResult(0);
+    SmallVector<Value> inputs = {toRows(b, layer)};
+    if (balance)
+      inputs.push_back(balance);
+    Value empty = tensor::EmptyOp::create(b, sizes, b.getI8Type());
+    return LaunchOp::create(b, callee, inputs, empty, {false}).getResult(0);
   }
 
   KernelTable &kernels;
-  DenseMap<std::tuple<Value, Block *, Attribute, Attribute>, Value> packed;
+  DenseMap<std::tuple<Value, Value, Block *, Attribute, Attribute>, Value> packed;
 };
 
 } // namespace

@@ -49,7 +49,14 @@ private:
   }
 
   Values loadScales() {
-    return forEachVector([&](int i) { return widenToF32(b, loadColumns(0, blocks.scale, i)); });
+    return forEachVector([&](int i) -> Value {
+      if (blocks.scale.isFloat())
+        return widenToF32(b, loadColumns(0, blocks.scale, i));
+      Value bits = arith::ExtUIOp::create(b, words, loadColumns(0, b.getI8Type(), i));
+      bits = arith::ShLIOp::create(b, bits, b.number(words, ShortScale::droppedBits));
+      bits = arith::AddIOp::create(b, bits, b.number(words, ShortScale::bias));
+      return arith::BitcastOp::create(b, reals, bits);
+    });
   }
 
   // As they are stored, in parts of a code. Null if the zero is fixed.

@@ -24,7 +24,9 @@ public:
         blocks(expect(plan.blocks, "the plan has blocks")), layout(ActivationBlocks::of(plan)) {
     ValueRange values = call.values;
     source = takeBuffer(b, cast<MemRefType>(call.types[0]), values);
-    target = takeBuffer(b, cast<MemRefType>(call.types[1]), values).view;
+    if (blocks.isBalanced())
+      balance = takeBuffer(b, cast<MemRefType>(call.types[1]), values).view;
+    target = takeBuffer(b, cast<MemRefType>(call.types.back()), values).view;
     depth = source.sizes.pop_back_val().constant();
   }
 
@@ -56,8 +58,10 @@ private:
     int64_t terms = isCopied ? std::gcd(layout.terms, b.machine.lanes) : layout.terms;
     int64_t bytes = isCopied ? terms * floatBytes : layout.recordBytes();
     auto pack = [&](const Index &number, int64_t present) {
-      Value x = read(b.advance(from, number * terms * source.view.strides.back()),
-                     {static_cast<int>(terms), present});
+      Lanes lanes{static_cast<int>(terms), present};
+      Value x = read(source.view, from, number * terms, lanes);
+      if (blocks.isBalanced())
+        x = arith::MulFOp::create(b, x, read(balance, balance.base, number * terms, lanes));
       if (blocks.isRotated)
         x = rotate(x);
       if (layout.isRounded)
@@ -74,11 +78,12 @@ private:
   }
 
   // In f32, with zeros in the lanes that are not active.
-  Value read(Address from, const Lanes &lanes) {
+  Value read(const View &view, Address row, const Index &first, const Lanes &lanes) {
     Value zeros = b.number(VectorType::get(lanes.count, b.getF32Type()), 0);
     if (lanes.active.is(0))
       return zeros;
-    Value x = load(b, from, source.view.element, lanes, source.view.strides.back());
+    const Index &stride = view.strides.back();
+    Value x = load(b, b.advance(row, first * stride), view.element, lanes, stride);
     x = widenToF32(b, b.splat(x, lanes.count));
     return lanes.isFull() ? x : arith::SelectOp::create(b, laneMask(b, lanes), x, zeros);
   }
@@ -143,7 +148,7 @@ private:
   ActivationBlocks layout;
   // Without the size of the depth.
   BufferArgument source;
-  View target;
+  View balance, target;
   int64_t depth;
 };
 
