@@ -191,7 +191,8 @@ const DLTensor *mlcSessionResult(const MlcSession *session, int32_t index);
 //===--- State ------------------------------------------------------------------------------===//
 
 // Under a narrow precision, f32 state may be stored in 16 bits. It is still f32 here and in state
-// files: writing or loading it rounds, and reading it makes a copy that the session owns.
+// files. Writing or loading it rounds, and fails on overflow. Reading it makes a copy that the
+// session owns.
 
 // Points `view` at a piece of state, with strides. It is read-only, and valid until the session
 // next changes.

@@ -23,6 +23,10 @@ MlcStatus mlcCheckStateIsWhole(const MlcSession *session) {
                  "a call failed after it began to write the state; reset or load the state");
 }
 
+MlcStatus mlcFailOnOverflow(MlcStatus status, const MlcTensorInfo *info) {
+  return mlcFail(status, "state '%s' has a number that is too large for the 16 bits that this precision stores it in", info->name);
+}
+
 bool mlcCreateStateSlot(MlcSession *session, int32_t index, const int64_t *shape,
                         MlcStateSlot *slot) {
   const MlcTensorInfo *info = mlcModelState(session->model, index);
@@ -132,7 +136,10 @@ static MlcStatus assign(MlcSession *session, int32_t index, const DLTensor *valu
     return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for state '%s'",
                    mlcModelState(session->model, index)->name);
   DLTensor view = mlcViewStateSlot(session, index, &slot);
-  mlcCopyTensor(&view, value);
+  if (!mlcCopyTensor(&view, value)) {
+    mlcReleaseStateSlot(&session->heap, &slot);
+    return mlcFailOnOverflow(MLC_INVALID_ARGUMENT, mlcModelState(session->model, index));
+  }
   mlcReleaseStateSlot(&session->heap, &session->state[index]);
   session->state[index] = slot;
   return MLC_OK;

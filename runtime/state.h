@@ -7,6 +7,9 @@
 // Fails if a call left the state torn.
 MlcStatus mlcCheckStateIsWhole(const MlcSession *session);
 
+// For a new value of this state, which does not fit the type that it is stored in.
+MlcStatus mlcFailOnOverflow(MlcStatus status, const MlcTensorInfo *info);
+
 // A global where it lies, in the type that it is stored in.
 DLTensor mlcViewStateSlot(const MlcSession *session, int32_t index, const MlcStateSlot *slot);
 

@@ -140,8 +140,8 @@ static MlcStatus readElements(Reader *reader, MlcHeap *heap, const MlcTensorInfo
   MlcStatus status = readPart(reader, staging.data, bytes);
   DLTensor declared = mlcContiguousLike(stored, staging.data);
   declared.dtype = info->dtype;
-  if (status == MLC_OK)
-    mlcCopyTensor(stored, &declared);
+  if (status == MLC_OK && !mlcCopyTensor(stored, &declared))
+    status = mlcFailOnOverflow(MLC_INVALID_STATE, info);
   mlcRelease(heap, &staging);
   return status;
 }

@@ -4,6 +4,7 @@
 #include "runtime/memory.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -101,20 +102,26 @@ void mlcRowMajorStrides(int64_t rank, const int64_t *sizes, int64_t *strides) {
   }
 }
 
-// Copies a run of elements that follow each other, of which `from` has `bytes`.
-typedef void (*CopyRun)(char *to, const char *from, int64_t bytes);
+// Copies a run of elements that follow each other, of which `from` has `bytes`. False on overflow.
+typedef bool (*CopyRun)(char *to, const char *from, int64_t bytes);
 
-static void copyBytes(char *to, const char *from, int64_t bytes) { memcpy(to, from, bytes); }
+static bool copyBytes(char *to, const char *from, int64_t bytes) {
+  memcpy(to, from, bytes);
+  return true;
+}
 
 // A caller's tensor need not be aligned.
-#define DEFINE_CONVERSION(name, From, To)                                                          \
-  static void name(char *to, const char *from, int64_t bytes) {                                    \
-    for (const char *end = from + bytes; from < end; from += sizeof(From), to += sizeof(To)) {     \
-      From given;                                                                                  \
-      memcpy(&given, from, sizeof given);                                                          \
-      To converted = (To)given;                                                                    \
-      memcpy(to, &converted, sizeof converted);                                                    \
-    }                                                                                              \
+#define DEFINE_CONVERSION(name, From, To) \
+  static bool name(char *to, const char *from, int64_t bytes) { \
+    bool isInRange = true; \
+    for (const char *end = from + bytes; from < end; from += sizeof(From), to += sizeof(To)) { \
+      From given; \
+      memcpy(&given, from, sizeof given); \
+      To converted = (To)given; \
+      memcpy(to, &converted, sizeof converted); \
+      isInRange &= isfinite((float)converted) || !isfinite((float)given); \
+    } \
+    return isInRange; \
   }
 DEFINE_CONVERSION(roundToF16, float, _Float16)
 DEFINE_CONVERSION(roundToBf16, float, __bf16)
@@ -135,20 +142,20 @@ typedef struct {
   int64_t fromStride;
 } Loop;
 
-static void copyRuns(char *to, const char *from, const Loop *loop, int32_t depth, CopyRun copy,
+static bool copyRuns(char *to, const char *from, const Loop *loop, int32_t depth, CopyRun copy,
                      int64_t runBytes) {
-  if (depth == 0) {
-    copy(to, from, runBytes);
-    return;
-  }
+  if (depth == 0)
+    return copy(to, from, runBytes);
+  bool isInRange = true;
   for (int64_t i = 0; i < loop->size; ++i)
-    copyRuns(to + i * loop->toStride, from + i * loop->fromStride, loop + 1, depth - 1, copy,
+    isInRange &= copyRuns(to + i * loop->toStride, from + i * loop->fromStride, loop + 1, depth - 1, copy,
              runBytes);
+  return isInRange;
 }
 
-void mlcCopyTensor(const DLTensor *to, const DLTensor *from) {
+bool mlcCopyTensor(const DLTensor *to, const DLTensor *from) {
   if (mlcByteSize(from->dtype, from->ndim, from->shape) == 0)
-    return;
+    return true;
   int64_t toElement = mlcElementBytes(to->dtype), fromElement = mlcElementBytes(from->dtype);
   int64_t dense[MLC_MAX_RANK];
   mlcRowMajorStrides(from->ndim, from->shape, dense);
@@ -165,6 +172,6 @@ void mlcCopyTensor(const DLTensor *to, const DLTensor *from) {
   while (depth > 0 && loops[depth - 1].toStride == run * toElement &&
          loops[depth - 1].fromStride == run * fromElement)
     run *= loops[--depth].size;
-  copyRuns(mlcDataOf(to), mlcDataOf(from), loops, depth, chooseCopy(to->dtype, from->dtype),
+  return copyRuns(mlcDataOf(to), mlcDataOf(from), loops, depth, chooseCopy(to->dtype, from->dtype),
            run * fromElement);
 }

@@ -41,8 +41,8 @@ bool mlcIsContiguous(const DLTensor *tensor);
 void mlcRowMajorStrides(int64_t rank, const int64_t *sizes, int64_t *strides);
 
 // Copies between tensors of one shape. Either may have strides. Their types are the same, or one
-// narrows to the other, rounding to nearest even.
-void mlcCopyTensor(const DLTensor *to, const DLTensor *from);
+// narrows to the other, rounding to nearest even. False if a finite number became infinite.
+bool mlcCopyTensor(const DLTensor *to, const DLTensor *from);
 
 // `tensor`'s type and shape over contiguous `data`.
 static inline DLTensor mlcContiguousLike(const DLTensor *tensor, void *data) {

@@ -8,6 +8,7 @@
 #include "compiler/kernels/launch/kernel_table.h"
 #include "compiler/simplify/fusion.h"
 #include "compiler/simplify/layer.h"
+#include "compiler/support/invariant.h"
 #include "compiler/support/steps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -41,7 +42,10 @@ public:
         b(attention.output->getLoc(), attention.output),
         spec{.guard = attention.guard, .batchLoops = attention.batchLoops},
         keys(attention.scoreShape.back()),
-        rows(ArrayRef(attention.scoreShape).drop_front(attention.batchLoops).drop_back()) {}
+        rows(ArrayRef(attention.scoreShape).drop_front(attention.batchLoops).drop_back()) {
+    for (const Size &size : rows)
+      spec.knownRows *= size.isStatic() ? size.factor : 1;
+  }
 
   // Returns a description, for people.
   std::string run() {
@@ -50,7 +54,7 @@ public:
         createEmpty(b, b.getLoc(), sizes, sizes.shapeOf(output.getResult(0)), b.getF32Type());
     bool isSplit = mayHaveFewRows();
     if (isSplit)
-      result = launch(AttentionPart::Rest, launch(AttentionPart::Chunks, nullptr, createOutcomes()),
+      result = launch(AttentionPart::MergeOrWhole, launch(AttentionPart::Chunks, nullptr, createOutcomes()),
                       result);
     else
       result = launch(AttentionPart::Whole, nullptr, result);
@@ -89,7 +93,7 @@ private:
                                attention.scores,
                                [&](OpBuilder &inner, ValueRange x) { return toF32(inner, x[0]); });
     if (attention.scores.tensor != attention.products.tensor)
-      inlineProducer(scores, *scores.getDpsInputOperand(0));
+      ensure(inlineProducer(scores, *scores.getDpsInputOperand(0)), "the scores keep their loops");
     inlineMasks(scores, attention.batchLoops);
 
     b.setInsertionPoint(scores);
@@ -113,16 +117,9 @@ private:
                       attention.values, attention.valueFeatures, attention.resultMap);
   }
 
-  int64_t countKnownRows() const {
-    return multiplyAll(
-               llvm::filter_to_vector(rows, [](const Size &size) { return size.isStatic(); }))
-        .factor;
-  }
-
   // Where each position attends to all, a single query has a single key.
   bool mayHaveFewRows() const {
-    int64_t known = countKnownRows();
-    return known > 0 && known <= mostFewRows &&
+    return spec.knownRows > 0 && spec.knownRows <= mostFewRows &&
            (keys.isStatic() ? keys.factor > chunkKeys : !llvm::is_contained(rows, keys));
   }
 
@@ -131,7 +128,7 @@ private:
     auto valueOf = [&](const Size &size) {
       return getValueOrCreateConstantIndexOp(b, b.getLoc(), sizes.build(b, b.getLoc(), size));
     };
-    int64_t known = countKnownRows();
+    int64_t known = spec.knownRows;
     OutcomeLayout layout(llvm::alignTo(known, chooseFewTileRows(known)),
                          multiplyAll(attention.valueFeatures).factor, machine);
     Size batch = multiplyAll(ArrayRef(attention.scoreShape).take_front(attention.batchLoops));

@@ -16,7 +16,7 @@ class AttentionEmitter {
 public:
   AttentionEmitter(KernelBuilder &b, const Call &call, Address scratch)
       : b(b), operands(b, call), part(operands.spec.part),
-        knownRows(std::max<int64_t>(operands.countKnownRows(), 1)),
+        knownRows(std::max<int64_t>(operands.spec.knownRows, 1)),
         fewShape(AttentionBand::Shape::few(knownRows, b.machine)),
         manyShape(AttentionBand::Shape::many(b.machine)), few(operands, fewShape, scratch),
         many(operands, manyShape, scratch) {}

@@ -104,12 +104,6 @@ AttentionOperands::AttentionOperands(KernelBuilder &b, const Call &call)
             : kernel.makeSource(scoreNest, input->get(), scores.getMatchingIndexingMap(input)));
 }
 
-// By the types, as when the outcomes were given their room.
-int64_t AttentionOperands::countKnownRows() const {
-  ArrayRef<int64_t> shape = cast<ShapedType>(scores->getResultTypes()[0]).getShape();
-  return nominalCount(llvm::filter_to_vector(shape.drop_front(spec.batchLoops).drop_back(), ShapedType::isStatic));
-}
-
 Point AttentionOperands::locate(const Index &batch) const {
   return delinearize(batch, ArrayRef(sizes).take_front(spec.batchLoops));
 }

@@ -41,8 +41,6 @@ public:
 
   Index countBatches() const { return product(llvm::ArrayRef(sizes).take_front(spec.batchLoops)); }
   Index countRows() const { return product(rowSizes()); }
-  // The rows if each loop of open size has one index.
-  int64_t countKnownRows() const;
   const Index &countKeys() const { return sizes.back(); }
 
   // Without the rows, for the keys and the values.

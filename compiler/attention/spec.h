@@ -21,22 +21,24 @@ struct AttentionSpec {
     if (!stored)
       return std::nullopt;
     return AttentionSpec{stored.getPart(), stored.getGuard(),
-                         static_cast<unsigned>(stored.getBatchLoops()), stored.getHasRange()};
+                         static_cast<unsigned>(stored.getBatchLoops()), stored.getKnownRows(), stored.getHasRange()};
   }
   void attach(mlir::func::FuncOp kernel) const {
     kernel->setAttr(attrName,
-                    AttentionAttr::get(kernel.getContext(), part, guard, batchLoops, hasRange));
+                    AttentionAttr::get(kernel.getContext(), part, guard, batchLoops, knownRows, hasRange));
   }
 
   static constexpr llvm::StringLiteral attrName = "mlc.attention";
 
   // Attention that may have only a few rows, as when decoding, is two kernels, whose last argument
   // is the chunks' outcomes. If each row loop of open size has one index, threads share the keys:
-  // Chunks writes the outcomes, and Rest merges them. Otherwise Chunks does nothing and Rest does
-  // all, as Whole always does.
+  // Chunks writes the outcomes, and MergeOrWhole merges them. Otherwise Chunks does nothing, and
+  // MergeOrWhole does all, as Whole always does.
   AttentionPart part = AttentionPart::Whole;
   SoftmaxGuard guard = SoftmaxGuard::None;
   unsigned batchLoops = 0;
+  // The product of the row loops whose size is static.
+  int64_t knownRows = 1;
   // The last two inputs of the scores are those of findSeenKeys.
   bool hasRange = false;
 };

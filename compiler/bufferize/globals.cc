@@ -85,23 +85,38 @@ bool mayWrite(Operation *user, Value buffer) {
   return isa<func::CallOp>(user) || hasEffect<MemoryEffects::Write>(user, buffer);
 }
 
+// Tells the runtime just before the first of `writes` on each path, since a failure before that
+// leaves the state whole.
+void announceWrites(Block &block, const DenseSet<Operation *> &writes) {
+  auto stopAtWrite = [&](Operation *op) {
+    return writes.contains(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  for (Operation &op : block) {
+    if (isa<scf::IfOp>(op)) {
+      for (Region &branch : op.getRegions())
+        if (!branch.empty())
+          announceWrites(branch.front(), writes);
+    } else if (op.walk(stopAtWrite).wasInterrupted()) {
+      OpBuilder builder(&op);
+      CallRuntimeOp::create(builder, op.getLoc(), Type(), "mlcRtBeginStateWrite", ValueRange());
+      return;
+    }
+  }
+}
+
 void beginStateWrite(func::FuncOp function, ModuleOp module) {
   BufferViewFlowAnalysis aliases(module);
-  Block *body = &function.front();
-  UseSpan writes;
-  function.walk([&](ResizeGlobalOp resize) { writes.add(body, resize); });
+  DenseSet<Operation *> writes;
+  function.walk([&](ResizeGlobalOp resize) { writes.insert(resize); });
   for (BlockArgument argument : function.getArguments()) {
     if (!function.getArgAttr(argument.getArgNumber(), globalAttrName))
       continue;
     for (Value view : aliases.resolve(argument))
       for (Operation *user : view.getUsers())
         if (mayWrite(user, view))
-          writes.add(body, user);
+          writes.insert(user);
   }
-  if (!writes.first)
-    return;
-  OpBuilder builder(writes.first);
-  CallRuntimeOp::create(builder, function.getLoc(), Type(), "mlcRtBeginStateWrite", ValueRange());
+  announceWrites(function.front(), writes);
 }
 
 SmallVector<Store> findStores(StoreGlobalsOp op, const BufferViewFlowAnalysis &aliases) {

@@ -53,7 +53,7 @@ def SoftmaxGuard : MlcEnum<"SoftmaxGuard", [
 def AttentionPart : MlcEnum<"AttentionPart", [
   I32EnumCase<"Whole", 0, "whole">,
   I32EnumCase<"Chunks", 1, "chunks">,
-  I32EnumCase<"Rest", 2, "rest">,
+  I32EnumCase<"MergeOrWhole", 2, "merge_or_whole">,
 ]>;
 
 class MlcAttr<string name, string keyword> : AttrDef<MlcDialect, name> {
@@ -108,7 +108,7 @@ def BandAttr : MlcAttr<"Band", "band"> {
 
 def AttentionAttr : MlcAttr<"Attention", "attention"> {
   let parameters = (ins EnumParameter<AttentionPart>:$part, EnumParameter<SoftmaxGuard>:$guard,
-                        "int64_t":$batch_loops, "bool":$has_range);
+                        "int64_t":$batch_loops, "int64_t":$known_rows, "bool":$has_range);
 }
 
 def SpecAttr : MlcAttr<"Spec", "spec"> {

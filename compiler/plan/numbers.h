@@ -22,7 +22,7 @@ NumberChoice chooseNumbers(const MatrixProduct &layer, const Rows &rows, const M
 bool isWorthNarrowing(const MatrixProduct &layer);
 
 // Whether it is as wide as a vocabulary. The largest of so many scores turns on small differences,
-// which are lost if one huge activation leaves the rest of its row only a few codes.
+// which coarse numbers lose.
 bool hasManyScores(const MatrixProduct &layer);
 
 // Whether the instruction computes exactly what the product says, with the factors that it has now.

@@ -1,10 +1,14 @@
 // Keeps a decoder's keys and values in 16 bits.
+#include "compiler/attention/match.h"
 #include "compiler/dialect/dialect.h"
+#include "compiler/plan/plan.h"
 #include "compiler/quantize/steps.h"
 #include "compiler/simplify/layer.h"
 #include "compiler/simplify/reshapes.h"
+#include "compiler/support/assertions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <dlpack/dlpack.h>
@@ -14,11 +18,39 @@ using namespace mlir;
 namespace mlc {
 namespace {
 
-// A global that only grows, and that only products read.
+// Attention's two products, where they keep the numbers that the model wrote.
+DenseSet<Operation *> findAttentionProducts(func::FuncOp function, Sizes &sizes) {
+  DenseSet<Operation *> products;
+  for (linalg::GenericOp op : collectGenerics(function))
+    if (std::optional<Attention> attention = Attention::match(op, sizes))
+      for (Operation *product : {op.getOperation(), attention->products.tensor.getDefiningOp()})
+        if (Plan::of(product).value_or(Plan()).numbers == Numbers::AsWritten)
+          products.insert(product);
+  return products;
+}
+
+// bf16 has the range of f32, but in f16 a large key would become infinite, and hide the others.
+Value createRounding(ImplicitLocOpBuilder &b, Value number, Type type) {
+  if (type.isF16()) {
+    constexpr float firstOverflow = 65520;
+    Value size = math::AbsFOp::create(b, number);
+    auto is = [&](arith::CmpFPredicate predicate, float bound) {
+      return arith::CmpFOp::create(b, predicate, size,
+                                   arith::ConstantOp::create(b, b.getF32FloatAttr(bound)));
+    };
+    createAssertion(b,
+                    arith::OrIOp::create(b, is(arith::CmpFPredicate::ULT, firstOverflow),
+                                         is(arith::CmpFPredicate::OEQ, INFINITY)),
+                    {"a key or a value is too large for a cache in f16; use the precision bf16"});
+  }
+  return arith::TruncFOp::create(b, type, number);
+}
+
+// A global that only grows, and that only attention reads.
 class Cache {
 public:
-  static std::optional<Cache> match(func::FuncOp function, BlockArgument argument,
-                                    Attribute global) {
+  static std::optional<Cache> match(func::FuncOp function, BlockArgument argument, Attribute global,
+                                    const DenseSet<Operation *> &attentionProducts) {
     Cache cache;
     cache.views.insert(argument);
     for (size_t i = 0; i < cache.views.size(); ++i)
@@ -30,12 +62,13 @@ public:
           return function.getResultAttr(result.getOperandNumber(), globalAttrName) != global ||
                  cache.views.contains(result.get());
         });
-    return isStored && cache.isYieldedByAllBranches() && !cache.reads.empty() &&
-                   !cache.writes.empty() &&
-                   llvm::any_of(cache.views,
-                                [](Value view) { return view.getDefiningOp<GrowOp>(); })
-               ? std::optional(cache)
-               : std::nullopt;
+    bool isAttended = !cache.reads.empty() && llvm::all_of(cache.reads, [&](OpOperand *read) {
+      return attentionProducts.contains(read->getOwner());
+    });
+    bool grows = !cache.writes.empty() &&
+                 llvm::any_of(cache.views, [](Value view) { return view.getDefiningOp<GrowOp>(); });
+    return isStored && isAttended && grows && cache.isYieldedByAllBranches() ? std::optional(cache)
+                                                                             : std::nullopt;
   }
 
   void narrow(Type type, Sizes &sizes) {
@@ -44,7 +77,10 @@ public:
       Location loc = write->getOwner()->getLoc();
       Value narrow = mapElements(
           builder, loc, sizes, stripReshapes(write->get()), type, {},
-          [&](OpBuilder &b, ValueRange x) { return arith::TruncFOp::create(b, loc, type, x[0]); });
+          [&](OpBuilder &body, ValueRange x) {
+            ImplicitLocOpBuilder b(loc, body);
+            return createRounding(b, x[0], type);
+          });
       write->set(createReshape(builder, loc, sizes, narrow, sizes.shapeOf(write->get())));
     }
     for (Value view : views)
@@ -80,7 +116,7 @@ private:
     }
     if (linalg::GenericOp product = asGeneric(user)) {
       reads.push_back(&use);
-      return isContraction(product) && product.isDpsInput(&use) &&
+      return product.isDpsInput(&use) &&
              product.getMatchingBlockArgument(&use).getType() ==
                  getElementTypeOrSelf(product.getResult(0));
     }
@@ -110,12 +146,13 @@ void narrowCaches(ModuleOp module, Precision precision, ModelInfo &info) {
   Builder b(function);
   bool isBf16 = precision == Precision::BF16;
   Sizes sizes(function);
+  DenseSet<Operation *> attentionProducts = findAttentionProducts(function, sizes);
   for (BlockArgument argument : function.getArguments()) {
     auto number = function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), globalAttrName);
     if (!number || !getElementTypeOrSelf(argument).isF32())
       continue;
     GlobalInfo &global = info.globals[number.getInt()];
-    std::optional<Cache> cache = Cache::match(function, argument, number);
+    std::optional<Cache> cache = Cache::match(function, argument, number, attentionProducts);
     if (!cache || global.initialWeight >= 0)
       continue;
     cache->narrow(isBf16 ? b.getBF16Type() : Type(b.getF16Type()), sizes);

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 
@@ -63,6 +64,10 @@ AffineExpr readProgression(DenseIntElementsAttr list, ArrayRef<AffineExpr> indic
     if (value != values[0] + static_cast<int64_t>(place) * step)
       return nullptr;
   return linearizeIndices(list.getContext(), indices, list.getType().getShape()) * step + values[0];
+}
+
+std::optional<Interval> between(std::optional<int64_t> x, std::optional<int64_t> y) {
+  return x && y ? std::optional(Interval{std::min(*x, *y), std::max(*x, *y)}) : std::nullopt;
 }
 
 } // namespace
@@ -181,16 +186,37 @@ AffineExpr ElementTracer::computeIndex(const TracedScalar &scalar) const {
   return nullptr;
 }
 
-std::optional<int64_t> ElementTracer::bound(AffineExpr expr, bool isUpper) const {
-  SmallVector<std::optional<int64_t>> firsts(shape.size(), 0), lasts;
-  for (int64_t size : shape)
-    lasts.push_back(size - 1);
-  return getBoundForAffineExpr(expr, shape.size(), 0, firsts, lasts, isUpper);
+// Upstream's getBoundForAffineExpr gives up on a quotient of a remainder, as reshapes make them.
+std::optional<Interval> ElementTracer::boundsOf(AffineExpr expr) const {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return Interval{constant.getValue(), constant.getValue()};
+  if (auto index = dyn_cast<AffineDimExpr>(expr))
+    return Interval{0, shape[index.getPosition()] - 1};
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  std::optional<Interval> x = boundsOf(binary.getLHS()), y = boundsOf(binary.getRHS());
+  if (!x || !y)
+    return std::nullopt;
+  if (expr.getKind() == AffineExprKind::Add)
+    return between(llvm::checkedAdd(x->least, y->least), llvm::checkedAdd(x->most, y->most));
+  int64_t c = y->least;
+  if (c != y->most)
+    return std::nullopt;
+  if (expr.getKind() == AffineExprKind::Mul)
+    return between(llvm::checkedMul(x->least, c), llvm::checkedMul(x->most, c));
+  if (c <= 0)
+    return std::nullopt;
+  if (expr.getKind() == AffineExprKind::CeilDiv)
+    return Interval{llvm::divideCeilSigned(x->least, c), llvm::divideCeilSigned(x->most, c)};
+  Interval quotient{llvm::divideFloorSigned(x->least, c), llvm::divideFloorSigned(x->most, c)};
+  if (expr.getKind() == AffineExprKind::FloorDiv)
+    return quotient;
+  return quotient.least == quotient.most ? Interval{llvm::mod(x->least, c), llvm::mod(x->most, c)}
+                                         : Interval{0, c - 1};
 }
 
 bool ElementTracer::isWithin(AffineExpr expr, int64_t least, int64_t most) const {
-  std::optional<int64_t> low = bound(expr, false), high = bound(expr, true);
-  return low && high && *low >= least && *high <= most;
+  std::optional<Interval> bounds = boundsOf(expr);
+  return bounds && bounds->least >= least && bounds->most <= most;
 }
 
 } // namespace mlc

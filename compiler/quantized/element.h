@@ -24,6 +24,10 @@ struct TracedScalar {
   AffineIndices indices;
 };
 
+struct Interval {
+  int64_t least = 0, most = 0;
+};
+
 class ElementTracer {
 public:
   // The unknowns are the indices of a tensor of this shape.
@@ -34,14 +38,13 @@ public:
 
   // An integer that depends on the indices alone, and never overflows its type. Else null.
   mlir::AffineExpr asIndex(const TracedScalar &scalar) const;
-  // Whether it is sure to stay from `least` to `most`.
-  bool isWithin(mlir::AffineExpr expr, int64_t least, int64_t most) const;
-  std::optional<int64_t> upperBound(mlir::AffineExpr expr) const { return bound(expr, true); }
+  // What it is sure to stay within.
+  std::optional<Interval> boundsOf(mlir::AffineExpr expr) const;
 
 private:
   TracedScalar follow(mlir::Value scalar, const AffineIndices &loops) const;
   mlir::AffineExpr computeIndex(const TracedScalar &scalar) const;
-  std::optional<int64_t> bound(mlir::AffineExpr expr, bool isUpper) const;
+  bool isWithin(mlir::AffineExpr expr, int64_t least, int64_t most) const;
 
   llvm::ArrayRef<int64_t> shape;
 };

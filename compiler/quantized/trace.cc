@@ -192,8 +192,8 @@ private:
   std::optional<Bits> matchShift(const TracedScalar &shifted) const {
     using enum Bits::Above;
     AffineExpr distance = tracer.asIndex(tracer.operandOf(shifted, 1));
-    std::optional<int64_t> farthest = distance ? tracer.upperBound(distance) : std::nullopt;
-    if (!farthest || !shifted.value.getType().isInteger())
+    std::optional<Interval> distances = distance ? tracer.boundsOf(distance) : std::nullopt;
+    if (!distances || !shifted.value.getType().isInteger())
       return std::nullopt;
     bool isSigned = shifted.as<arith::ShRSIOp>(), isFixed = isa<AffineConstantExpr>(distance);
     TracedScalar source = tracer.operandOf(shifted, 0);
@@ -201,17 +201,17 @@ private:
     if (isFixed && source.as<arith::ShLIOp>() &&
         tracer.asIndex(tracer.operandOf(source, 1)) == distance)
       return keepLowest(matchBits(tracer.operandOf(source, 0)),
-                        shifted.value.getType().getIntOrFloatBitWidth() - *farthest,
+                        shifted.value.getType().getIntOrFloatBitWidth() - distances->most,
                         isSigned ? Signs : Zeros);
 
     std::optional<Bits> bits = matchBits(source);
-    if (!bits || bits->width <= *farthest)
+    if (!bits || bits->width <= distances->most)
       return std::nullopt;
     if (!isFixed || (bits->above == Signs && !isSigned))
       bits->above = Unknown;
     else if (bits->above == Nothing)
       bits->above = isSigned ? Signs : Zeros;
-    return Bits{bits->data, bits->first + distance, bits->width - *farthest, bits->above};
+    return Bits{bits->data, bits->first + distance, bits->width - distances->most, bits->above};
   }
 
   RankedTensorType type;

@@ -18,7 +18,7 @@ struct Blocks {
   BlockLayout layOut(int64_t panel) const;
   // A block's zero point is this times the number that is stored, or just this if there is none.
   double zeroUnit() const;
-  // See balance.h.
+  // See balance.h. Only a balanced weight's scales are close enough to fit a byte.
   bool isBalanced() const { return scale.isInteger(); }
 
   // Of a code: 4 or 8.

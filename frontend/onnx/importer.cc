@@ -98,7 +98,7 @@ public:
       forEach(inputs, "input", [&](const onnx::ValueInfoProto &input) { pinNames(input); });
       forEach(inputs, "input", [&](const onnx::ValueInfoProto &input) { addInput(input); });
       Operands results = scope.importGraph(graph);
-      fixSizes();
+      fixCacheSizes();
       addOutputs(results);
     } catch (const ImportError &error) {
       if (error.kind != ImportError::Kind::NotConstant)
@@ -200,12 +200,17 @@ private:
                  bound == options.values.end() ? tensor : bind(tensor, bound->second));
   }
 
-  // A named size that every call checks to be one number becomes that number in the signature.
-  // ONNX Runtime GenAI leaves the head size of its caches open, and kernels need their strides.
-  void fixSizes() {
+  // ONNX Runtime GenAI leaves the head size of its caches open, and kernels need their strides. A
+  // named size that every call checks to be one number becomes that number in their signature.
+  void fixCacheSizes() {
+    llvm::StringSet<> attended;
+    for (const onnx::NodeProto &node : graph.node())
+      if (llvm::is_contained({"GroupQueryAttention", "MultiHeadAttention"}, node.op_type()))
+        attended.insert_range(node.input());
     for (auto [argument, input] : llvm::zip(function.getArguments(), inputs)) {
       // Other operations tie their own types to their operands'.
-      if (!llvm::all_of(argument.getUsers(), llvm::IsaPred<tensor::CastOp, tensor::DimOp>))
+      if (!attended.contains(input->name()) ||
+          !llvm::all_of(argument.getUsers(), llvm::IsaPred<tensor::CastOp, tensor::DimOp>))
         continue;
       auto type = cast<RankedTensorType>(argument.getType());
       SmallVector<int64_t> sizes(type.getShape());

@@ -7,20 +7,26 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include <cmath>
+
 namespace mlc::test {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
 using llvm::formatv;
 
-// Makes %y, which mixes the rows of `cache` for each of %x.
+// Makes %y, the attention of %x to the rows of `cache`.
 std::string mix(const char *cache) {
   return formatv(R"(
     %length = tensor.dim {0}, %c0 : !rows
-    %noScores = tensor.splat %zero[%count, %length] : tensor<?x?xf32>
+    %blank = tensor.splat %zero[%count, %length] : !scores
     %scores = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
-        ins(%x, {0} : !rows, !rows) outs(%noScores : tensor<?x?xf32>) -> tensor<?x?xf32>
-    %y = linalg.matmul ins(%scores, {0} : tensor<?x?xf32>, !rows) outs(%zeros : !rows) -> !rows)",
+        ins(%x, {0} : !rows, !rows) outs(%blank : !scores) -> !scores
+    %eighth = arith.constant 0.125 : f32
+    %eighths = tensor.splat %eighth[%count, %length] : !scores
+    %scaled = linalg.mul ins(%scores, %eighths : !scores, !scores) outs(%blank : !scores) -> !scores
+    %weights = linalg.softmax dimension(1) ins(%scaled : !scores) outs(%blank : !scores) -> !scores
+    %y = linalg.matmul ins(%weights, {0} : !scores, !rows) outs(%zeros : !rows) -> !rows)",
                  cache);
 }
 
@@ -31,6 +37,7 @@ const std::string append =
 std::string decoder(const std::string &body) {
   return formatv(R"(
     !rows = tensor<?x64xf32>
+    !scores = tensor<?x?xf32>
     func.func @main(%past: !rows, %x: !rows, %hasPast: i1) -> (!rows, !rows) {{
       %c0 = arith.constant 0 : index
       %zero = arith.constant 0.0 : f32
@@ -73,9 +80,20 @@ TEST_CASE("a narrow decoder keeps its cache in 16 bits") {
                  {.ofLargest = share});
 }
 
-TEST_CASE("a cache that anything but a product reads stays in f32") {
-  std::string text = decoder("%all = tensor.concat dim(0) %past, %new : (!rows, !rows) -> !rows\n"
-                             "%y = math.absf %all : !rows");
+TEST_CASE("a key that is too large for f16 is an error") {
+  Tensors step = stepOf(1, false);
+  step[0].setNumber(0, 1e6);
+  CHECK_THAT(Model(decoder(append), withCache(Precision::Int8)).failureOf(step),
+             ContainsSubstring("too large for a cache in f16"));
+  CHECK(std::isfinite(Model(decoder(append), withCache(Precision::BF16)).call(step)[0].number(0)));
+}
+
+TEST_CASE("a cache that anything but attention reads stays in f32") {
+  std::string reader = GENERATE("%y = math.absf %all : !rows", R"(
+    %length = tensor.dim %all, %c0 : !rows
+    %blank = tensor.splat %zero[%length] : !rows
+    %y = linalg.matmul ins(%all, %w : !rows, tensor<64x64xf32>) outs(%blank : !rows) -> !rows)");
+  std::string text = decoder("%all = tensor.concat dim(0) %past, %new : (!rows, !rows) -> !rows\n" + reader);
   CHECK_THAT(emit(text, "quantize", withCache(Precision::Int8)),
              ContainsSubstring("%arg0: tensor<?x64xf32>"));
 }
@@ -85,6 +103,28 @@ TEST_CASE("int8 gives a decoder a scale for each block") {
              ContainsSubstring("8 bits in rotated blocks"));
   CHECK_THAT(plansOf(decoder(append), {.precision = Precision::Int8}),
              !ContainsSubstring("blocks"));
+}
+
+TEST_CASE("a call that fails in a branch before it writes the cache leaves it whole") {
+  std::string text = decoder(R"(
+    %both:2 = scf.if %hasPast -> (!rows, !rows) {
+      %first = tensor.extract %x[%c0, %c0] : !rows
+      %isNumber = arith.cmpf ord, %first, %first : f32
+      cf.assert %isNumber, "not a number"
+      )" + append + R"(
+      scf.yield %all, %y : !rows, !rows
+    } else {
+      scf.yield %new, %x : !rows, !rows
+    }
+    %all = tensor.cast %both#0 : !rows to !rows
+    %y = tensor.cast %both#1 : !rows to !rows)");
+  Model model(text, withCache(Precision::F32)), untroubled(text, withCache(Precision::F32));
+  model.call(stepOf(3, false));
+  untroubled.call(stepOf(3, false));
+  Tensors bad = stepOf(1, true);
+  bad[0].setNumber(0, NAN);
+  CHECK_THAT(model.failureOf(bad), ContainsSubstring("not a number"));
+  requireClose(model.call(stepOf(1, true)), untroubled.call(stepOf(1, true)));
 }
 
 TEST_CASE("a cache in a branch grows in place") {

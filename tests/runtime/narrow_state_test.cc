@@ -34,11 +34,25 @@ void write(const Session &session, const Tensor &value) {
 
 TEST_CASE("narrow state is written and read as f32, and rounded to even") {
   Session half = appender(f16).start(), brain = appender(bf16).start();
-  Tensor value{{2, 3}, {1 + 0x1p-11, 1 + 0x3p-11, 1 + 0x3p-8, -0x1p-24, 1e5, 1 + 0x1p-8}};
+  Tensor value{{2, 3}, {1 + 0x1p-11, 1 + 0x3p-11, 1 + 0x3p-8, -0x1p-24, INFINITY, 1 + 0x1p-8}};
   write(half, value);
   write(brain, value);
   CHECK(stateOf(half) == Floats{1, 1 + 0x1p-9, 1 + 0x3p-8, -0x1p-24, INFINITY, 1 + 0x1p-8});
-  CHECK(stateOf(brain) == Floats{1, 1, 1 + 0x1p-6, -0x1p-24, 99840, 1});
+  CHECK(stateOf(brain) == Floats{1, 1, 1 + 0x1p-6, -0x1p-24, INFINITY, 1});
+}
+
+TEST_CASE("a number that narrow state cannot hold is refused, and the state is kept") {
+  Session half = appender(f16).start(), wide = appender(f32).start();
+  Tensor large{{2, 1}, {1, 65520}};
+  write(half, {{2, 1}, {3, 65519}});
+  DLTensor view = large.view();
+  checkFails(mlcSessionWriteState(half.get(), 0, &view), MLC_INVALID_ARGUMENT, "'log' has a number that is too large");
+
+  std::filesystem::path file = makeFolder() / "state";
+  write(wide, large);
+  require(mlcSessionSaveState(wide.get(), file.c_str()));
+  checkFails(mlcSessionLoadState(half.get(), file.c_str()), MLC_INVALID_STATE, "too large");
+  CHECK(stateOf(half) == Floats{3, 65504});
 }
 
 TEST_CASE("narrow state grows, and is cloned and guarded") {

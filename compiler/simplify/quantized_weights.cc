@@ -1,4 +1,4 @@
-// Keeps the weights that a model stores in few bits from being folded to f32.
+// Keeps the weights that a model stores as codes from being folded to f32.
 #include "compiler/quantized/expand.h"
 #include "compiler/quantized/trace.h"
 #include "compiler/quantized/view.h"
@@ -56,27 +56,6 @@ bool canStayQuantized(OpOperand &use) {
   return layer && layer->right.operand == &use && viewQuantized(*layer);
 }
 
-// Whether `op` only extends a constant of 16 bits to f32.
-bool widensWeight(GenericOp op) {
-  return isElementwise(op) && op.getNumDpsInputs() == 1 && isConstant(op->getOperand(0)) &&
-         op.getIndexingMapsArray().front().isPermutation() &&
-         llvm::hasSingleElement(op.getBody()->without_terminator()) &&
-         getYielded(op).getType().isF32() && getYielded(op).getDefiningOp<arith::ExtFOp>() &&
-         getYielded(op).getDefiningOp()->getOperand(0) == op.getBody()->getArgument(0) &&
-         isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(op->getOperand(0)));
-}
-
-void lookUpBeforeWidening(tensor::ExtractOp lookup, GenericOp widening) {
-  SmallVector<AffineMap> maps = widening.getIndexingMapsArray();
-  ImplicitLocOpBuilder b(lookup.getLoc(), lookup);
-  Value narrow = tensor::ExtractOp::create(
-      b, widening->getOperand(0),
-      applyPermutationMap<Value>(maps[0].compose(inversePermutation(maps[1])),
-                                 llvm::to_vector(lookup.getIndices())));
-  lookup.replaceAllUsesWith(arith::ExtFOp::create(b, lookup.getType(), narrow).getResult());
-  lookup.erase();
-}
-
 } // namespace
 
 void findBlockWeights(func::FuncOp function) { replaceDequantizations(function, hasBlocks); }
@@ -92,23 +71,6 @@ void settleQuantizedWeights(func::FuncOp function) {
     for (OpOperand &use : llvm::make_early_inc_range(weight->getUses()))
       if (!canStayQuantized(use))
         expandQuantized(use);
-  eraseDeadOps(function);
-}
-
-void widenWeightsLate(func::FuncOp function) {
-  for (GenericOp op : collectGenerics(function)) {
-    for (tensor::ExtractOp lookup : getGathers(op))
-      if (GenericOp producer = getProducer(lookup.getTensor());
-          widensWeight(producer) && producer.getNumLoops() > 0)
-        lookUpBeforeWidening(lookup, producer);
-    // A convolution's filter is small for the work that it takes, and Winograd needs it in f32.
-    if (!isContraction(op) ||
-        llvm::any_of(op->getOpOperands(), [&](OpOperand &x) { return isWindowed(op, x); }))
-      continue;
-    for (OpOperand *input : op.getDpsInputOperands())
-      if (widensWeight(getProducer(input->get())) && inlineProducer(op, *input))
-        break;
-  }
   eraseDeadOps(function);
 }
 
