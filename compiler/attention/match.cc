@@ -155,9 +155,9 @@ private:
         reduction->op.getNumReductionLoops() != 1)
       return false;
     const APFloat &start = reduction->start;
-    if (isa<arith::AddFOp>(reduction->combiner)
-            ? !start.isZero()
-            : !start.isNegative() || !(start.isInfinity() || start.isLargest()))
+    bool isLowest = start.isNaN() ? isa<arith::MaxNumFOp>(reduction->combiner)
+                                  : start.isNegative() && (start.isInfinity() || start.isLargest());
+    if (isa<arith::AddFOp>(reduction->combiner) ? !start.isZero() : !isLowest)
       return false;
     GenericOp op = reduction->op;
     std::optional<Input> read =

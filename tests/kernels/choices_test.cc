@@ -46,7 +46,8 @@ std::string convolution(int64_t edge, int64_t channels) {
 // Its f32 weight is exact in bf16.
 std::string halvableLayer(int64_t rows, const std::string &open = "") {
   Program p({{'m', rows}, {'n', 256}, {'k', 64}}, open);
-  auto weight = p.map("kn", {p.weight("kn", "bf16")}, "%r = arith.extf %a : bf16 to f32");
+  auto weight = p.map("kn", {p.weight("kn")}, R"(%t = arith.truncf %a : f32 to bf16
+    %r = arith.extf %t : bf16 to f32)");
   return p.finish(p.contract("mn", "k", p.input("mk"), weight));
 }
 

@@ -23,11 +23,14 @@ Program::Tensor multiplyIntegers(Program &p, const Program::Tensor &left, const 
                   "0", "i32");
 }
 
-// Bytes that are in turn `first` and `second` along k.
+// Bytes that are in turn `first` and `second` along k. Equal columns would become a broadcast, so
+// every other one starts with the second.
 Program::Tensor alternating(Program &p, int64_t first, int64_t second) {
   return p.map("nk", {p.weight("nk", "i8")},
-               R"(%k = linalg.index 1 : index
-    %isOdd = arith.index_cast %k : index to i1
+               R"(%n = linalg.index 0 : index
+    %k = linalg.index 1 : index
+    %place = arith.addi %n, %k : index
+    %isOdd = arith.index_cast %place : index to i1
     %first = arith.constant )" +
                    std::to_string(first) + R"( : i8
     %second = arith.constant )" +
