@@ -75,12 +75,13 @@ public:
     for (OpOperand *write : writes) {
       OpBuilder builder(write->getOwner());
       Location loc = write->getOwner()->getLoc();
-      Value narrow = mapElements(
-          builder, loc, sizes, stripReshapes(write->get()), type, {},
-          [&](OpBuilder &body, ValueRange x) {
-            ImplicitLocOpBuilder b(loc, body);
-            return createRounding(b, x[0], type);
-          });
+      Value narrow = mapElements(builder, loc, sizes, stripReshapes(write->get()), type, {},
+                                 [&](OpBuilder &body, ValueRange x) {
+                                   // A check that named its layer would keep the layers from
+                                   // sharing a kernel.
+                                   ImplicitLocOpBuilder b(body.getUnknownLoc(), body);
+                                   return createRounding(b, x[0], type);
+                                 });
       write->set(createReshape(builder, loc, sizes, narrow, sizes.shapeOf(write->get())));
     }
     for (Value view : views)
@@ -116,9 +117,8 @@ private:
     }
     if (linalg::GenericOp product = asGeneric(user)) {
       reads.push_back(&use);
-      return product.isDpsInput(&use) &&
-             product.getMatchingBlockArgument(&use).getType() ==
-                 getElementTypeOrSelf(product.getResult(0));
+      return product.isDpsInput(&use) && product.getMatchingBlockArgument(&use).getType() ==
+                                             getElementTypeOrSelf(product.getResult(0));
     }
     if (auto insert = dyn_cast<tensor::InsertSliceOp>(user);
         insert && &use == &insert.getDestMutable())

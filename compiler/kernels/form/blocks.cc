@@ -100,10 +100,14 @@ public:
 private:
   static Value launch(ImplicitLocOpBuilder &b, SymbolRefAttr callee, const MatrixProduct &layer,
                       Value balance, const ActivationBlocks &layout) {
+    // Asking the zeros that the product starts from would make the model fill them in.
+    Value shaped = layer.op.getOutputs()[0];
+    if (auto fill = shaped.getDefiningOp<linalg::FillOp>())
+      shaped = fill.getOutputs()[0];
     SmallVector<OpFoldResult> sizes;
     for (AffineExpr index : layer.left.map().getResults())
       if (std::optional<unsigned> axis = layer.resultMap().getResultPosition(index))
-        sizes.push_back(linalg::createFoldedDimOp(b, b.getLoc(), layer.op.getOutputs()[0], *axis));
+        sizes.push_back(linalg::createFoldedDimOp(b, b.getLoc(), shaped, *axis));
     sizes.push_back(
         b.getIndexAttr(layout.countRecords(layer.count(layer.depth())) * layout.recordBytes()));
     SmallVector<Value> inputs = {toRows(b, layer)};
