@@ -24,7 +24,10 @@ MlcStatus mlcCheckStateIsWhole(const MlcSession *session) {
 }
 
 MlcStatus mlcFailOnOverflow(MlcStatus status, const MlcTensorInfo *info) {
-  return mlcFail(status, "state '%s' has a number that is too large for the 16 bits that this precision stores it in", info->name);
+  return mlcFail(
+      status,
+      "state '%s' has a number that is too large for the 16 bits that this precision stores it in",
+      info->name);
 }
 
 bool mlcCreateStateSlot(MlcSession *session, int32_t index, const int64_t *shape,

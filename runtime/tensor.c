@@ -111,17 +111,17 @@ static bool copyBytes(char *to, const char *from, int64_t bytes) {
 }
 
 // A caller's tensor need not be aligned.
-#define DEFINE_CONVERSION(name, From, To) \
-  static bool name(char *to, const char *from, int64_t bytes) { \
-    bool isInRange = true; \
-    for (const char *end = from + bytes; from < end; from += sizeof(From), to += sizeof(To)) { \
-      From given; \
-      memcpy(&given, from, sizeof given); \
-      To converted = (To)given; \
-      memcpy(to, &converted, sizeof converted); \
-      isInRange &= isfinite((float)converted) || !isfinite((float)given); \
-    } \
-    return isInRange; \
+#define DEFINE_CONVERSION(name, From, To)                                                          \
+  static bool name(char *to, const char *from, int64_t bytes) {                                    \
+    bool isInRange = true;                                                                         \
+    for (const char *end = from + bytes; from < end; from += sizeof(From), to += sizeof(To)) {     \
+      From given;                                                                                  \
+      memcpy(&given, from, sizeof given);                                                          \
+      To converted = (To)given;                                                                    \
+      memcpy(to, &converted, sizeof converted);                                                    \
+      isInRange &= isfinite((float)converted) || !isfinite((float)given);                          \
+    }                                                                                              \
+    return isInRange;                                                                              \
   }
 DEFINE_CONVERSION(roundToF16, float, _Float16)
 DEFINE_CONVERSION(roundToBf16, float, __bf16)
@@ -148,8 +148,8 @@ static bool copyRuns(char *to, const char *from, const Loop *loop, int32_t depth
     return copy(to, from, runBytes);
   bool isInRange = true;
   for (int64_t i = 0; i < loop->size; ++i)
-    isInRange &= copyRuns(to + i * loop->toStride, from + i * loop->fromStride, loop + 1, depth - 1, copy,
-             runBytes);
+    isInRange &= copyRuns(to + i * loop->toStride, from + i * loop->fromStride, loop + 1, depth - 1,
+                          copy, runBytes);
   return isInRange;
 }
 
@@ -173,5 +173,5 @@ bool mlcCopyTensor(const DLTensor *to, const DLTensor *from) {
          loops[depth - 1].fromStride == run * fromElement)
     run *= loops[--depth].size;
   return copyRuns(mlcDataOf(to), mlcDataOf(from), loops, depth, chooseCopy(to->dtype, from->dtype),
-           run * fromElement);
+                  run * fromElement);
 }

@@ -54,8 +54,8 @@ public:
         createEmpty(b, b.getLoc(), sizes, sizes.shapeOf(output.getResult(0)), b.getF32Type());
     bool isSplit = mayHaveFewRows();
     if (isSplit)
-      result = launch(AttentionPart::MergeOrWhole, launch(AttentionPart::Chunks, nullptr, createOutcomes()),
-                      result);
+      result = launch(AttentionPart::MergeOrWhole,
+                      launch(AttentionPart::Chunks, nullptr, createOutcomes()), result);
     else
       result = launch(AttentionPart::Whole, nullptr, result);
     attention.output->replaceAllUsesWith(ValueRange(zeroEmptyRows(result)));

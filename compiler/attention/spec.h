@@ -21,11 +21,12 @@ struct AttentionSpec {
     if (!stored)
       return std::nullopt;
     return AttentionSpec{stored.getPart(), stored.getGuard(),
-                         static_cast<unsigned>(stored.getBatchLoops()), stored.getKnownRows(), stored.getHasRange()};
+                         static_cast<unsigned>(stored.getBatchLoops()), stored.getKnownRows(),
+                         stored.getHasRange()};
   }
   void attach(mlir::func::FuncOp kernel) const {
-    kernel->setAttr(attrName,
-                    AttentionAttr::get(kernel.getContext(), part, guard, batchLoops, knownRows, hasRange));
+    kernel->setAttr(attrName, AttentionAttr::get(kernel.getContext(), part, guard, batchLoops,
+                                                 knownRows, hasRange));
   }
 
   static constexpr llvm::StringLiteral attrName = "mlc.attention";

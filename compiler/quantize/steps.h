@@ -16,8 +16,8 @@ void narrowProducts(mlir::func::FuncOp function, const Machine &machine);
 // From activations of bytes to ones of 16 bits.
 void widenActivations(mlir::func::FuncOp function);
 
-// Stores each f32 state that grows, and that only attention reads, in bf16 if that is the precision,
-// and else in f16.
+// Stores each f32 state that grows, and that only attention reads, in bf16 if that is the
+// precision, and else in f16.
 void narrowCaches(mlir::ModuleOp module, Precision precision, ModelInfo &info);
 
 } // namespace mlc

@@ -95,7 +95,8 @@ TEST_CASE("a quantised weight is its own bytes, and says whether activations may
 
 TEST_CASE("accuracy level 4 gets a dot instruction, unless the math is strict") {
   auto usesDot = [](const std::string &accuracy, bool strictMath) {
-    return llvm::StringRef(plansOf(tiedModel(accuracy), {.targetCpu = "znver4", .strictMath = strictMath}))
+    return llvm::StringRef(
+               plansOf(tiedModel(accuracy), {.targetCpu = "znver4", .strictMath = strictMath}))
         .contains("vpdpbusd");
   };
   CHECK(usesDot("4", false));
@@ -112,22 +113,33 @@ TEST_CASE("every form of a weight in blocks stays as narrow as in the file") {
     return "y = com.microsoft.MatMulNBits<K = 96, N = 48, " + attributes + ">(" + inputs + ")";
   };
   auto linear = [](const std::string &casts, const std::string &inputs) {
-    return casts + " w = DequantizeLinear<axis = 0, block_size = 32>(" + inputs + ") y = MatMul(a, w)";
+    return casts + " w = DequantizeLinear<axis = 0, block_size = 32>(" + inputs +
+           ") y = MatMul(a, w)";
   };
-  const std::string halves = constant("uint8[48,3,16] b", 2304, 251) + "," + constant("float[144] s", 144, 5);
-  const std::string bytes = constant("int8[96,48] b", 4608, 127) + "," + constant("float[3,48] s", 144, 5) + "," + constant("int8[3,48] z", 144, 7);
+  const std::string halves =
+      constant("uint8[48,3,16] b", 2304, 251) + "," + constant("float[144] s", 144, 5);
+  const std::string bytes = constant("int8[96,48] b", 4608, 127) + "," +
+                            constant("float[3,48] s", 144, 5) + "," +
+                            constant("int8[3,48] z", 144, 7);
   auto [constants, nodes, plan] = GENERATE_REF(table<std::string, std::string, std::string>({
       {halves, nBits("block_size = 32", "a, b, s"), "4 bits in blocks of 32"},
-      {halves + "," + constant("uint8[96] z", 96, 256), nBits("block_size = 32", "a, b, s, z"), "4 bits in blocks of 32"},
-      {halves + "," + constant("float[144] z", 144, 16), nBits("block_size = 32", "a, b, s, z"), "4 bits in blocks of 32"},
-      {constant("uint8[48,6,8] b", 2304, 251) + "," + constant("float[48,6] s", 288, 5), nBits("block_size = 16", "a, b, s"), "4 bits in blocks of 16"},
-      {constant("uint8[48,2,32] b", 3072, 251) + "," + constant("float[48,2] s", 96, 5), nBits("block_size = 64", "a, b, s"), "4 bits in blocks of 64"},
-      {constant("uint8[48,3,32] b", 4608, 251) + "," + constant("float[144] s", 144, 5), nBits("block_size = 32, bits = 8", "a, b, s"), "8 bits in blocks of 32"},
+      {halves + "," + constant("uint8[96] z", 96, 256), nBits("block_size = 32", "a, b, s, z"),
+       "4 bits in blocks of 32"},
+      {halves + "," + constant("float[144] z", 144, 16), nBits("block_size = 32", "a, b, s, z"),
+       "4 bits in blocks of 32"},
+      {constant("uint8[48,6,8] b", 2304, 251) + "," + constant("float[48,6] s", 288, 5),
+       nBits("block_size = 16", "a, b, s"), "4 bits in blocks of 16"},
+      {constant("uint8[48,2,32] b", 3072, 251) + "," + constant("float[48,2] s", 96, 5),
+       nBits("block_size = 64", "a, b, s"), "4 bits in blocks of 64"},
+      {constant("uint8[48,3,32] b", 4608, 251) + "," + constant("float[144] s", 144, 5),
+       nBits("block_size = 32, bits = 8", "a, b, s"), "8 bits in blocks of 32"},
       {bytes, linear("", "b, s, z"), "8 bits in blocks of 32"},
-      {bytes, linear("q = Cast<to = 22>(b) p = Cast<to = 22>(z)", "q, s, p"), "4 bits in blocks of 32"},
+      {bytes, linear("q = Cast<to = 22>(b) p = Cast<to = 22>(z)", "q, s, p"),
+       "4 bits in blocks of 32"},
   }));
   CAPTURE(nodes);
-  std::string text = importText(21, "(float[B,S,96] a) => (float[B,S,48] y) <" + constants + "> {" + nodes + "}");
+  std::string text =
+      importText(21, "(float[B,S,96] a) => (float[B,S,48] y) <" + constants + "> {" + nodes + "}");
   CHECK_THAT(plansOf(text, {}), ContainsSubstring(plan));
   requireSameAsPlain(text, {}, {1, 3}, {.ofLargest = 1e-5});
 }

@@ -93,7 +93,8 @@ TEST_CASE("a cache that anything but attention reads stays in f32") {
     %length = tensor.dim %all, %c0 : !rows
     %blank = tensor.splat %zero[%length] : !rows
     %y = linalg.matmul ins(%all, %w : !rows, tensor<64x64xf32>) outs(%blank : !rows) -> !rows)");
-  std::string text = decoder("%all = tensor.concat dim(0) %past, %new : (!rows, !rows) -> !rows\n" + reader);
+  std::string text =
+      decoder("%all = tensor.concat dim(0) %past, %new : (!rows, !rows) -> !rows\n" + reader);
   CHECK_THAT(emit(text, "quantize", withCache(Precision::Int8)),
              ContainsSubstring("%arg0: tensor<?x64xf32>"));
 }

@@ -46,7 +46,8 @@ TEST_CASE("a number that narrow state cannot hold is refused, and the state is k
   Tensor large{{2, 1}, {1, 65520}};
   write(half, {{2, 1}, {3, 65519}});
   DLTensor view = large.view();
-  checkFails(mlcSessionWriteState(half.get(), 0, &view), MLC_INVALID_ARGUMENT, "'log' has a number that is too large");
+  checkFails(mlcSessionWriteState(half.get(), 0, &view), MLC_INVALID_ARGUMENT,
+             "'log' has a number that is too large");
 
   std::filesystem::path file = makeFolder() / "state";
   write(wide, large);
