@@ -1,6 +1,6 @@
 """Runs the operator tests in ONNX's wheel through `mlc test`.
 
-It takes those of the default domain whose inputs and results are tensors of numbers, and are not
+It takes those of the default domain and ai.onnx.ml whose inputs and results are tensors of numbers, and are not
 random. A test in onnx_refused.txt must be refused with exit status 2, one in onnx_disputed.txt must
 run and give other results than ONNX's, and every other must pass.
 
@@ -33,7 +33,7 @@ def applies(folder: Path) -> bool:
         return False
     graph = onnx.load(folder / "model.onnx").graph
     numbers = all(value.type.tensor_type.elem_type in TYPES for value in [*graph.input, *graph.output])
-    return numbers and all(node.domain in ("", "ai.onnx") for node in graph.node)
+    return numbers and all(node.domain in ("", "ai.onnx", "ai.onnx.ml") for node in graph.node)
 
 
 def find_fault(mlc: str, folder: Path) -> str | None:

@@ -8,6 +8,9 @@
 
 namespace mlc::cli {
 
+// As a float of any width, these bytes are a NaN, a huge number and its opposite.
+inline constexpr uint8_t nanFill = 0xff, highFill = 0x7b, lowFill = 0xfb;
+
 struct RunFlags {
   // Without it there is one call, and its results gain no axis.
   std::optional<int64_t> steps;
@@ -15,7 +18,8 @@ struct RunFlags {
   std::string saveState;
   bool stats = false;
   bool verify = false;
-  bool guard = false;
+  // The byte that fills new memory, if the run is guarded.
+  std::optional<uint8_t> guard;
 };
 
 llvm::Error run(const ModelFlags &model, const InputFlags &inputs, const ResultFlags &resultFlags,

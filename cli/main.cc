@@ -215,15 +215,14 @@ void addRun(CLI::App &app, Flags &flags) {
   addList(command, "--expected-output", "[NAME=]VALUE", "Exit with 1 if a result is not this",
           results.expected);
   CLI::Option *json = command.add_flag("--json", results.json, "Print results as JSON");
-  addNumber(command, "--top", "Print the N highest scores of the first result", results.top, 1)
-      ->excludes(json);
+  addNumber(command, "--top", "Print the N highest scores", results.top, 1)->excludes(json);
   addFile(command, "--labels", "Name those scores, from a file of one label a line", results.labels)
       ->excludes(json);
   command.add_flag("--verify", flags.run.verify, "Exit with 1 if -O0 gives other results");
   command.add_flag_callback(
       "--guard",
       [&] {
-        flags.run.guard = true;
+        flags.run.guard = nanFill;
         flags.model.separateTemporaries = true;
       },
       "Run between guard pages, to find a fault in generated code");

@@ -111,6 +111,15 @@ Expected<ResultHandler> ResultHandler::create(const ResultFlags &flags,
         return within("expected result '" + llvm::Twine(info->name) + "'", std::move(error));
   }
 
+  // A classifier with labels of its own gives its class first, and then its scores.
+  auto scores = llvm::find_if(signature.results, [&](const MlcTensorInfo *info) {
+    return io::isFloat(info->dtype) && info->rank > 0 &&
+           info->shape[info->rank - 1] == std::ssize(signature.scoreNames);
+  });
+  if (!signature.scoreNames.empty() && scores != signature.results.end()) {
+    handler.ranked = scores - signature.results.begin();
+    handler.labels = signature.scoreNames;
+  }
   if (!flags.labels.empty()) {
     if (Error error = io::readLabels(flags.labels).moveInto(handler.labels))
       return error;
@@ -148,7 +157,7 @@ Error ResultHandler::emit(llvm::ArrayRef<Result> results) const {
     return Error::success();
 
   if (flags.top > 0 && !results.empty()) {
-    Expected<io::Tensor> scores = results.front().dense();
+    Expected<io::Tensor> scores = results[ranked].dense();
     Expected<std::string> text =
         scores ? io::formatTop(*scores, flags.top, labels) : scores.takeError();
     if (!text)

@@ -47,6 +47,8 @@ private:
   std::vector<std::string> paths; // Empty for a result that is printed.
   std::vector<std::optional<io::Tensor>> expected;
   std::vector<std::string> labels;
+  // The result that --top ranks.
+  size_t ranked = 0;
 };
 
 } // namespace mlc::cli

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/io/compare.h"
+#include "cli/io/files.h"
 #include "runtime/file.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -77,7 +78,7 @@ Expected<std::vector<Result>> execute(const Workload &workload, const RunFlags &
       return error;
   }
   if (flags.guard)
-    if (Error error = check(mlcSessionGuard(session.get())))
+    if (Error error = check(mlcSessionGuardWith(session.get(), *flags.guard)))
       return error;
   if (flags.steps)
     return runSteps(workload, session.get(), *flags.steps);
@@ -100,27 +101,56 @@ io::Tolerance toleranceFor(MlcPrecision precision) {
   }
 }
 
-Error verify(ModelFlags model, InputReader &reader, const RunFlags &flags,
-             llvm::ArrayRef<Result> results) {
-  io::Tolerance tolerance = toleranceFor(model.precision);
-  model.optimize = false;
-  model.precision = MLC_PRECISION_F32;
-  Expected<Workload> plain = reader.load(model);
-  if (!plain)
-    return plain.takeError();
-  Session session;
-  Expected<std::vector<Result>> references = execute(*plain, flags, session);
-  if (!references)
-    return references.takeError();
-  for (auto [info, result, reference] :
-       llvm::zip_equal(plain->signature.results, results, *references)) {
+// Fails with Exit::Differs, and `how` after the name of the first result that differs.
+Error compareResults(const Signature &signature, llvm::ArrayRef<Result> results,
+                     llvm::ArrayRef<Result> references, const io::Tolerance &tolerance,
+                     llvm::StringRef how) {
+  for (auto [info, result, reference] : llvm::zip_equal(signature.results, results, references)) {
     io::Tensor actual, expected;
     if (Error error =
             joinErrors(result.dense().moveInto(actual), reference.dense().moveInto(expected)))
       return error;
     if (std::optional<std::string> difference = io::findDifference(actual, expected, tolerance))
-      return fail("result '" + llvm::Twine(info->name) + "' differs from -O0's: " + *difference,
+      return fail("result '" + llvm::Twine(info->name) + "' " + how + ": " + *difference,
                   Exit::Differs);
+  }
+  return Error::success();
+}
+
+// -O0 runs guarded, which fills new memory. If it differs, a run without the guard tells
+// whether that is the cause.
+Error verify(ModelFlags model, InputReader &reader, RunFlags flags,
+             llvm::ArrayRef<Result> results) {
+  io::Tolerance tolerance = toleranceFor(model.precision);
+  model.optimize = false;
+  model.precision = MLC_PRECISION_F32;
+  model.separateTemporaries = true;
+  Expected<Workload> plain = reader.load(model);
+  if (!plain)
+    return plain.takeError();
+  auto run = [&](std::optional<uint8_t> guard) {
+    Session session;
+    flags.guard = guard;
+    return execute(*plain, flags, session);
+  };
+  // ONNX has no way to leave a tensor unfilled.
+  constexpr uint8_t fills[] = {nanFill, highFill, lowFill};
+  llvm::ArrayRef<uint8_t> all = fills;
+  for (uint8_t fill : all.take_front(io::extensionOf(model.path) == ".onnx" ? 1 : all.size())) {
+    Expected<std::vector<Result>> guarded = run(fill);
+    if (!guarded)
+      return guarded.takeError();
+    Error difference =
+        compareResults(plain->signature, results, *guarded, tolerance, "differs from -O0's");
+    if (!difference)
+      continue;
+    Expected<std::vector<Result>> usual = run(std::nullopt);
+    return joinErrors(
+        std::move(difference),
+        usual ? compareResults(
+                    plain->signature, *usual, *guarded, tolerance,
+                    "depends on memory that was never filled, such as a tensor.empty that is read")
+              : usual.takeError());
   }
   llvm::errs() << "mlc: the results agree with -O0's\n";
   return Error::success();

@@ -17,6 +17,8 @@ Signature::Signature(const MlcModel *model, int32_t function)
     results.push_back(mlcModelResult(model, function, i));
   for (int32_t i = 0; i < mlcModelStateCount(model); ++i)
     state.push_back(mlcModelState(model, i));
+  for (int64_t i = 0; i < mlcModelScoreNameCount(model); ++i)
+    scoreNames.emplace_back(mlcModelScoreName(model, i));
 }
 
 static std::string list(llvm::ArrayRef<std::string> names) {

@@ -23,6 +23,7 @@ struct Signature {
   Infos inputs;
   Infos results;
   Infos state;
+  std::vector<std::string> scoreNames;
 };
 
 std::vector<std::string> namesOf(const Infos &infos);

@@ -1,6 +1,7 @@
 #include "compiler/bufferize/passes.h"
 #include "compiler/compiler.h"
 #include "compiler/dialect/dialect.h"
+#include "routines/routines.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
@@ -93,12 +94,13 @@ std::unique_ptr<MLIRContext> createContext() {
   registerInterfaces(registry);
   auto context = std::make_unique<MLIRContext>(registry);
   // No dialect may be loaded while passes run on several threads.
-  context->loadDialect<
-      affine::AffineDialect, arith::ArithDialect, bufferization::BufferizationDialect,
-      cf::ControlFlowDialect, complex::ComplexDialect, func::FuncDialect, index::IndexDialect,
-      linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
-      ml_program::MLProgramDialect, scf::SCFDialect, sparse_tensor::SparseTensorDialect,
-      tensor::TensorDialect, ub::UBDialect, vector::VectorDialect, MlcDialect>();
+  context
+      ->loadDialect<affine::AffineDialect, arith::ArithDialect, bufferization::BufferizationDialect,
+                    cf::ControlFlowDialect, complex::ComplexDialect, func::FuncDialect,
+                    index::IndexDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                    math::MathDialect, memref::MemRefDialect, ml_program::MLProgramDialect,
+                    scf::SCFDialect, sparse_tensor::SparseTensorDialect, tensor::TensorDialect,
+                    ub::UBDialect, vector::VectorDialect, MlcDialect, routine::RoutineDialect>();
   context->printOpOnDiagnostic(false);
   return context;
 }

@@ -11,6 +11,7 @@
 #include "compiler/prepare/passes.h"
 #include "compiler/prepare/widen_sums.h"
 #include "compiler/quantize/passes.h"
+#include "compiler/routines/passes.h"
 #include "compiler/simplify/passes.h"
 #include "compiler/sparse/passes.h"
 #include "compiler/support/steps.h"
@@ -69,6 +70,8 @@ constexpr auto stages = std::to_array<Stage>({
     // It reads a narrow cache as it is, and must find the softmax before that is cut into kernels.
     {"attention", Stage::Tuned,
      [](OpPassManager &pm, Job &job) { addAttentionFormationPasses(pm, job.machine, job.explainer); }},
+    // They take the elementwise operations before them, which would otherwise be kernels.
+    {"routines", Stage::Tuned, [](OpPassManager &pm, Job &) { addRoutineFormationPasses(pm); }},
     // Before the dense kernels, which take every product that is left.
     {"sparse-kernels", Stage::Tuned,
      [](OpPassManager &pm, Job &job) { addSparseKernelFormationPasses(pm, job.explainer); }},
@@ -81,6 +84,7 @@ constexpr auto stages = std::to_array<Stage>({
     // The graph is bufferized while it is small, with each kernel a single operation.
     {"bufferize", Stage::Always,
      [](OpPassManager &pm, Job &job) {
+       addRoutineExpansionPasses(pm);
        addSerialExplanation(pm, job.options.optimize, job.explainer);
        addFunctionStep(pm, "widen-long-sums", widenLongSums);
        addSparseLoweringPasses(pm);
@@ -91,6 +95,7 @@ constexpr auto stages = std::to_array<Stage>({
      [](OpPassManager &pm, Job &job) {
        addSparseKernelGenerationPasses(pm, job.machine);
        addAttentionGenerationPasses(pm, job.machine);
+       addRoutineGenerationPasses(pm, job.machine);
        addKernelGenerationPasses(pm, job.machine);
      }},
     // What no kernel took runs as plain loops.

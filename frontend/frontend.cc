@@ -1,6 +1,7 @@
 #include "frontend/frontend.h"
 
 #include "frontend/builder/errors.h"
+#include "frontend/mlir/foreign_dialects.h"
 #include "frontend/mlir/loader.h"
 #include "frontend/onnx/importer.h"
 #include "frontend/support/mapped_file.h"
@@ -21,6 +22,7 @@
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "routines/routines.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -30,12 +32,13 @@ namespace {
 
 void registerInputDialects(MLIRContext &context) {
   DialectRegistry registry;
-  registry
-      .insert<affine::AffineDialect, arith::ArithDialect, bufferization::BufferizationDialect,
-              cf::ControlFlowDialect, complex::ComplexDialect, func::FuncDialect,
-              index::IndexDialect, linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect,
-              ml_program::MLProgramDialect, scf::SCFDialect, sparse_tensor::SparseTensorDialect,
-              tensor::TensorDialect, tosa::TosaDialect, ub::UBDialect, vector::VectorDialect>();
+  registry.insert<affine::AffineDialect, arith::ArithDialect, bufferization::BufferizationDialect,
+                  cf::ControlFlowDialect, complex::ComplexDialect, func::FuncDialect,
+                  index::IndexDialect, linalg::LinalgDialect, math::MathDialect,
+                  memref::MemRefDialect, ml_program::MLProgramDialect, scf::SCFDialect,
+                  sparse_tensor::SparseTensorDialect, tensor::TensorDialect, tosa::TosaDialect,
+                  ub::UBDialect, vector::VectorDialect, routine::RoutineDialect>();
+  registerForeignDialects(registry);
   context.appendDialectRegistry(registry);
 }
 

@@ -1,4 +1,4 @@
-// Turns a model file into a module of upstream dialects.
+// Turns a model file into a module of upstream dialects and routines.
 #ifndef MLC_FRONTEND_FRONTEND_H
 #define MLC_FRONTEND_FRONTEND_H
 
@@ -30,6 +30,7 @@ struct LoadOptions {
 
 // The public functions of `module` are the entry points. Their arguments and results carry
 // `mlc.name`, `mlc.dim_names` and, where a signless integer is unsigned outside, `mlc.unsigned`.
+// A classifier's module has `mlc.labels` and `mlc.score_names`, which are as in mlc.h.
 // Large weights are resources that point into mapped files, which the context keeps open.
 struct LoadedModel {
   mlir::OwningOpRef<mlir::ModuleOp> module;

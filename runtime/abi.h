@@ -12,7 +12,7 @@ extern "C" {
 // NOLINTBEGIN(modernize-*, performance-enum-size): this is C.
 
 enum {
-  MLC_ABI_VERSION = 2,
+  MLC_ABI_VERSION = 3,
   MLC_MAX_RANK = 16,
   // A dimension that is known only during a call.
   MLC_DYNAMIC = -1,
@@ -99,6 +99,13 @@ typedef struct {
   // The type that each global is stored in. It is the declared one, except that an f32 global that
   // starts as zeros may be stored in f16 or bf16.
   const MlcElementType *storedElements;
+
+  // One of version 2 ends here.
+
+  int64_t labelCount;
+  const char *const *labels;
+  int64_t scoreNameCount;
+  const char *const *scoreNames;
 } MlcModule;
 
 // Computes piece `piece` of `pieces` of a kernel's work, for any `pieces`. `scratch` is private to

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-// As a float of any width this is a NaN.
+// What lies round a guarded block.
 enum { POISON = 0xff };
 
 static _Atomic int64_t liveBytes;
@@ -84,6 +84,7 @@ bool mlcAllocateTensor(MlcHeap *heap, int64_t bytes, int64_t alignment, int64_t 
   }
   memset(first, POISON, inner);
   char *data = heap->guardFront ? first : first + inner - padded;
+  memset(data, heap->fill, bytes);
   return count(heap, (MlcBlock){data, bytes, mapping, mappedBytes, true}, block);
 }
 

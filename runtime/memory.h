@@ -15,6 +15,8 @@ typedef struct {
   int64_t allocations;
   // Whether tensors go between inaccessible pages.
   bool guarded;
+  // What a guarded block holds at first.
+  uint8_t fill;
   // Whether a guarded block touches the page before it, or the page after.
   bool guardFront;
   // Set when a guarded block is found to have been written out of bounds.

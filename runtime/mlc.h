@@ -120,6 +120,12 @@ int32_t mlcModelResultCount(const MlcModel *model, int32_t function);
 const MlcTensorInfo *mlcModelResult(const MlcModel *model, int32_t function, int32_t index);
 int32_t mlcModelStateCount(const MlcModel *model);
 const MlcTensorInfo *mlcModelState(const MlcModel *model, int32_t index);
+// A result that the model declares as text holds the numbers of these labels, in i64.
+int64_t mlcModelLabelCount(const MlcModel *model);
+const char *mlcModelLabel(const MlcModel *model, int64_t index);
+// What each of a classifier's scores stands for: a class, or a contest such as "cat over dog".
+int64_t mlcModelScoreNameCount(const MlcModel *model);
+const char *mlcModelScoreName(const MlcModel *model, int64_t index);
 int32_t mlcModelKernelCount(const MlcModel *model);
 int64_t mlcModelWeightBytes(const MlcModel *model);
 
@@ -244,6 +250,8 @@ const MlcKernelProfile *mlcSessionProfile(const MlcSession *session, int32_t ker
 // but the weights between inaccessible pages, and fill new memory with NaNs.
 // A stray access then crashes the process or fails the call.
 MlcStatus mlcSessionGuard(MlcSession *session);
+// The same, with another byte in new memory, since a maximum may pass over NaNs.
+MlcStatus mlcSessionGuardWith(MlcSession *session, uint8_t fill);
 
 //===--- Sparse tensors ---------------------------------------------------------------------===//
 

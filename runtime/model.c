@@ -156,6 +156,25 @@ const MlcTensorInfo *mlcModelState(const MlcModel *model, int32_t index) {
   return index >= 0 && index < mlcModelStateCount(model) ? &model->infos[index] : NULL;
 }
 
+int64_t mlcModelLabelCount(const MlcModel *model) {
+  return model && model->parts.module->abiVersion >= 3 ? model->parts.module->labelCount : 0;
+}
+
+const char *mlcModelLabel(const MlcModel *model, int64_t index) {
+  return index >= 0 && index < mlcModelLabelCount(model) ? model->parts.module->labels[index]
+                                                         : NULL;
+}
+
+int64_t mlcModelScoreNameCount(const MlcModel *model) {
+  return model && model->parts.module->abiVersion >= 3 ? model->parts.module->scoreNameCount : 0;
+}
+
+const char *mlcModelScoreName(const MlcModel *model, int64_t index) {
+  return index >= 0 && index < mlcModelScoreNameCount(model)
+             ? model->parts.module->scoreNames[index]
+             : NULL;
+}
+
 int32_t mlcModelKernelCount(const MlcModel *model) {
   return model ? model->parts.module->kernelCount : 0;
 }

@@ -127,7 +127,13 @@ const MlcKernelProfile *mlcSessionProfile(const MlcSession *session, int32_t ker
 }
 
 MlcStatus mlcSessionGuard(MlcSession *session) {
+  // As a float of any width this is a NaN.
+  return mlcSessionGuardWith(session, 0xff);
+}
+
+MlcStatus mlcSessionGuardWith(MlcSession *session, uint8_t fill) {
   MLC_REQUIRE(session);
+  session->heap.fill = fill;
   session->heap.guarded = true;
   return mlcCopyState(session, session);
 }

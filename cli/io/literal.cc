@@ -62,6 +62,10 @@ std::optional<TensorSpec> parseTensorType(StringRef text) {
   return spec;
 }
 
+Error storeNumber(Tensor &tensor, int64_t index, StringRef word) {
+  return (isFloat(tensor.type()) ? storeFloat : storeInteger)(tensor, index, word);
+}
+
 Expected<Tensor> parseElements(StringRef text, const TensorSpec &spec) {
   if (is_contained(spec.shape, -1))
     return failure("a literal needs every size, not {0}", describe(spec.shape, spec.type));
@@ -78,8 +82,7 @@ Expected<Tensor> parseElements(StringRef text, const TensorSpec &spec) {
     return failure("{0} takes {1} numbers, or {2} to repeat, but there are {3}", tensor->describe(),
                    numbers.elementCount(), perElement, given);
   for (int64_t index = 0; index < std::min(given, numbers.elementCount()); ++index)
-    if (Error error =
-            (isFloat(numbers.type()) ? storeFloat : storeInteger)(numbers, index, words[index]))
+    if (Error error = storeNumber(numbers, index, words[index]))
       return error;
   if (given == perElement) {
     MutableArrayRef<char> bytes = tensor->elements<char>();

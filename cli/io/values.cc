@@ -7,6 +7,7 @@
 #include "cli/io/picture.h"
 #include "cli/io/safetensors.h"
 #include "cli/io/sound.h"
+#include "cli/io/table.h"
 #include "cli/io/tensor_proto.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -18,6 +19,7 @@ namespace {
 constexpr StringLiteral pictureExtensions[] = {".jpg", ".jpeg", ".png"};
 constexpr StringLiteral soundExtensions[] = {".wav", ".flac", ".ogg", ".opus", ".mp3"};
 constexpr StringLiteral archiveExtensions[] = {".npz", ".safetensors"};
+constexpr StringLiteral tableExtensions[] = {".csv", ".tsv"};
 constexpr StringLiteral tensorExtensions[] = {"", ".npy", ".pb", ".bin"};
 
 bool startsValue(StringRef text) {
@@ -58,7 +60,7 @@ Expected<Tensor> parseArchive(StringRef bytes, bool isNpz, StringRef member, Str
 }
 
 std::pair<StringRef, StringRef> splitMember(StringRef text) {
-  for (StringRef extension : archiveExtensions)
+  for (StringRef extension : concat<const StringLiteral>(archiveExtensions, tableExtensions))
     if (size_t at = text.find_insensitive((extension + ":").str()); at != StringRef::npos)
       return {text.take_front(at + extension.size()), text.substr(at + extension.size() + 1)};
   return {text, ""};
@@ -80,7 +82,7 @@ Expected<Tensor> parseFile(StringRef bytes, StringRef extension, StringRef membe
     return parseRaw(bytes, *options.wanted);
   if (extension.empty() || extension == ".npy")
     return parseNpy(bytes);
-  return failure("the format is none of .npy, .pb, .bin, {0}, {1}, {2}",
+  return failure("the format is none of .npy, .pb, .bin, .csv, .tsv, {0}, {1}, {2}",
                  join(ArrayRef(archiveExtensions), ", "), join(ArrayRef(pictureExtensions), ", "),
                  join(ArrayRef(soundExtensions), ", "));
 }
@@ -92,6 +94,12 @@ Expected<Tensor> readTensorFile(StringRef text, StringRef byDefault, const ReadO
   if (is_contained(soundExtensions, extension))
     return about(path, readSound(expandTilde(path),
                                  options.wanted.value_or(TensorSpec{.shape = {-1}}), options));
+  if (is_contained(tableExtensions, extension)) {
+    Expected<std::string> table = readTextFile(path);
+    return table ? about(path, parseTable(*table, member,
+                                          options.wanted.value_or(TensorSpec{.shape = {-1, -1}})))
+                 : table.takeError();
+  }
   auto file = readFile(path);
   if (!file)
     return file.takeError();

@@ -18,9 +18,9 @@ struct NamedValue {
 NamedValue splitName(llvm::StringRef argument);
 
 struct ReadOptions {
-  // What the value is for. Pictures, sound and raw bytes are fitted to it, and its name chooses
-  // among the tensors of an archive. Other formats are returned as they are, for the caller to
-  // check.
+  // What the value is for. Pictures, sound, tables and raw bytes are fitted to it, and its name
+  // chooses among the tensors of an archive. Other formats are returned as they are, for the caller
+  // to check.
   std::optional<TensorSpec> wanted;
   // How a picture's values are scaled: "unit" (0 to 1), "imagenet", "signed" (-1 to 1) or "none".
   std::string normalize = "unit";

@@ -44,11 +44,7 @@ Address FeatureTensor::at(ArrayRef<Index> point, const Index &key) const {
 int64_t FeatureTensor::bytes() const { return count * getElementBytes(nest.accesses[0].element); }
 
 void FeatureTensor::forEachVector(function_ref<void(const Index &, const Lanes &)> body) const {
-  int lanes = b->machine.lanes;
-  b->loop({0, count / lanes},
-          [&](const Index &vector) { body(vector * lanes, Lanes::all(lanes)); });
-  if (count % lanes)
-    body(count / lanes * lanes, {lanes, count % lanes});
+  b->forEachVector(count, b->machine.lanes, body);
 }
 
 Value FeatureTensor::load(Address start, const Index &first, const Lanes &lanes) const {

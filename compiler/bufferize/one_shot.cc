@@ -48,7 +48,7 @@ struct LaunchModel : DstBufferizableOpInterfaceExternalModel<LaunchModel, Launch
     LaunchOp::create(rewriter, op->getLoc(), launch.getKernel(),
                      ValueRange(*buffers).drop_back(outputs.size()), outputs, launch.getReadsOuts())
         ->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-    replaceOpWithBufferizedValues(rewriter, op, outputs);
+    replaceOpWithBufferizedValues(rewriter, op, outputs.take_front(op->getNumResults()));
     return success();
   }
 };
@@ -157,7 +157,10 @@ LogicalResult runOneShotBufferization(ModuleOp module) {
   BufferizationState state;
   module.walk(
       [](memref::CastOp cast) { cast->setAttr(givenAttrName, UnitAttr::get(cast.getContext())); });
-  if (failed(runOneShotModuleBufferize(module, options, state)))
+  OneShotAnalysisState analysis(module, options);
+  if (failed(analyzeModuleOp(module, analysis)) ||
+      failed(insertNeededCopies(module, analysis, state)) ||
+      failed(bufferizeModuleOp(module, options, state)))
     return failure();
   module.walk(repairCast);
   return success();

@@ -2,19 +2,27 @@
 #ifndef MLC_COMPILER_BUFFERIZE_STEPS_H
 #define MLC_COMPILER_BUFFERIZE_STEPS_H
 
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlc {
 
 // Puts tensors in the forms that bufferize without copies.
 mlir::LogicalResult prepareTensors(mlir::func::FuncOp function);
+// Part of it. An operand that a launch makes for `concat` alone is made in place.
+void concatenateInBuffer(mlir::tensor::ConcatOp concat);
 
 // Says which arguments may be written, and replaces the results that are state with
 // mlc.store_globals.
 mlir::LogicalResult markBoundary(mlir::func::FuncOp function);
 
 mlir::LogicalResult runOneShotBufferization(mlir::ModuleOp module);
+// Part of it: upstream's insertTensorCopies, without those that an scf.while does not need.
+mlir::LogicalResult insertNeededCopies(mlir::ModuleOp module,
+                                       const mlir::bufferization::OneShotAnalysisState &analysis,
+                                       const mlir::bufferization::BufferizationState &state);
 
 // Turns the entry functions' results into mlc.result buffers, computed in place where possible.
 mlir::LogicalResult bindResults(mlir::ModuleOp module);

@@ -60,13 +60,6 @@ void convertPad(tensor::PadOp pad) {
                                              sizes, strides));
 }
 
-void convertConcat(tensor::ConcatOp concat) {
-  OpBuilder builder(concat);
-  FailureOr<SmallVector<Value>> results = concat.decomposeOperation(builder);
-  if (succeeded(results))
-    replace(concat, results->front());
-}
-
 // Whether `value` may be a view of a global that has room to grow.
 bool viewsGrowingGlobal(Value value) {
   while (Operation *op = value.getDefiningOp()) {
@@ -211,7 +204,7 @@ LogicalResult prepareTensors(func::FuncOp function) {
     llvm::TypeSwitch<Operation *>(op)
         .Case<arith::ConstantOp>(convertConstant)
         .Case<tensor::PadOp>(convertPad)
-        .Case<tensor::ConcatOp>(convertConcat)
+        .Case<tensor::ConcatOp>(concatenateInBuffer)
         .Case<tensor::CollapseShapeOp>(convertCollapse)
         .Case<tensor::CastOp>(convertCast)
         .Case<tensor::DimOp>(convertDim)

@@ -33,6 +33,9 @@ constexpr llvm::StringLiteral sparseAttrName = "mlc.sparse";
 // The number of the global that an argument is loaded from, or that a result is stored to.
 constexpr llvm::StringLiteral globalAttrName = "mlc.global";
 
+// Of a module: the names of a classifier's classes.
+constexpr llvm::StringLiteral labelsAttrName = "mlc.labels", scoreNamesAttrName = "mlc.score_names";
+
 constexpr llvm::StringLiteral kernelsModuleName = "kernels";
 
 // The nested module that holds the kernel functions, made if there is none.

@@ -80,8 +80,8 @@ def LaunchOp : MlcOp<"launch", [AttrSizedOperandSegments, DestinationStyleOpInte
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Calls a kernel in destination-passing style";
   let description = [{
-    On tensors it is pure and has a result for each output. On buffers, which may have any
-    strides, it has none. An output whose `reads_outs` is false is wholly overwritten. An input
+    On tensors it is pure and has a result for each output. If the outputs are buffers, which may
+    have any strides, it has none. An output whose `reads_outs` is false is wholly overwritten. An input
     never shares a buffer with an output. The callee's signature is not verified.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, Variadic<AnyType>:$inputs,

@@ -1,6 +1,7 @@
 #include "compiler/emit/body.h"
 
 #include "compiler/emit/fast_math.h"
+#include "compiler/emit/wide_math.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -9,6 +10,9 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
 
 using namespace mlir;
 
@@ -16,8 +20,30 @@ namespace mlc {
 
 static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
 
+static bool hasWideForm(Operation *op) {
+  return isa<math::LogOp, math::Log2Op, math::Log10Op, math::Log1pOp, math::ExpM1Op, math::PowFOp,
+             math::SinOp, math::CosOp>(op) &&
+         op->getResult(0).getType().isF32();
+}
+
 static bool hasFastForm(Operation *op) {
-  return isa<math::ExpOp, math::TanhOp, math::ErfOp>(op) && op->getResult(0).getType().isF32();
+  return hasWideForm(op) ||
+         (isa<math::ExpOp, math::TanhOp, math::ErfOp>(op) && op->getResult(0).getType().isF32());
+}
+
+static Value emitFastForm(KernelBuilder &b, Operation *op, ValueRange x) {
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](math::ExpOp) { return fastExp(b, x[0]); })
+      .Case([&](math::TanhOp) { return fastTanh(b, x[0]); })
+      .Case([&](math::ErfOp) { return fastErf(b, x[0]); })
+      .Case([&](math::LogOp) { return fastLog(b, x[0]); })
+      .Case([&](math::Log2Op) { return fastLog(b, x[0], std::numbers::log2e); })
+      .Case([&](math::Log10Op) { return fastLog(b, x[0], std::numbers::log10e); })
+      .Case([&](math::Log1pOp) { return fastLog1p(b, x[0]); })
+      .Case([&](math::ExpM1Op) { return fastExpm1(b, x[0]); })
+      .Case([&](math::PowFOp) { return fastPow(b, x[0], x[1]); })
+      .Case([&](math::SinOp) { return fastSin(b, x[0]); })
+      .Case([&](math::CosOp) { return fastCos(b, x[0]); });
 }
 
 // Such an operation becomes a call for each lane.
@@ -53,7 +79,11 @@ int64_t estimateCost(Block &body) {
   int64_t cost = 0;
   for (Operation &op : body.without_terminator())
     if (!isa<arith::BitcastOp>(op))
-      cost += isLibraryCall(&op) ? 200 : hasFastForm(&op) ? 18 : isa<arith::DivFOp>(op) ? 4 : 1;
+      cost += isLibraryCall(&op)       ? 200
+              : hasWideForm(&op)       ? 60
+              : hasFastForm(&op)       ? 18
+              : isa<arith::DivFOp>(op) ? 4
+                                       : 1;
   return cost;
 }
 
@@ -61,9 +91,7 @@ Value emitElementwise(KernelBuilder &b, Operation *op, ValueRange operands) {
   Value x = operands.front();
   Type element = op->getResult(0).getType();
   if (hasFastForm(op))
-    return isa<math::ExpOp>(op)    ? fastExp(b, x)
-           : isa<math::TanhOp>(op) ? fastTanh(b, x)
-                                   : fastErf(b, x);
+    return emitFastForm(b, op, operands);
   if (isa<arith::MaximumFOp>(op))
     return fastMaximum(b, x, operands[1]);
   if (isa<arith::MinimumFOp>(op))
@@ -216,27 +244,31 @@ private:
   Value emitExtract(tensor::ExtractOp extract) {
     const View &view = captures.tensors.at(extract.getTensor());
     Index offset, laneStride;
-    Value scattered;
-    auto addScattered = [&](Value positions, const Index &stride) {
-      Value bytes = arith::MulIOp::create(b, positions, b.splat(b.i64(stride), lanes.count));
-      scattered = scattered ? arith::AddIOp::create(b, scattered, bytes) : bytes;
-    };
+    SmallVector<std::pair<Value, Index>> scattered;
     for (auto [original, stride] : llvm::zip_equal(extract.getIndices(), view.strides)) {
       auto [position, increment] = get(original);
       if (isVector(position)) {
         auto type = VectorType::get(lanes.count, b.getI64Type());
-        addScattered(arith::IndexCastOp::create(b, type, position), stride);
+        scattered.emplace_back(arith::IndexCastOp::create(b, type, position), stride);
         continue;
       }
       offset = offset + b.toIndex(position) * stride;
       laneStride = laneStride + stride * increment;
     }
     Address address = b.advance(view.base, offset);
-    if (!scattered)
+    if (scattered.empty())
       return load(b, address, view.element, lanes, laneStride);
     if (!laneStride.is(0))
-      addScattered(ramp(b, b.i64(0), 1, lanes.count), laneStride);
-    return gather(b, address, view.element, lanes, scattered);
+      scattered.emplace_back(ramp(b, b.i64(0), 1, lanes.count), laneStride);
+    if (scattered.size() == 1 && scattered[0].second.is(floatBytes) && view.element.isF32() &&
+        lanes.isFull() && lanes.count == b.machine.lanes)
+      return gatherInRow(b, address, view.element, scattered[0].first);
+    Value offsets;
+    for (auto [positions, stride] : scattered) {
+      Value bytes = arith::MulIOp::create(b, positions, b.splat(b.i64(stride), lanes.count));
+      offsets = offsets ? arith::AddIOp::create(b, offsets, bytes) : bytes;
+    }
+    return gather(b, address, view.element, lanes, offsets);
   }
 
   void emitAssert(cf::AssertOp check) {

@@ -189,8 +189,10 @@ Index KernelBuilder::toIndex(Value value) {
   if (std::optional<int64_t> constant = getConstantIntValue(value);
       constant && ShapedType::isStatic(*constant))
     return *constant;
+  if (value.getType().isIndex())
+    return {*this, shared<arith::IndexCastOp>(getI64Type(), value)};
   return {*this,
-          value.getType().isIndex() ? shared<arith::IndexCastOp>(getI64Type(), value) : value};
+          value.getType().isInteger(64) ? value : shared<arith::ExtSIOp>(getI64Type(), value)};
 }
 
 Value KernelBuilder::i64(const Index &index) {
@@ -216,6 +218,23 @@ Value KernelBuilder::less(const Index &a, const Index &b) {
     return constant(getBoolAttr(a.offset < b.offset));
   Value left = i64(a), right = i64(b);
   return arith::CmpIOp::create(*this, arith::CmpIPredicate::slt, left, right);
+}
+
+Value KernelBuilder::both(Value x, Value y) { return createOrFold<arith::AndIOp>(x, y); }
+
+Value KernelBuilder::either(Value x, Value y) { return createOrFold<arith::OrIOp>(x, y); }
+
+Value KernelBuilder::negate(Value condition) {
+  return createOrFold<arith::XOrIOp>(condition, number(condition.getType(), 1));
+}
+
+Value KernelBuilder::any(Value vector) {
+  return vector::ReductionOp::create(*this, vector::CombiningKind::OR, vector);
+}
+
+// Opaque, so that arithmetic on it does not become a branch.
+Index KernelBuilder::countIf(Value condition) {
+  return opaque(*this, {*this, arith::ExtUIOp::create(*this, getI64Type(), condition)});
 }
 
 Index KernelBuilder::select(Value condition, const Index &a, const Index &b) {
@@ -268,6 +287,26 @@ KernelBuilder::Values KernelBuilder::loop(const Range &range, ValueRange carried
   Scope scope(*this, op.getBody());
   scf::YieldOp::create(*this, body({*this, op.getInductionVar()}, op.getRegionIterArgs()));
   return op.getResults();
+}
+
+KernelBuilder::Values KernelBuilder::loopWhile(ValueRange carried,
+                                               function_ref<Value(ValueRange)> goesOn,
+                                               function_ref<Values(ValueRange)> body) {
+  auto op = scf::WhileOp::create(*this, carried.getTypes(), carried, nullptr, nullptr);
+  {
+    Scope scope(*this, op.getBeforeBody());
+    scf::ConditionOp::create(*this, goesOn(op.getBeforeArguments()), op.getBeforeArguments());
+  }
+  Scope scope(*this, op.getAfterBody());
+  scf::YieldOp::create(*this, body(op.getAfterArguments()));
+  return op.getResults();
+}
+
+void KernelBuilder::forEachVector(const Index &count, int lanes,
+                                  function_ref<void(const Index &, const Lanes &)> body) {
+  loop({0, count / lanes}, [&](const Index &vector) { body(vector * lanes, Lanes::all(lanes)); });
+  Index rest = count % lanes;
+  when(less(0, rest), [&] { body(count - rest, {lanes, rest}); });
 }
 
 KernelBuilder::Values KernelBuilder::choose(Value condition, TypeRange results,

@@ -89,7 +89,7 @@ public:
 
   const Machine &machine;
 
-  // Takes an i64 or an `index`.
+  // Takes a signed integer or an `index`.
   Index toIndex(mlir::Value value);
   mlir::Value i64(const Index &index);
   mlir::Value indexValue(const Index &index);
@@ -100,6 +100,12 @@ public:
   mlir::Value splat(mlir::Value value, int lanes);
 
   mlir::Value less(const Index &a, const Index &b);
+  // On conditions. All but `countIf`, which gives 0 or 1, take vectors too.
+  mlir::Value both(mlir::Value x, mlir::Value y);
+  mlir::Value either(mlir::Value x, mlir::Value y);
+  mlir::Value negate(mlir::Value condition);
+  mlir::Value any(mlir::Value vector);
+  Index countIf(mlir::Value condition);
   Index select(mlir::Value condition, const Index &a, const Index &b);
 
   Address advance(Address address, const Index &bytes);
@@ -115,6 +121,12 @@ public:
   void loop(const Range &range, llvm::function_ref<void(Index)> body);
   Values loop(const Range &range, mlir::ValueRange carried,
               llvm::function_ref<Values(Index, mlir::ValueRange)> body);
+  Values loopWhile(mlir::ValueRange carried,
+                   llvm::function_ref<mlir::Value(mlir::ValueRange)> goesOn,
+                   llvm::function_ref<Values(mlir::ValueRange)> body);
+  // Walks `count` elements in whole vectors, and then in one with the rest.
+  void forEachVector(const Index &count, int lanes,
+                     llvm::function_ref<void(const Index &first, const Lanes &)> body);
   Values choose(mlir::Value condition, mlir::TypeRange results, llvm::function_ref<Values()> then,
                 llvm::function_ref<Values()> otherwise);
   void when(mlir::Value condition, llvm::function_ref<void()> then,

@@ -11,7 +11,7 @@ using Predicate = arith::CmpFPredicate;
 
 namespace mlc {
 
-static Type like(Value value, Type element) {
+Type like(Value value, Type element) {
   auto vector = dyn_cast<VectorType>(value.getType());
   return vector ? vector.clone(element) : element;
 }
@@ -25,8 +25,7 @@ static Value selectIf(KernelBuilder &b, Predicate predicate, Value x, Value y, V
   return arith::SelectOp::create(b, arith::CmpFOp::create(b, predicate, x, y), then, otherwise);
 }
 
-// Coefficients start with the constant term.
-static Value polynomial(KernelBuilder &b, Value x, ArrayRef<double> coefficients) {
+Value polynomial(KernelBuilder &b, Value x, ArrayRef<double> coefficients) {
   Value sum = b.number(x.getType(), coefficients.back());
   for (double coefficient : llvm::reverse(coefficients.drop_back()))
     sum = multiplyAdd(b, sum, x, b.number(x.getType(), coefficient));

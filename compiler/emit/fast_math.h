@@ -7,6 +7,12 @@
 
 namespace mlc {
 
+// `element`, in as many lanes as `value` has.
+mlir::Type like(mlir::Value value, mlir::Type element);
+
+// Coefficients start with the constant term.
+mlir::Value polynomial(KernelBuilder &b, mlir::Value x, llvm::ArrayRef<double> coefficients);
+
 // `x * y + z`, fused where the machine can.
 mlir::Value multiplyAdd(KernelBuilder &b, mlir::Value x, mlir::Value y, mlir::Value z);
 

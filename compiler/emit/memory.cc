@@ -88,6 +88,45 @@ Value gather(KernelBuilder &b, Address address, Type element, const Lanes &lanes
   return fromStored(b, loaded, element);
 }
 
+Value gatherInRow(KernelBuilder &b, Address row, Type element, Value positions) {
+  auto count = static_cast<int>(cast<VectorType>(positions.getType()).getNumElements());
+  int64_t bytes = getElementBytes(element);
+  Value first = vector::ExtractOp::create(b, positions, 0);
+  Value distances = arith::SubIOp::create(b, positions, b.splat(first, count));
+  Index span = b.toIndex(vector::ExtractOp::create(b, distances, count - 1)) + 1;
+  Value isFar = b.any(arith::CmpIOp::create(b, arith::CmpIPredicate::uge, distances,
+                                            b.splat(b.i64(clamp(span, 0, count)), count)));
+  auto gatherEach = [&]() -> KernelBuilder::Values {
+    return {gatherStrided(b, row, element, positions, bytes)};
+  };
+  auto permute = [&]() -> KernelBuilder::Values {
+    Value window = load(b, b.advance(row, b.toIndex(first) * bytes), element, {count, span}, bytes);
+    Value order = arith::TruncIOp::create(b, VectorType::get(count, b.getI32Type()), distances);
+    // LLVM makes one instruction of these.
+    Value result = window;
+    for (int lane = 0; lane < count; ++lane) {
+      Value from =
+          LLVM::ExtractElementOp::create(b, window, vector::ExtractOp::create(b, order, lane));
+      result = vector::InsertOp::create(b, from, result, lane);
+    }
+    return {result};
+  };
+  return b.choose(isFar, VectorType::get(count, element), gatherEach, permute)[0];
+}
+
+// The numbers keep their width, since a gather by 32 bits takes twice the lanes.
+Value gatherStrided(KernelBuilder &b, Address address, Type element, Value numbers,
+                    int64_t stride) {
+  auto type = cast<VectorType>(numbers.getType()).clone(storedType(element));
+  Value base = b.pointer(address);
+  Value sources =
+      LLVM::GEPOp::create(b, type.clone(base.getType()),
+                          LLVM::LLVMArrayType::get(b.getI8Type(), stride), base, numbers);
+  Value mask = b.number(type.clone(b.getI1Type()), 1);
+  return fromStored(b, LLVM::masked_gather::create(b, type, sources, mask, b.number(type, 0), 1),
+                    element);
+}
+
 Value load(KernelBuilder &b, Address address, Type element, const Lanes &lanes,
            const Index &stride) {
   Type stored = storedType(element);

@@ -27,6 +27,12 @@ mlir::Value load(KernelBuilder &b, Address address, mlir::Type element, const La
 // `offsets` is a vector of i64 bytes.
 mlir::Value gather(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes,
                    mlir::Value offsets);
+// The 32-bit elements at a vector of i64 positions in a dense row. Where those lie in a short span
+// from the first to the last, as when a picture is enlarged, it takes a load and a permutation.
+mlir::Value gatherInRow(KernelBuilder &b, Address row, mlir::Type element, mlir::Value positions);
+// The elements at `stride` bytes times each of a vector of signed integers.
+mlir::Value gatherStrided(KernelBuilder &b, Address address, mlir::Type element,
+                          mlir::Value numbers, int64_t stride);
 void store(KernelBuilder &b, mlir::Value value, Address address, const Lanes &lanes = {},
            const Index &stride = 0);
 

@@ -104,8 +104,9 @@ void defineDescriptor(llvm::Module &unit, const ModelInfo &info, uint64_t identi
        w.integer<int32_t>(info.globals.size()), w.integer<int32_t>(info.errors.size()),
        w.integer<int32_t>(info.kernels.size()), w.integer<int32_t>(info.weights.size()),
        w.integer<uint64_t>(identity), w.write(cpuFeatures), w.array(info.functions),
-       w.array(info.globals), w.array(info.errors), w.array(info.kernels),
-       w.array(storedElements)});
+       w.array(info.globals), w.array(info.errors), w.array(info.kernels), w.array(storedElements),
+       w.integer<int64_t>(info.labels.size()), w.array(info.labels),
+       w.integer<int64_t>(info.scoreNames.size()), w.array(info.scoreNames)});
   new llvm::GlobalVariable(unit, value->getType(), /*isConstant=*/true,
                            llvm::GlobalValue::ExternalLinkage, value, descriptorName);
 }

@@ -2,7 +2,6 @@
 
 #include "compiler/dialect/dialect.h"
 #include "compiler/kernels/form/blocks.h"
-#include "compiler/kernels/form/concat.h"
 #include "compiler/kernels/form/links.h"
 #include "compiler/kernels/form/operands.h"
 #include "compiler/kernels/form/outline.h"
@@ -47,8 +46,6 @@ static void formKernels(func::FuncOp function, Outliner &outliner, const Machine
         explainer.explain(Remark::Topic::Product, link.reduction->getLoc(), plan->describe());
     for (const Chain &chain : formChains(links, machine, explainer))
       outliner.outline(chain);
-    for (auto concat : llvm::to_vector(block->getOps<tensor::ConcatOp>()))
-      concatenateInPlace(concat);
   }
   // Kernels have their own copies of these.
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {

@@ -2,6 +2,7 @@
 #include "compiler/prepare/integer_ranges.h"
 #include "compiler/prepare/passes.h"
 #include "compiler/support/assertions.h"
+#include "routines/routines.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -384,7 +385,7 @@ void insertChecks(func::FuncOp function, Checks checks) {
   for (Operation *op : llvm::make_filter_range(ops, std::not_fn(isInSparseBody))) {
     Checker checker(op, ranges);
     checker.checkArithmetic();
-    if (checks.indices)
+    if (!op->removeAttr(routine::inRangeAttrName) && checks.indices)
       checker.checkIndices();
     if (checks.sizes)
       checker.checkSizes();

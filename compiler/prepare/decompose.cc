@@ -1,5 +1,7 @@
 // Rewrites the operations that one-shot bufferization lacks or gets wrong into those that it has.
 #include "compiler/prepare/steps.h"
+#include "compiler/support/assertions.h"
+#include "routines/routines.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -217,22 +219,39 @@ LogicalResult decomposeGather(tensor::GatherOp gather, PatternRewriter &rewriter
 }
 
 LogicalResult decomposeScatter(tensor::ScatterOp scatter, PatternRewriter &rewriter) {
-  Location loc = scatter.getLoc();
-  SmallVector<Value> ends = getValueOrCreateConstantIndexOp(
-      rewriter, loc, tensor::getMixedSizes(rewriter, loc, scatter.getSource()));
-  SmallVector<Value> starts(ends.size(), arith::ConstantIndexOp::create(rewriter, loc, 0));
-  SmallVector<Value> steps(ends.size(), arith::ConstantIndexOp::create(rewriter, loc, 1));
-  auto body = [&](OpBuilder &builder, Location, ValueRange position, ValueRange carried) {
-    ImplicitLocOpBuilder b(loc, builder);
-    Value value = tensor::ExtractOp::create(b, scatter.getSource(), position);
-    return scf::ValueVector{
-        tensor::InsertOp::create(b, value, carried.front(),
-                                 locate(b, scatter.getIndices(), scatter.getScatterDims(),
-                                        scatter.getType().getRank(), position))};
-  };
-  rewriter.replaceOp(
-      scatter,
-      scf::buildLoopNest(rewriter, loc, starts, ends, steps, scatter.getDest(), body).results);
+  ImplicitLocOpBuilder b(scatter.getLoc(), rewriter);
+  RankedTensorType values = scatter.getSourceType();
+  int64_t rank = scatter.getType().getRank(), next = scatter.getIndicesType().getRank() - 1;
+  bool keepsUnitDims = values.getRank() == next + rank;
+  SmallVector<Value> inputs = {scatter.getSource()};
+  SmallVector<int64_t> axes;
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    Value size = b.createOrFold<tensor::DimOp>(scatter.getDest(), dim);
+    if (!llvm::is_contained(scatter.getScatterDims(), dim)) {
+      Value own = b.createOrFold<tensor::DimOp>(scatter.getSource(), next);
+      createAssertion(b, b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ule, own, size),
+                      {"a slice of size ", own, " is scattered into one of size ", size});
+      axes.push_back(next++);
+      continue;
+    }
+    axes.push_back(routine::byPosition);
+    next += keepsUnitDims ? 1 : 0;
+    auto position = [&](ImplicitLocOpBuilder &body, ValueRange point) -> Value {
+      Value index = locate(body, scatter.getIndices(), scatter.getScatterDims(), rank, point)[dim];
+      createAssertion(body, arith::CmpIOp::create(body, arith::CmpIPredicate::ult, index, size),
+                      {"index out of range in dimension ", dim});
+      return arith::IndexCastOp::create(body, body.getI64Type(), index);
+    };
+    inputs.push_back(generate(b, b.getLoc(),
+                              tensor::getMixedSizes(b, b.getLoc(), scatter.getSource()),
+                              values.clone(b.getI64Type()), position));
+  }
+  auto op =
+      routine::ScatterOp::create(b, scatter.getDest().getType(), inputs, scatter.getDest(), axes);
+  Block *body = b.createBlock(&op.getBody(), {}, {values.getElementType(), values.getElementType()},
+                              {b.getLoc(), b.getLoc()});
+  routine::YieldOp::create(b, body->getArgument(1));
+  rewriter.replaceOp(scatter, op);
   return success();
 }
 

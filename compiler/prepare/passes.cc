@@ -88,6 +88,7 @@ void addPreparePasses(OpPassManager &pm, const CompileOptions &options, ModelInf
   addStep(pm, "bind-states", [&](ModuleOp module) { return bindStates(module, options, info); });
 
   addFunctionStep(pm, "decompose", decompose);
+  addFunctionStep(pm, "split-at-branches", splitAtBranches);
   // Canonicalisation assumes that indices and sizes are right, so they are checked before it.
   addFunctionStep(pm, "insert-checks", [](func::FuncOp function) {
     bool checked = function->getParentOp()->hasAttr(checkedAttrName);
@@ -102,6 +103,14 @@ void addPreparePasses(OpPassManager &pm, const CompileOptions &options, ModelInf
 }
 
 void addSignaturePass(OpPassManager &pm, ModelInfo &info) {
+  addStep(pm, "read-labels", [&](ModuleOp module) {
+    for (auto [name, texts] :
+         {std::pair(labelsAttrName, &info.labels), std::pair(scoreNamesAttrName, &info.scoreNames)})
+      if (auto list = module->getAttrOfType<ArrayAttr>(name))
+        for (Attribute text : list)
+          texts->emplace_back(isa<StringAttr>(text) ? cast<StringAttr>(text).getValue() : "");
+    return success();
+  });
   addFunctionStep(pm, "read-signature",
                   [&](func::FuncOp function) { return readSignature(function, info); });
 }

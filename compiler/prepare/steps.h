@@ -28,6 +28,9 @@ mlir::LogicalResult bindStates(mlir::ModuleOp module, const CompileOptions &opti
 // Rewrites the operations that do not bufferize, or that bufferize wrongly.
 mlir::LogicalResult decompose(mlir::func::FuncOp function);
 
+// Turns an operation that branches on whether an index is below a constant into a concatenation.
+mlir::LogicalResult splitAtBranches(mlir::func::FuncOp function);
+
 // Compares sizes as early in their block as they are known. Canonicalisation hands a static size
 // back to the operations before the one that states it, and they must not run unchecked.
 mlir::LogicalResult hoistSizeChecks(mlir::func::FuncOp function);

@@ -263,7 +263,7 @@ private:
     replaceLoops(op, AffineMap::get(iterators.size(), symbols.size(), oldIndices, context),
                  iterators, symbols);
     for (auto [index, loop] : pendingIndices) {
-      builder.setInsertionPoint(index->getOwner());
+      builder.setInsertionPointToStart(op.getBody());
       index->set(linalg::IndexOp::create(builder, loc, loop));
     }
 

@@ -48,6 +48,7 @@ public:
   std::vector<GlobalInfo> globals;
   std::vector<KernelInfo> kernels;
   std::vector<std::string> errors;
+  std::vector<std::string> labels, scoreNames;
   std::vector<llvm::ArrayRef<char>> weights;
 
   // The status that generated code returns to report `message` at `loc`.

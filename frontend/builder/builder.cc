@@ -3,9 +3,12 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
+#include "routines/routines.h"
 #include "runtime/abi.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -80,6 +83,12 @@ void expectRank(const Tensor &tensor, int64_t rank, StringRef what) {
   if (tensor.rank() != rank)
     mismatch(what + " must have rank " + Twine(rank) + ", but its shape is " +
              describe(tensor.shape));
+}
+
+void loadBuilderDialects(MLIRContext &context) {
+  context.loadDialect<arith::ArithDialect, cf::ControlFlowDialect, linalg::LinalgDialect,
+                      math::MathDialect, routine::RoutineDialect, scf::SCFDialect,
+                      tensor::TensorDialect>();
 }
 
 Builder::Builder(Block *entry)

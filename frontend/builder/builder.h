@@ -41,6 +41,9 @@ int64_t checkedAxis(int64_t axis, int64_t rank);
 Integers checkedAxes(const Integers &axes, int64_t rank);
 void expectRank(const Tensor &tensor, int64_t rank, llvm::StringRef what);
 
+// Those whose operations a Builder makes.
+void loadBuilderDialects(mlir::MLIRContext &context);
+
 class Builder {
 public:
   explicit Builder(mlir::Block *entry);

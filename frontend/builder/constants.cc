@@ -39,6 +39,26 @@ Tensor constantFromBytes(Builder &b, Element type, const Shape &shape, StringRef
           type, shape};
 }
 
+List<double> numbersIn(const Tensor &tensor) {
+  if (tensor.elements)
+    return tensor.elements->map([](const Scalar &x) { return x.constant().value_or(NAN); });
+  DenseResourceElementsAttr resource;
+  if (!matchPattern(tensor.value, m_Constant(&resource)) ||
+      !(isFloat(tensor.type) || tensor.type == Element::U8))
+    refuse("a tensor of " + nameOf(tensor.type) + " stands where constant floats are needed");
+  auto real = dyn_cast<FloatType>(resource.getElementType());
+  size_t width = bytesOf(tensor.type);
+  List<double> numbers;
+  for (ArrayRef<char> data = resource.getData(); !data.empty(); data = data.drop_front(width)) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, data.data(), width);
+    numbers.push_back(
+        real ? APFloat(real.getFloatSemantics(), APInt(8 * width, bits)).convertToDouble()
+             : static_cast<double>(bits));
+  }
+  return numbers;
+}
+
 bool isZero(const Tensor &tensor) {
   if (tensor.elements)
     return llvm::all_of(*tensor.elements, [](const Scalar &x) { return x.constant() == 0.0; });

@@ -14,11 +14,18 @@ Tensor constantFromBytes(Builder &b, Element type, const Shape &shape, llvm::Str
                          std::shared_ptr<const void> owner = nullptr);
 
 template <typename T>
-Tensor constantVector(Builder &b, Element type, const List<T> &values) {
+Tensor constantArray(Builder &b, Element type, const Shape &shape, const List<T> &values) {
   return constantFromBytes(
-      b, type, {values.size()},
-      {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)});
+      b, type, shape, {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)});
 }
+
+template <typename T>
+Tensor constantVector(Builder &b, Element type, const List<T> &values) {
+  return constantArray(b, type, {values.size()}, values);
+}
+
+// The elements of a constant of floats or of unsigned bytes.
+List<double> numbersIn(const Tensor &tensor);
 
 // Whether `tensor` is a constant that has only zeros.
 bool isZero(const Tensor &tensor);

@@ -17,7 +17,7 @@ struct Description {
 constexpr std::array<Description, 27> kTypes{
     {{"undefined", 0},      {"float", 32},     {"uint8", 8},
      {"int8", 8},           {"uint16", 16},    {"int16", 16},
-     {"int32", 32},         {"int64", 64},     {"string", 0},
+     {"int32", 32},         {"int64", 64},     {"string", 64},
      {"bool", 1},           {"float16", 16},   {"double", 64},
      {"uint32", 32},        {"uint64", 64},    {"complex64", 0},
      {"complex128", 0},     {"bfloat16", 16},  {"float8e4m3fn", 0},
@@ -34,7 +34,7 @@ const Description &describe(Element type) {
 Element elementFromOnnx(int64_t code) {
   if (static_cast<uint64_t>(code) >= kTypes.size())
     refuse("the element type " + llvm::Twine(code) + " is unknown");
-  if (kTypes[code].bits == 0)
+  if (kTypes[code].bits == 0 || code == static_cast<int64_t>(Element::Text))
     refuse("the element type " + kTypes[code].name + " is not supported");
   return static_cast<Element>(code);
 }

@@ -17,6 +17,8 @@ enum class Element : uint8_t {
   I16 = 5,
   I32 = 6,
   I64 = 7,
+  // A string, held as the number of one of the model's labels.
+  Text = 8,
   Bool = 9,
   F16 = 10,
   F64 = 11,

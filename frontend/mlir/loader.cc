@@ -1,10 +1,13 @@
 #include "frontend/mlir/loader.h"
 
+#include "frontend/mlir/foreign_operation.h"
 #include "frontend/mlir/hex_resources.h"
 #include "frontend/mlir/locations.h"
+#include "frontend/mlir/runner_calls.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -49,17 +52,19 @@ std::string exportAdvice(StringRef error) {
   SmallVector<StringRef> match;
   if (!mention.match(error, &match))
     return "";
+  bool isReadInPart = match[1] == "tm_tensor" || match[1] == "stablehlo";
   StringRef advice =
       llvm::StringSwitch<StringRef>(match[1])
           .Cases({"torch", "torch_c"}, "export with torch_mlir.fx.export_and_import(model, ..., "
                                        "output_type=\"linalg-on-tensors\"), or to ONNX")
-          .Case("tm_tensor", "torch-mlir writes it for cumsum, topk, sort, scatter and attention; "
-                             "export this model with torch.onnx.export instead")
+          .Case("tm_tensor", "export this model with torch.onnx.export instead")
           .Cases({"stablehlo", "mhlo", "chlo", "vhlo"},
-                 "convert the StableHLO with `stablehlo-opt --stablehlo-legalize-to-linalg`")
+                 "convert it with the passes chlo-legalize-to-stablehlo and "
+                 "stablehlo-legalize-to-linalg, which jaxlib and stablehlo-opt have")
           .Case("onnx", "give mlc the .onnx file itself")
           .Default("it belongs to IREE; give mlc the linalg or ONNX file that IREE was given");
-  return llvm::formatv("\nmlc does not read the '{0}' dialect: {1}", match[1], advice);
+  return llvm::formatv("\nmlc does not read {2}the '{0}' dialect: {1}", match[1], advice,
+                       isReadInPart ? "all of " : "");
 }
 
 std::string describeError(Location location, const std::string &message, StringRef path,
@@ -113,6 +118,28 @@ LogicalResult resolveResources(ModuleOp module, const HexResources *hex) {
         [&](DenseResourceElementsAttr weight) { return WalkResult(resolve(op, weight)); });
   });
   return failure(result.wasInterrupted());
+}
+
+// Inner operations come first, and a terminator goes with its parent.
+LogicalResult convertForeignOperations(ModuleOp module) {
+  SmallVector<Operation *> foreign;
+  module.walk([&](Operation *op) {
+    if (!op->isRegistered() &&
+        !(op->getParentOp() && !op->getParentOp()->isRegistered() && !op->getNextNode()))
+      foreign.push_back(op);
+  });
+  if (foreign.empty())
+    return success();
+  importer::loadBuilderDialects(*module.getContext());
+  for (Operation *op : foreign) {
+    try {
+      if (!importer::convertTmTensor(op) && !importer::convertStablehlo(op))
+        return emitError(op->getLoc()) << "'" << op->getName() << "' is not supported";
+    } catch (const importer::ImportError &error) {
+      return emitError(op->getLoc()) << op->getName() << ": " << error.message;
+    }
+  }
+  return verify(module);
 }
 
 // The name that an argument has in the source text, if it has one there.
@@ -189,12 +216,15 @@ llvm::Expected<LoadedModel> loadMlir(MLIRContext &context, const MappedFile &fil
     sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
     return parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
   };
+  std::optional<std::string> unscheduled = source.withoutSchedules();
+  if (unscheduled)
+    text = *unscheduled;
   OwningOpRef<ModuleOp> module = parse(hex ? llvm::MemoryBuffer::getMemBuffer(text, path)
                                            : std::make_unique<SharedBuffer>(file));
 
   // A location in the text hides where its operation stands, which a copy without them shows.
   OwningOpRef<ModuleOp> bare;
-  if (std::optional<std::string> bareText = source.withoutLocations()) {
+  if (std::optional<std::string> bareText = SourceText(path, text).withoutLocations()) {
     std::string given = std::exchange(error, "");
     bare = parse(llvm::MemoryBuffer::getMemBuffer(*bareText, path));
     if (module || bare)
@@ -206,7 +236,12 @@ llvm::Expected<LoadedModel> loadMlir(MLIRContext &context, const MappedFile &fil
     return llvm::createStringError(path + " has no public func.func to run");
   if (bare)
     takePlaces(*module, *bare);
-  if (failed(resolveResources(*module, hex && hex->hasStubs() ? &*hex : nullptr)))
+  for (auto nested : llvm::make_early_inc_range(module->getOps<ModuleOp>()))
+    if (nested.getBody()->empty())
+      nested.erase();
+  replaceRunnerCalls(*module);
+  if (failed(resolveResources(*module, hex && hex->hasStubs() ? &*hex : nullptr)) ||
+      failed(convertForeignOperations(*module)))
     return llvm::createStringError(error);
   attachQuotes(*module, source);
   return LoadedModel{std::move(module), {path.str()}};

@@ -30,14 +30,43 @@ size_t skipToCode(StringRef text, size_t i) {
   return text.size();
 }
 
-// Just past the parenthesis that closes the first one from `i`.
-size_t skipParentheses(StringRef text, size_t i) {
+// Just past the bracket that closes the first `open` from `i`.
+size_t skipBrackets(StringRef text, size_t i, char open, char close) {
   for (int depth = 0; i < text.size(); i = skipToCode(text, i + 1)) {
-    depth += text[i] == '(' ? 1 : 0;
-    if (text[i] == ')' && --depth == 0)
+    depth += text[i] == open ? 1 : 0;
+    if (text[i] == close && --depth == 0)
       return i + 1;
   }
   return text.size();
+}
+
+// Just past the body of the operation that starts at `i`.
+size_t skipBody(StringRef text, size_t i) {
+  while (i < text.size()) {
+    if (text[i] == '{' && !text.take_front(i).rtrim().ends_with("attributes"))
+      return skipBrackets(text, i, '{', '}');
+    i = skipToCode(text, text[i] == '('   ? skipBrackets(text, i, '(', ')')
+                         : text[i] == '{' ? skipBrackets(text, i, '{', '}')
+                                          : i + 1);
+  }
+  return text.size();
+}
+
+// The text with spaces for each part that `skip` goes past, if there is one. Lines keep their
+// numbers.
+std::optional<std::string> blankOut(StringRef text, function_ref<size_t(size_t start)> skip) {
+  std::optional<std::string> result;
+  for (size_t i = skipToCode(text, 0); i < text.size(); i = skipToCode(text, i + 1)) {
+    size_t end = skip(i);
+    if (end == i)
+      continue;
+    if (!result)
+      result = text.str();
+    std::replace_if(
+        result->data() + i, result->data() + end, [](char c) { return c != '\n'; }, ' ');
+    i = end - 1;
+  }
+  return result;
 }
 
 // Whether a location that follows an operation or an argument starts at `i`. Elsewhere, as after
@@ -133,17 +162,22 @@ std::optional<Location> SourceText::findNesting(MLIRContext *context, int limit)
 std::optional<std::string> SourceText::withoutLocations() const {
   if (!text.contains("loc("))
     return std::nullopt;
-  std::optional<std::string> bare;
-  for (size_t i = skipToCode(text, 0); i < text.size(); i = skipToCode(text, i + 1)) {
-    if (!startsTrailingLocation(text, i))
-      continue;
-    if (!bare)
-      bare = text.str();
-    size_t end = skipParentheses(text, i);
-    std::replace_if(bare->data() + i, bare->data() + end, [](char c) { return c != '\n'; }, ' ');
-    i = end - 1;
-  }
-  return bare;
+  return blankOut(text, [&](size_t i) {
+    return startsTrailingLocation(text, i) ? skipBrackets(text, i, '(', ')') : i;
+  });
+}
+
+std::optional<std::string> SourceText::withoutSchedules() const {
+  if (!text.contains("transform."))
+    return std::nullopt;
+  return blankOut(text, [&](size_t i) {
+    StringRef rest = text.substr(i);
+    bool startsWord = i == 0 || llvm::isSpace(text[i - 1]) || text[i - 1] == '{';
+    return startsWord && (rest.starts_with("transform.named_sequence") ||
+                          rest.starts_with("transform.sequence"))
+               ? skipBody(text, i)
+               : i;
+  });
 }
 
 } // namespace mlc

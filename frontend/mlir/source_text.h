@@ -27,6 +27,10 @@ public:
   // or an argument, if there is one.
   std::optional<std::string> withoutLocations() const;
 
+  // The text with spaces for each sequence of the transform dialect, if there is one. Those say how
+  // to compile the program, and change no result.
+  std::optional<std::string> withoutSchedules() const;
+
 private:
   struct Place {
     llvm::StringRef line;

@@ -4,12 +4,8 @@
 #include "frontend/builder/constants.h"
 #include "frontend/builder/reduction.h"
 #include "frontend/onnx/scope.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
@@ -261,7 +257,7 @@ private:
       const Tensor &tensor = result.tensor();
       checkCrossesBoundary(tensor.type);
       if (int declared = output.type().tensor_type().elem_type();
-          declared != 0 && elementFromOnnx(declared) != tensor.type)
+          declared != 0 && declared != static_cast<int>(tensor.type))
         refuse("it is declared as " + nameOf(elementFromOnnx(declared)) + ", but computed as " +
                nameOf(tensor.type));
       values.push_back(tensor.value);
@@ -272,6 +268,11 @@ private:
         b.ir.getFunctionType(function.front().getArgumentTypes(), ValueRange(values).getTypes()));
     function.setAllArgAttrs(argumentAttributes);
     function.setAllResultAttrs(attributes);
+    for (const auto &[name, texts] :
+         {std::pair("mlc.labels", scope.labels().all()),
+          std::pair("mlc.score_names", scope.labels().scoreNames(values))})
+      if (!texts.empty())
+        function->getParentOp()->setAttr(name, b.ir.getStrArrayAttr(texts.as<StringRef>()));
   }
 
   func::FuncOp function;
@@ -327,9 +328,8 @@ void verifyImported(ModuleOp module) {
 llvm::Expected<mlc::LoadedModel> mlc::importOnnx(MLIRContext &context, const MappedFile &file,
                                                  bool isText, const LoadOptions &options) {
   using namespace importer;
-  context.loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-                      linalg::LinalgDialect, math::MathDialect, ml_program::MLProgramDialect,
-                      scf::SCFDialect, tensor::TensorDialect>();
+  loadBuilderDialects(context);
+  context.loadDialect<func::FuncDialect, ml_program::MLProgramDialect>();
   OpBuilder builder(&context);
   OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
   // Tells the compiler that every index and size already has its check.

@@ -1,5 +1,6 @@
 #include "frontend/onnx/node.h"
 
+#include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/scope.h"
 #include "frontend/onnx/weights.h"
 #include "llvm/ADT/StringExtras.h"
@@ -33,6 +34,13 @@ onnx::TypeProto typeProto(const Operand &operand) {
   return proto;
 }
 
+bool onlyMovesText(StringRef type) {
+  return llvm::is_contained({"ArrayFeatureExtractor", "Cast", "Concat", "Flatten", "Gather",
+                             "Identity", "LabelEncoder", "Reshape", "Slice", "Squeeze", "Unsqueeze",
+                             "Where"},
+                            type);
+}
+
 void checkInputTypes(const onnx::OpSchema &schema, const Operands &inputs) {
   llvm::StringMap<std::string> bound;
   for (auto [position, input] : llvm::enumerate(inputs)) {
@@ -41,6 +49,9 @@ void checkInputTypes(const onnx::OpSchema &schema, const Operands &inputs) {
     const auto &formal = schema.inputs()[std::min(position, schema.inputs().size() - 1)];
     if (formal.GetTypes().empty())
       refuse("its input " + formal.GetName() + " is not supported");
+    if (input.isTensor() && input.tensor().type == Element::Text && !onlyMovesText(schema.Name()))
+      refuse("its input " + formal.GetName() +
+             " is text, which mlc holds only as a classifier's labels");
     std::string name = typeName(input);
     std::string optional = "optional(" + name + ")";
     if (llvm::none_of(formal.GetTypes(),
@@ -159,7 +170,7 @@ List<StringRef> Node::texts(StringRef name) const {
 Tensor Node::tensor(StringRef name) const {
   const onnx::AttributeProto &attribute = get(name);
   return attribute.has_sparse_tensor() ? importWeight(b, scope.file(), attribute.sparse_tensor())
-                                       : importWeight(b, scope.file(), attribute.t());
+                                       : scope.importConstant(attribute.t());
 }
 
 Element Node::element(StringRef name, Element otherwise) const {
@@ -182,6 +193,23 @@ std::optional<Integers> Node::axes(int64_t input) const {
 Operands Node::call(StringRef graph, const Operands &arguments) const {
   return scope.importSubgraph(get(graph).g(), arguments);
 }
+
+Operands Node::apply(StringRef type, const Operands &operands) const {
+  constexpr int kOpset = 22;
+  const onnx::OpSchema &standard = *onnx::OpSchemaRegistry::Schema(type.str(), kOpset);
+  onnx::NodeProto node;
+  node.set_op_type(type.str());
+  for (const Operand &input : operands)
+    node.add_input(input.isNone() ? "" : "input");
+  for (int i = 0; i < standard.max_output(); ++i)
+    node.add_output(i < standard.min_output() || wants(i) ? "output" : "");
+  for (const onnx::AttributeProto &attribute : proto.attribute())
+    if (standard.attributes().contains(attribute.name()))
+      *node.add_attribute() = attribute;
+  return findOperator("", type)->import(Node(scope, node, standard, operands));
+}
+
+Labels &Node::labels() const { return scope.labels(); }
 
 Operands Node::expand() const {
   onnx::FunctionProto function;

@@ -12,6 +12,7 @@ class OpSchema;
 
 namespace mlc::importer {
 
+class Labels;
 class Scope;
 
 // Sequences exist only during the import, as lists of tensors.
@@ -56,6 +57,9 @@ public:
   }
   const Tensor &operator[](int64_t input) const;
   [[nodiscard]] std::optional<Tensor> optional(int64_t input) const;
+  [[nodiscard]] Operand operand(int64_t input) const {
+    return has(input) ? inputs[input] : Operand();
+  }
   [[nodiscard]] Tensors tensors() const;
   // Such as "Conv".
   [[nodiscard]] llvm::StringRef type() const;
@@ -93,6 +97,10 @@ public:
   [[nodiscard]] Operands call(llvm::StringRef graph, const Operands &arguments) const;
   // Imports the function that libonnx defines this operator by.
   [[nodiscard]] Operands expand() const;
+  // Imports a standard operator, with those of this node's attributes that it has.
+  [[nodiscard]] Operands apply(llvm::StringRef type, const Operands &operands) const;
+
+  [[nodiscard]] Labels &labels() const;
 
 private:
   [[nodiscard]] const onnx::AttributeProto *find(llvm::StringRef name) const;

@@ -34,6 +34,29 @@ int opsetOf(const RepeatedPtrField<onnx::OperatorSetIdProto> &imports, int other
   return static_cast<int>(version);
 }
 
+// 0 if the model does not use the domain.
+int mlOpsetOf(const onnx::ModelProto &model) {
+  int64_t version = 0;
+  for (const onnx::OperatorSetIdProto &entry : model.opset_import())
+    if (entry.domain() == kMachineLearning)
+      version = std::max(version, entry.version());
+  if (version > kNewestMlOpset)
+    refuse("it uses version " + Twine(version) + " of ai.onnx.ml, and mlc knows those up to " +
+           Twine(kNewestMlOpset));
+  return static_cast<int>(version);
+}
+
+// What a user can do about an operator that mlc lacks.
+StringRef adviceFor(const NodeProto &node) {
+  if (isDefaultDomain(node.domain()) || node.domain() == kMachineLearning)
+    return "Export the model without the steps that use text, maps or images; mlc takes tensors of "
+           "numbers.";
+  if (StringRef(node.domain()).starts_with(kMicrosoft) ||
+      StringRef(node.domain()).starts_with("com.ms."))
+    return "Give mlc the model as it was before ONNX Runtime optimised it.";
+  return "Export the model with standard operators in the place of custom ones.";
+}
+
 Nodes pointersTo(const RepeatedPtrField<NodeProto> &nodes) {
   return Nodes(nodes.pointer_begin(), nodes.pointer_end());
 }
@@ -76,6 +99,7 @@ struct Scope::Model {
   // missing.
   void checkSupport() const {
     std::set<std::string> unsupported;
+    std::set<StringRef> advice;
     std::set<const onnx::FunctionProto *> seen;
     Nodes pending = pointersTo(file.model().graph().node());
     for (int64_t i = 0; i < pending.size(); ++i) {
@@ -89,10 +113,12 @@ struct Scope::Model {
       } else if (!operatorFor(node)) {
         std::string prefix = isDefaultDomain(node.domain()) ? "" : node.domain() + ".";
         unsupported.insert(printable(prefix + node.op_type()));
+        advice.insert(adviceFor(node));
       }
     }
     if (!unsupported.empty())
-      refuse("unsupported operators: " + llvm::join(unsupported, ", "));
+      refuse("unsupported operators: " + llvm::join(unsupported, ", ") + "\n" +
+             llvm::join(advice, "\n"));
     if (pending.size() > kMaxNodes)
       refuseSize();
   }
@@ -127,6 +153,8 @@ struct Scope::Model {
   std::map<std::tuple<StringRef, StringRef, StringRef>, const onnx::FunctionProto *> functions;
   std::map<const onnx::FunctionProto *, int64_t> sizes;
   int64_t nodesImported = 0;
+  int mlOpset = mlOpsetOf(file.model());
+  Labels labels;
 };
 
 Scope::Scope(Builder &b, ModelFile &file)
@@ -148,6 +176,15 @@ Scope::Scope(const Scope &outer, bool seesOuterNames)
 }
 
 ModelFile &Scope::file() const { return model->file; }
+
+Labels &Scope::labels() const { return model->labels; }
+
+Tensor Scope::importConstant(const onnx::TensorProto &tensor) {
+  if (tensor.data_type() != onnx::TensorProto::STRING || model->mlOpset == 0)
+    return importWeight(b, file(), tensor);
+  return labels().encode(b, Shape(tensor.dims().begin(), tensor.dims().end()),
+                         List<StringRef>(tensor.string_data().begin(), tensor.string_data().end()));
+}
 
 void Scope::define(StringRef name, Operand value) {
   if (!name.empty() && !values.try_emplace(name, std::move(value)).second)
@@ -183,6 +220,20 @@ void Scope::located(const Twine &what, llvm::function_ref<void()> action) {
   }
 }
 
+const onnx::OpSchema &Scope::schemaFor(const NodeProto &node, const Operator &row) const {
+  if (row.schema)
+    return *row.schema;
+  int opset = row.domain.empty() ? version : model->mlOpset;
+  if (opset == 0)
+    refuse("the model names no opset for " +
+           (row.domain.empty() ? "the default domain" : row.domain.str()));
+  const onnx::OpSchema *schema =
+      onnx::OpSchemaRegistry::Schema(node.op_type(), opset, row.domain.str());
+  if (!schema)
+    refuse(printable(node.op_type()) + " is not in opset " + Twine(opset));
+  return *schema;
+}
+
 void Scope::importNode(const NodeProto &node) {
   if (++model->nodesImported > kMaxNodes)
     Model::refuseSize();
@@ -192,18 +243,14 @@ void Scope::importNode(const NodeProto &node) {
   Operands outputs;
   if (const onnx::FunctionProto *function = model->functionFor(node)) {
     outputs = importCall(*function, node, inputs, /*isBuiltIn=*/false);
-  } else if (const Operator *row = operatorFor(node); row && row->define) {
+  } else if (const Operator *row = operatorFor(node); !row) {
+    refuse(printable(node.op_type()) + " is not supported");
+  } else if (row->define) {
     outputs = importCall(row->define(node, inputs), node, inputs, /*isBuiltIn=*/true);
   } else {
-    const onnx::OpSchema *schema = row && row->schema
-                                       ? row->schema.get()
-                                       : onnx::OpSchemaRegistry::Schema(node.op_type(), version);
-    if (!row || !schema)
-      refuse(version == 0
-                 ? "the model names no opset for the default domain"
-                 : printable(node.op_type()) + " is not in opset " + std::to_string(version));
-    outputs = row->import(Node(*this, node, *schema, std::move(inputs)));
+    outputs = row->import(Node(*this, node, schemaFor(node, *row), std::move(inputs)));
   }
+
   for (int i = 0; i < node.output_size(); ++i) {
     if (node.output(i).empty())
       continue;
@@ -222,13 +269,13 @@ void Scope::importNodes(const Nodes &nodes) {
 }
 
 Operands Scope::importGraph(const onnx::GraphProto &graph) {
-  auto defineWeight = [&](const std::string &name, const auto &weight) {
-    located("initializer " + quote(name), [&] { define(name, importWeight(b, file(), weight)); });
+  auto defineWeight = [&](const std::string &name, llvm::function_ref<Tensor()> import) {
+    located("initializer " + quote(name), [&] { define(name, import()); });
   };
   for (const onnx::TensorProto &weight : graph.initializer())
-    defineWeight(weight.name(), weight);
+    defineWeight(weight.name(), [&] { return importConstant(weight); });
   for (const onnx::SparseTensorProto &weight : graph.sparse_initializer())
-    defineWeight(weight.values().name(), weight);
+    defineWeight(weight.values().name(), [&] { return importWeight(b, file(), weight); });
   importNodes(pointersTo(graph.node()));
   Operands outputs;
   for (const onnx::ValueInfoProto &output : graph.output())

@@ -2,6 +2,7 @@
 #ifndef MLC_FRONTEND_ONNX_SCOPE_H
 #define MLC_FRONTEND_ONNX_SCOPE_H
 
+#include "frontend/onnx/labels.h"
 #include "frontend/onnx/model_file.h"
 #include "frontend/onnx/node.h"
 #include "frontend/onnx/node_order.h"
@@ -17,6 +18,8 @@ namespace mlc::importer {
 // Counted with every function call expanded and every loop over sequences unrolled.
 constexpr int64_t kMaxNodes = 500'000;
 
+struct Operator;
+
 class Scope {
 public:
   // The scope of the model's own graph. Refuses the model if any operator is unsupported.
@@ -30,11 +33,14 @@ public:
   // Errors inside a built-in function are reported as the caller's.
   Operands importCall(const onnx::FunctionProto &function, const onnx::NodeProto &caller,
                       const Operands &arguments, bool isBuiltIn);
+  // Only a model that uses ai.onnx.ml may have constants of text.
+  Tensor importConstant(const onnx::TensorProto &tensor);
   // Gives `what` as the location of the operations and errors that come from `action`.
   void located(const llvm::Twine &what, llvm::function_ref<void()> action);
 
   [[nodiscard]] Builder &builder() const { return b; }
   [[nodiscard]] ModelFile &file() const;
+  [[nodiscard]] Labels &labels() const;
   [[nodiscard]] int opset() const { return version; }
 
 private:
@@ -43,6 +49,8 @@ private:
   Scope(const Scope &outer, bool seesOuterNames);
   [[nodiscard]] const Operand *find(llvm::StringRef name) const;
   [[nodiscard]] Operand lookUp(llvm::StringRef name) const;
+  [[nodiscard]] const onnx::OpSchema &schemaFor(const onnx::NodeProto &node,
+                                                const Operator &row) const;
   void importNodes(const Nodes &nodes);
   void importNode(const onnx::NodeProto &node);
 

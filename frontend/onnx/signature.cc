@@ -16,6 +16,12 @@ OpSchema::Attribute declare(const Signature::Attribute &attribute) {
     return {name, "", onnx::MakeAttribute(name, static_cast<float>(*real))};
   if (const auto *text = std::get_if<const char *>(&attribute.otherwise))
     return {name, "", onnx::MakeAttribute(name, std::string(*text))};
+  if (const auto *absent = std::get_if<Signature::Absent>(&attribute.otherwise)) {
+    using Proto = onnx::AttributeProto;
+    constexpr std::array kTypes{Proto::INT, Proto::FLOAT, Proto::INTS, Proto::FLOATS,
+                                Proto::STRINGS};
+    return {name, "", kTypes[static_cast<size_t>(*absent)], /*required_=*/false};
+  }
   return {name, "", onnx::AttributeProto::INT, /*required_=*/true};
 }
 

@@ -28,15 +28,18 @@ struct Signature {
   };
 
   struct RequiredInteger {};
-  // An attribute has the type of its default.
+  // An attribute that has no default, by its type.
+  enum class Absent : uint8_t { Number, Real, Numbers, Reals, Texts };
+  // Any other has the type of its default.
   struct Attribute {
     llvm::StringRef name;
-    std::variant<RequiredInteger, int, double, const char *> otherwise;
+    std::variant<RequiredInteger, Absent, int, double, const char *> otherwise;
   };
 
   static Types floats(llvm::StringRef name = "T") {
     return {name, {Element::F32, Element::F16, Element::BF16}};
   }
+  static Types bytes(llvm::StringRef name = "TB") { return {name, {Element::U8, Element::I8}}; }
   static Types only(Element type) { return {nameOf(type), {type}}; }
   // An input that the operator has, and that mlc refuses by name.
   static Input unsupported(llvm::StringRef name) { return {name, {"none", {}}, Optional}; }

@@ -23,6 +23,92 @@ TEST_CASE_METHOD(Shell, "results are written, piped and compared") {
         "result 'squared' is not the expected one");
 }
 
+TEST_CASE_METHOD(Shell, "--verify finds a tensor.empty that is read") {
+  writeFile(folder / "m.mlir", R"(!t = tensor<20x20xf32>
+    func.func @main(%x: !t) -> !t {
+      %unfilled = tensor.empty() : !t
+      %y = linalg.matmul ins(%x, %x : !t, !t) outs(%unfilled : !t) -> !t
+      %z = linalg.add ins(%x, %y : !t, !t) outs(%x : !t) -> !t
+      return %z : !t
+    })");
+  fails("mlc run m.mlir --input=20x20xf32=1 --verify", 1, "such as a tensor.empty that is read");
+}
+
+TEST_CASE_METHOD(Shell, "--verify finds a tensor.empty under an operation that ignores NaN") {
+  for (auto [operation, input] : {std::pair("maxnumf", "1"), std::pair("minnumf", "-1")}) {
+    writeFile(folder / "m.mlir",
+              std::string(R"(func.func @main(%x: tensor<2x3xf32>) -> tensor<2xf32> {
+      %unfilled = tensor.empty() : tensor<2xf32>
+      %y = linalg.reduce { arith.)") +
+                  operation + R"( } ins(%x : tensor<2x3xf32>)
+          outs(%unfilled : tensor<2xf32>) dimensions = [1]
+      return %y : tensor<2xf32> })");
+    fails(std::string("mlc run m.mlir --verify --input=2x3xf32=") + input, 1, "never filled");
+  }
+}
+
+TEST_CASE_METHOD(Shell, "scores keep their own names, whatever other text a model has") {
+  const std::string start = R"(<ir_version: 10, opset_import: ["ai.onnx.ml" : 3]>
+    main (float[N,1] x) => (string[N] label, float[N,2] scores) {)";
+  writeFile(folder / "contest.onnxtxt", start + R"(
+    label, scores = ai.onnx.ml.SVMClassifier<classlabels_strings = ["no", "yes"], rho = [0.0],
+        coefficients = [1.0, -1.0], support_vectors = [-1.0, 1.0], vectors_per_class = [1, 1]>(x) })");
+  CHECK(run("mlc run contest.onnxtxt --input=1x1xf32=2 --top=1") == "    0     4.0000  yes\n");
+  writeFile(folder / "renamed.onnxtxt", start + R"(
+    class, scores = ai.onnx.ml.LinearClassifier<coefficients = [1.0, -1.0], classlabels_ints = [7, 8]>(x)
+    label = ai.onnx.ml.LabelEncoder<keys_int64s = [8, 7], values_strings = ["b", "a"]>(class) })");
+  CHECK(run("mlc run renamed.onnxtxt --input=1x1xf32=2 --top=1") == "    0     2.0000  7\n");
+}
+
+TEST_CASE_METHOD(Shell, "a sort whose body ignores NaN keeps every item, also on threads") {
+  writeFile(folder / "m.mlir", R"(func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+    %y = "stablehlo.sort"(%x) <{dimension = 0 : i64}> ({
+    ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+      %less = arith.cmpf olt, %a, %b : tensor<f32>
+      "stablehlo.return"(%less) : (tensor<i1>) -> ()
+    }) : (tensor<?xf32>) -> tensor<?xf32>
+    return %y : tensor<?xf32> })");
+  CHECK(run("mlc run m.mlir --input=4xf32=3,nan,1,2") == "result0=4xf32=1 2 3 nan\n");
+  run("seq 20000 -1 1 | sed 's/.*7$/nan/' >x.csv && { seq 20000 | grep -v '7$'; yes nan | head -n "
+      "2000; } >y.csv");
+  run("mlc run m.mlir --threads=2 --input=@x.csv --expected-output=@y.csv");
+}
+
+TEST_CASE_METHOD(Shell, "a classifier reads a table, and names its own classes") {
+  writeFile(folder / "m.onnxtxt", R"(<ir_version: 10, opset_import: ["ai.onnx.ml" : 1]>
+    main (float[N,2] x) => (string[N] label, float[N,2] scores) {
+      label, scores = ai.onnx.ml.LinearClassifier<coefficients = [1.0, 0.0, 0.0, 1.0],
+          intercepts = [0.0, 0.0], classlabels_strings = ["wide", "tall"]>(x) })");
+  writeFile(folder / "rows.CSV", "\xEF\xBB\xBFwidth;height\r\n1,5;2\r\n");
+  CHECK(run("mlc compile m.onnxtxt -o m.so && mlc run m.so --input=@rows.CSV --top=1") ==
+        "    1     2.0000  tall\n");
+}
+
+TEST_CASE_METHOD(Shell, "upstream's examples print, read files and may have a schedule") {
+  writeFile(folder / "m.mlir", R"(
+    #csr = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+    func.func private @printMemrefF32(tensor<*xf32>)
+    func.func private @getTensorFilename(index) -> !llvm.ptr
+    func.func @main() {
+      %c0 = arith.constant 0 : index
+      %file = call @getTensorFilename(%c0) : (index) -> !llvm.ptr
+      %a = sparse_tensor.new %file : !llvm.ptr to tensor<?x?xf32, #csr>
+      %x = sparse_tensor.convert %a : tensor<?x?xf32, #csr> to tensor<?x?xf32>
+      %any = tensor.cast %x : tensor<?x?xf32> to tensor<*xf32>
+      call @printMemrefF32(%any) : (tensor<*xf32>) -> ()
+      return
+    }
+    module attributes {transform.with_named_sequence} {
+      transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+        %0 = transform.structured.match ops{["linalg.matmul"]} in %root : (!transform.any_op) -> !transform.any_op
+        transform.yield
+      }
+    })");
+  CHECK(run("mlc run m.mlir --input=TENSOR0=2x2xf32=1,0,0,2.5") ==
+        "Unranked Memref base@ = 0x0 rank = 2 offset = 0 sizes = [2, 2] strides = [2, 1] data = \n"
+        "[[1,   0], \n [0,   2.5]]\n");
+}
+
 TEST_CASE_METHOD(Shell, "a tilde after @ is the home folder") {
   CHECK(run("mkdir home; export HOME=$PWD/home\n" + pair +
             " --output=@~/a.npy --output=@~/b.mtx\n"

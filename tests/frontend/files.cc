@@ -64,8 +64,8 @@ std::string loadError(StringRef path, const LoadOptions &options) {
 }
 
 std::string onnxText(int opset, StringRef graph) {
-  return R"(<ir_version: 10, opset_import: ["local" : 1, "" : )" + std::to_string(opset) +
-         "]>\nmain " + graph.str();
+  return R"(<ir_version: 10, opset_import: ["local" : 1, "ai.onnx.ml" : 3, "" : )" +
+         std::to_string(opset) + "]>\nmain " + graph.str();
 }
 
 std::string importText(int opset, StringRef graph, const LoadOptions &options) {

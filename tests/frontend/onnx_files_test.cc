@@ -193,10 +193,10 @@ TEST_CASE("a Git LFS pointer is named") {
 TEST_CASE("every unsupported operator is listed at once") {
   CHECK_THAT(
       importError(20, R"((bool c, float[1] x) => (float[] y) {
-    a = com.microsoft.FusedGemm(x)
+    a = com.microsoft.BeamSearch(x)
     y = If<then_branch = t () => (float[] b) { b = ImageDecoder(a) }, else_branch = e () => (float[] d) { d = Nothing(a) }>(c)
   })"),
-      ContainsSubstring("unsupported operators: ImageDecoder, Nothing, com.microsoft.FusedGemm"));
+      ContainsSubstring("unsupported operators: ImageDecoder, Nothing, com.microsoft.BeamSearch"));
 }
 
 TEST_CASE("an inconsistent graph is refused with its cause") {

@@ -186,7 +186,8 @@ TEST_CASE("a whole quotient stays whole") {
                            "GroupNormalization<epsilon = 0.0, num_groups = 1>(x, s, b)",
                            "RMSNormalization<epsilon = 0.0>(x, s)"})
     expect(23, "q = " + norm + " y = Floor(q)", inputs, {"y=1x1x2xf32=1,-1"});
-  expect(20, "q = DFT<inverse = 1>(x, n) y = Floor(q)", {"x=1x1x1xf32=41", "n=i64=41"},
+  expect(20, "n = Constant<value_int = 41>() q = DFT<inverse = 1>(x, n) y = Floor(q)",
+         {"x=1x1x1xf32=41"},
          {"y=1x41x2xf32=" + llvm::join(std::vector<std::string>(41, "1,0"), ",")});
 }
 

@@ -18,16 +18,19 @@ constexpr llvm::StringLiteral kMarker =
 std::string generatedPart() {
   std::map<std::string, std::set<int>> versions;
   for (const onnx::OpSchema &schema : onnx::OpSchemaRegistry::get_all_schemas_with_history())
-    if (schema.domain().empty())
+    if (schema.domain().empty() || schema.domain() == kMachineLearning)
       versions[schema.Name()].insert(schema.SinceVersion());
   std::string text;
   for (const Family &family : operatorTable()) {
-    if (const Operator &first = family.operators.front(); first.schema || first.define) {
+    if (const Operator &first = family.operators.front(); !first.domain.empty() || first.schema) {
       text += "\n### " + family.title.str() +
               "\n\n| Operator | Domain | Notes |\n| --- | --- | --- |\n";
-      for (const Operator &row : family.operators)
+      for (const Operator &row : family.operators) {
         text += llvm::formatv("| {0} | {1} | {2} |\n", row.name,
                               row.domain.empty() ? "the default" : row.domain, row.note);
+        if (row.domain == kMachineLearning)
+          versions.erase(row.name.str());
+      }
       continue;
     }
     text += "\n### " + family.title.str() +

@@ -1,85 +1,15 @@
-"""Compares `mlc run` with ONNX Runtime on single nodes of its own operators, with random options.
-
-A node that fails is saved as a folder that `mlc test` takes.
-"""
-
-import argparse
-import random
-import shutil
-import subprocess
-import sys
-import tempfile
-from collections import Counter
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
+"""Single nodes of ONNX Runtime's own operators."""
 
 import numpy as np
-import onnx
-from graph import largest, onnxruntime
-from onnx import TensorProto, helper, numpy_helper
-
-
-class Case:
-    """A model of one node under construction."""
-
-    def __init__(self, seed: int) -> None:
-        self.random = random.Random(seed)
-        self.numbers = np.random.default_rng(seed)
-        self.dtype = self.random.choice([np.float32, np.float32, np.float16])
-        self.graph = onnx.GraphProto(name="main")
-        self.inputs: dict[str, np.ndarray] = {}
-        # Which sizes of the inputs are open: none, those with a name, or all.
-        self.open = self.random.choice(["none", "named", "named", "all"])
-
-    def pick(self, *options: Any) -> Any:
-        return self.random.choice(options)
-
-    def maybe(self, chance: float = 0.4) -> bool:
-        return self.random.random() < chance
-
-    def floats(self, *shape: int) -> np.ndarray:
-        return self.numbers.uniform(-1, 1, shape).astype(self.dtype)
-
-    def integers(self, stop: int, *shape: int, dtype: Any = np.uint8) -> np.ndarray:
-        return self.numbers.integers(stop, size=shape).astype(dtype)
-
-    def input(self, array: np.ndarray, names: Sequence[str | None] = (), fixed: bool = False) -> str:
-        name = f"x{len(self.inputs)}"
-        dims: list[int | str | None] = list(array.shape)
-        if not fixed and self.open == "all":
-            dims = [None] * array.ndim
-        elif not fixed and self.open == "named":
-            dims[: len(names)] = [given or size for given, size in zip(names, dims, strict=False)]
-        self.inputs[name] = array
-        self.graph.input.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), dims))
-        return name
-
-    def weight(self, array: np.ndarray, element: int | None = None) -> str:
-        name = f"w{len(self.graph.initializer)}"
-        if element:
-            array = array.astype(helper.tensor_dtype_to_np_dtype(element))
-        self.graph.initializer.append(numpy_helper.from_array(array, name))
-        return name
-
-    def node(
-        self, kind: str, inputs: list[str], outputs: str = "y", domain: str = "com.microsoft", **attributes: Any
-    ) -> None:
-        names = outputs.split(",")
-        self.graph.node.append(helper.make_node(kind, inputs, names, domain=domain, **attributes))
-        for name in filter(None, names):
-            dtype = np.dtype(np.float32 if name in ("mean", "inverse") else self.dtype)
-            self.graph.output.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), None))
-
-    def model(self) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(self.graph, opset_imports=opsets, ir_version=10)
+from case import Case, maker
+from onnx import TensorProto
 
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
+@maker
 def mat_mul_n_bits(c: Case) -> None:
     bits, block = c.pick(2, 4, 4, 8), c.pick(16, 32, 64, 128, 256)
     columns, depth = c.pick(1, 5, 32), c.pick(block, 3 * block, 2 * block + 7, 10)
@@ -90,7 +20,8 @@ def mat_mul_n_bits(c: Case) -> None:
         zero = c.weight(c.integers(256, columns, ceil_div(blocks * bits, 8)).reshape(rows))
     elif zero == "float":
         zero = c.weight(((c.floats(columns, blocks) + 1) * 2 ** (bits - 1)).reshape(rows))
-    reorders = bits == 4 and depth % block == 0 and c.maybe()
+    # ONNX Runtime departs from its own schema when it reorders longer blocks.
+    reorders = bits == 4 and block <= 64 and depth % block == 0 and c.maybe()
     batch = c.pick([], [3], [2, 5])
     inputs = [
         c.input(c.floats(*batch, depth), ["B", "S"][: len(batch)]),
@@ -103,6 +34,7 @@ def mat_mul_n_bits(c: Case) -> None:
     c.node("MatMulNBits", inputs, K=depth, N=columns, bits=bits, block_size=block)
 
 
+@maker
 def gather_block_quantized(c: Case) -> None:
     element = c.pick(TensorProto.UINT8, TensorProto.UINT8, TensorProto.UINT4, TensorProto.INT4)
     in_bytes, block = element == TensorProto.UINT8, c.pick(16, 32)
@@ -126,6 +58,7 @@ def gather_block_quantized(c: Case) -> None:
     c.node("GatherBlockQuantized", inputs, bits=bits, block_size=block, gather_axis=gathered, quantize_axis=axis)
 
 
+@maker
 def dequantize_linear(c: Case) -> None:
     element, block = c.pick(TensorProto.UINT4, TensorProto.INT4), c.pick(4, 16)
     shape, axis = [c.pick(9, 32), c.pick(15, 48)], c.pick(0, 1)
@@ -138,6 +71,7 @@ def dequantize_linear(c: Case) -> None:
     c.node("DequantizeLinear", inputs, domain="", axis=axis, block_size=block)
 
 
+@maker
 def norm(c: Case) -> None:
     shape = [*c.pick([2, 3], [1, 5], [4]), c.pick(7, 32)]
     names = ["B", "S"][3 - len(shape) :]
@@ -153,6 +87,7 @@ def norm(c: Case) -> None:
     c.node(kind, inputs, c.pick("y", "y,,,sum", "y,mean,inverse,sum"), epsilon=epsilon)
 
 
+@maker
 def rotary_embedding(c: Case) -> None:
     batch, heads, count, features = c.pick(1, 2), c.pick(1, 3), c.pick(1, 5), c.pick(8, 16)
     width = c.pick(0, 0, 4, features)
@@ -178,6 +113,15 @@ def rotary_embedding(c: Case) -> None:
         c.node("RotaryEmbedding", [x, *tables, positions], domain="", **attributes)
 
 
+def padding_mask(c: Case, shape: list[int] | None, keys: int) -> str:
+    if not shape:
+        return ""
+    # Beside -10000 for padding, a score keeps three decimals.
+    c.tolerance = 2e-3
+    return c.input(c.integers(keys + 1 if len(shape) == 1 else 2, *shape, dtype=np.int32))
+
+
+@maker
 def multi_head_attention(c: Case) -> None:
     c.dtype = np.float32
     batch, heads, count, features = c.pick(1, 2), c.pick(1, 3), c.pick(1, 5), c.pick(4, 16)
@@ -194,7 +138,7 @@ def multi_head_attention(c: Case) -> None:
             inputs.append(c.input(c.floats(batch, new, heads * width), ["B", length]))
     inputs.append(c.weight(c.floats(heads * (features + sum(widths)))) if c.maybe() else "")
     mask = c.pick(None, None, [batch], [3 * batch + 2], [batch, total], [batch, count, total])
-    inputs.append(c.input(c.integers(total + 1 if len(mask) == 1 else 2, *mask, dtype=np.int32)) if mask else "")
+    inputs.append(padding_mask(c, mask, total))
     inputs.append(c.input(c.floats(c.pick(1, batch), c.pick(1, heads), count, total)) if c.maybe() else "")
     if past is not None:
         inputs += [c.input(c.floats(batch, heads, past, width), ["B", None, "P"]) for width in widths]
@@ -203,8 +147,10 @@ def multi_head_attention(c: Case) -> None:
     outputs = "y" if by_head else c.pick("y,k,v" if past is not None else "y", "y,k,v" if causal else "y,k,v,scores")
     attributes = {"scale": c.pick(None, 0.7), "mask_filter_value": c.pick(None, -3.0), "unidirectional": causal}
     c.node("MultiHeadAttention", inputs, outputs, num_heads=heads, **attributes)
+    c.declare_last_output()
 
 
+@maker
 def group_query_attention(c: Case) -> None:
     groups, members, features = c.pick(1, 2), c.pick(1, 3), c.pick(16, 32)
     heads, count, before = groups * members, c.pick(1, 5), c.pick(0, 0, 4)
@@ -233,7 +179,8 @@ def group_query_attention(c: Case) -> None:
     attributes = {
         "causal": causal,
         "do_rotary": int(rotates),
-        "local_window_size": c.pick(-1, 1, 3) if causal else -1,
+        # What a padding token sees through a window means nothing.
+        "local_window_size": c.pick(-1, 1, 3) if causal and (before or not padded) else -1,
         "rotary_interleaved": c.pick(0, 1),
         "scale": c.pick(None, 0.0, 0.7),
         "smooth_softmax": c.pick(None, None, 0, 1),
@@ -242,75 +189,111 @@ def group_query_attention(c: Case) -> None:
     c.node("GroupQueryAttention", inputs, "y,k,v", num_heads=heads, kv_num_heads=groups, **attributes)
 
 
-MAKERS: list[Callable[[Case], None]] = [
-    mat_mul_n_bits,
-    gather_block_quantized,
-    dequantize_linear,
-    norm,
-    rotary_embedding,
-    multi_head_attention,
-    group_query_attention,
-]
+def codes(c: Case, dtype: type, *shape: int) -> np.ndarray:
+    """Small enough that ONNX Runtime's AVX2 kernels do not saturate."""
+    return np.asarray(c.integers(100, *shape, dtype=np.int32) - 50 * (dtype == np.int8), dtype)
 
 
-def find_fault(case: Case, expected: list[np.ndarray], folder: Path, command: list[str]) -> str | None:
-    data = folder / "test_data_set_0"
-    data.mkdir()
-    onnx.save(case.model(), folder / "model.onnx")
-    names = [output.name for output in case.graph.output]
-    for kind, values in (("input", case.inputs.items()), ("output", zip(names, expected, strict=True))):
-        for index, (name, array) in enumerate(values):
-            onnx.save_tensor(numpy_helper.from_array(array, name), data / f"{kind}_{index}.pb")
-    arguments = [f"--input={name}=@{data}/input_{index}.pb" for index, name in enumerate(case.inputs)]
-    arguments += [f"--output=@{folder}/{name}.npy" for name in names]
-    done = subprocess.run(
-        [*command, str(folder / "model.onnx"), *arguments], capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        return f"exit status {done.returncode}: {done.stderr.strip()[:300]}"
-    for name, want in zip(names, expected, strict=True):
-        got = np.load(folder / f"{name}.npy")
-        if (got.shape, got.dtype) != (want.shape, want.dtype):
-            return f"{name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
-        tolerance = (4e-3 if case.dtype == np.float16 else 2e-5) * max(largest(want), 1)
-        # Beside MultiHeadAttention's -10000 for padding, a score keeps three decimals.
-        if case.graph.node[0].op_type == "MultiHeadAttention" and case.graph.node[0].input[4]:
-            tolerance = 2e-3
-        if not np.allclose(got, want, rtol=0, atol=tolerance):
-            return f"{name} is off by {abs(got - want).max()}"
-    return None
+@maker
+def self_attention(c: Case) -> None:
+    c.dtype = np.float32
+    batch, heads, count, features, depth = c.pick(1, 2), c.pick(1, 3), c.pick(1, 5), c.pick(4, 16), c.pick(8, 20)
+    past, is_quantized = c.pick(None, None, 3), c.maybe()
+    total, width = count + (past or 0), heads * features
+    widths = [width, width, 2 * width] if past is None and not is_quantized and c.maybe() else None
+    columns = sum(widths) if widths else 3 * width
+    shapes = [None, [batch], [2 * batch], [3 * batch + 2], [batch, total], [batch, count, total]]
+    mask = padding_mask(c, c.pick(*shapes), total)
+    cache = c.input(c.floats(2, batch, heads, past, features), [None, "B", None, "P"]) if past else ""
+    # ONNX Runtime lets a query whose keys are all padding see the later ones too.
+    options = {"num_heads": heads, "scale": c.pick(None, 0.7), "unidirectional": int(not mask and c.maybe())}
+    outputs, bias = "y,present" if past else "y", c.weight(c.floats(columns))
+    if is_quantized:
+        dtype, each = c.pick(np.uint8, np.int8), c.pick([], [columns])
+        x, weight = c.input(codes(c, np.uint8, batch, count, depth), ["B", "S"]), codes(c, dtype, depth, columns)
+        scales = [c.input(np.array(0.02, np.float32)), c.weight(c.floats(*each) / 50)]
+        zeros = [c.input(codes(c, np.uint8)), c.weight(codes(c, dtype, *each))] if c.maybe(0.7) else ["", ""]
+        c.tolerance = max(c.tolerance, 2e-4)
+        c.node("QAttention", [x, c.weight(weight), bias, *scales, mask, *zeros, cache], outputs, **options)
+        return
+    shift = c.input(c.floats(c.pick(1, batch), c.pick(1, heads), count, total)) if not past and c.maybe() else ""
+    inputs = [c.input(c.floats(batch, count, depth), ["B", "S"]), c.weight(c.floats(depth, columns)), bias]
+    c.node("Attention", [*inputs, mask, cache, shift], outputs, qkv_hidden_sizes=widths, **options)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mlc")
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--only", choices=[make.__name__ for make in MAKERS])
-    parser.add_argument("--flag", action="append", default=[], help="for mlc, as in --flag=-O0")
-    parser.add_argument("--save", type=Path, default=Path("fuzz_failures"))
-    options = parser.parse_args()
-    makers = [make for make in MAKERS if options.only in (None, make.__name__)]
-    command = ["timeout", "100", options.mlc, "run", "--no-cache", *options.flag]
-    outcomes: Counter[str] = Counter()
-    for seed in range(options.first, options.first + options.count):
-        case, make = Case(seed), makers[seed % len(makers)]
-        make(case)
-        try:
-            expected = onnxruntime(case.model())(case.inputs)
-        except Exception as error:  # noqa: BLE001
-            print(f"seed {seed}, {make.__name__}: ONNX Runtime refuses it: {str(error)[-200:].strip()}")
-            outcomes["refused"] += 1
-            continue
-        with tempfile.TemporaryDirectory() as scratch:
-            fault = find_fault(case, expected, Path(scratch), command)
-            outcomes["failed" if fault else "passed"] += 1
-            if fault:
-                folder = shutil.copytree(scratch, options.save / f"{make.__name__}_{seed}", dirs_exist_ok=True)
-                print(f"seed {seed}, in {folder}: {fault}", flush=True)
-    print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()))
-    return int(outcomes["failed"] > 0)
+@maker
+def embed_layer_normalization(c: Case) -> None:
+    c.dtype = np.float32
+    shape, width, has_segments = [c.pick(1, 3), c.pick(1, 6)], c.pick(5, 32), c.maybe(0.6)
+
+    def ids(stop: int, sizes: list[int]) -> str:
+        return c.input(c.integers(stop, *sizes, dtype=np.int32), ["B", "S"] if sizes == shape else [])
+
+    inputs = [ids(9, shape), ids(2, shape) if has_segments else "", *(c.weight(c.floats(9, width)) for _ in range(2))]
+    inputs += [c.weight(c.floats(2, width)) if has_segments else "", *(c.weight(c.floats(width)) for _ in range(2))]
+    inputs += [ids(2, shape) if c.maybe() else "", ids(9, c.pick(shape, [1, shape[1]])) if c.maybe() else ""]
+    c.node("EmbedLayerNormalization", inputs, c.pick("y,lengths", "y,lengths,sum"), epsilon=c.pick(None, 0.1))
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+@maker
+def gelu(c: Case) -> None:
+    c.dtype = np.float32
+    kind, x = c.pick("Gelu", "BiasGelu", "FastGelu", "QuickGelu"), c.input(4 * c.floats(3, 20), ["B"])
+    bias = [c.weight(c.floats(20))] if kind == "BiasGelu" or (kind == "FastGelu" and c.maybe()) else []
+    c.node(kind, [x, *bias], alpha=c.pick(None, 1.0) if kind == "QuickGelu" else None)
+
+
+@maker
+def fused_convolution(c: Case) -> None:
+    c.dtype = np.float32
+    choices = {"Relu": None, "Tanh": None, "LeakyRelu": [0.3], "Clip": [-0.2, 0.5], "HardSigmoid": [0.4, 0.3]}
+    activation, group = c.pick(*choices), c.pick(1, 2)
+    inputs = [c.input(c.floats(2, 4, 6, 6), ["B"]), c.weight(c.floats(8, 4 // group, 3, 3))]
+    inputs += [c.weight(c.floats(8)) if c.maybe() else "", c.input(c.floats(2, 8, 3, 3), ["B"]) if c.maybe() else ""]
+    window = {"group": group, "pads": [1] * 4, "strides": [2, 2]}
+    c.node("FusedConv", inputs, activation=activation, activation_params=choices[activation], **window)
+
+
+@maker
+def fused_product(c: Case) -> None:
+    c.dtype = np.float32
+    flags = {name: c.pick(0, 1) for name in ("transA", "transB")}
+    if c.maybe():
+        activation = c.pick("Relu", "LeakyRelu", "HardSigmoid")
+        inputs = [c.input(c.floats(4, 4)), c.weight(c.floats(4, 4)), c.weight(c.floats(4))]
+        options = {"activation_alpha": 0.3 if activation != "Relu" else None, "alpha": 0.5, "beta": 2.0}
+        shift = 0.1 if activation == "HardSigmoid" else None
+        c.node("FusedGemm", inputs, activation=activation, activation_beta=shift, **options, **flags)
+        return
+    flags |= {name: c.pick(0, 1) for name in ("transBatchA", "transBatchB")}
+    shape = [3] * c.pick(3, 4)
+    c.node("FusedMatMul", [c.input(c.floats(*shape)) for _ in range(2)], alpha=c.pick(None, 0.5), **flags)
+
+
+@maker
+def quantized_product(c: Case) -> None:
+    c.dtype = np.float32
+    dtype, each = c.pick(np.uint8, np.int8), c.pick([], [1], [20])
+    weight, scale = c.weight(codes(c, dtype, 36, 20)), c.weight(c.floats(*each) / 50)
+    zero, bias = c.weight(codes(c, dtype, *each)) if c.maybe() else "", c.weight(c.floats(20)) if c.maybe() else ""
+    if c.maybe():
+        c.node("DynamicQuantizeMatMul", [c.input(c.floats(2, 5, 36), ["B", "S"]), weight, scale, zero, bias])
+        return
+    x, own_zero = c.input(codes(c, np.uint8, 2, 5, 36), ["B", "S"]), c.input(codes(c, np.uint8)) if c.maybe() else ""
+    c.node("MatMulIntegerToFloat", [x, weight, c.input(c.floats()), scale, own_zero, zero, bias])
+
+
+@maker
+def quantized_lstm(c: Case) -> None:
+    # ONNX Runtime rounds the activations, and mlc does not.
+    c.dtype, c.tolerance = np.float32, 0.02
+    directions, hidden, dtype = c.pick(1, 2), 4, c.pick(np.uint8, np.int8)
+    each = [directions, *c.pick([], [4 * hidden])]
+    inputs = [c.input(c.floats(5, 2, 6), ["S", "B"])]
+    inputs += [c.weight(codes(c, dtype, directions, depth, 4 * hidden)) for depth in (6, hidden)]
+    inputs += [c.weight(c.floats(directions, 8 * hidden)) if c.maybe() else "", "", "", "", ""]
+    for _ in range(2):
+        zeros = np.full(each, 0 if dtype == np.int8 else 50, dtype)
+        inputs += [c.weight(abs(c.floats(*each)) / 100), c.weight(zeros)]
+    direction = "bidirectional" if directions == 2 else "forward"
+    c.node("DynamicQuantizeLSTM", inputs, "y,h,c", hidden_size=hidden, direction=direction)

@@ -258,6 +258,44 @@ def search(g: Graph) -> None:
 
 
 @step
+def unique(g: Graph) -> None:
+    # The reference evaluator has a wrong inverse for results that are not sorted.
+    ordered = 1 if g.oracle is reference else g.flag()
+    g.add_all("Unique", [g.input(g.floats([g.size() * 5 + 1]))], 4, True, sorted=ordered)
+
+
+@step
+def suppression(g: Graph) -> None:
+    count = g.size() * 4 + 1
+    boxes = g.input(g.numbers.random((2, count, 4), np.float32))
+    scores = g.input(g.numbers.random((2, g.size() + 1, count), np.float32))
+    limits = [g.given([g.size() + 1]), *(g.given([g.random.random()], np.float32) for _ in range(2))]
+    g.move("NonMaxSuppression", boxes, scores, *limits, center_point_box=g.flag())
+
+
+@step
+def fourier(g: Graph) -> None:
+    parts = g.random.randint(1, 2)
+    x = g.input(g.floats([g.size() + 1, g.random.choice([g.size() + 1, 60, 131, 256]), parts]))
+    options = {"inverse": g.flag()} if parts == 2 else {"onesided": g.flag()}
+    # Each frequency's rounding depends on the whole signal.
+    g.add("DFT", x, oracle=in_doubles, **options).blur = RELATIVE_NOISE
+
+
+@step
+def wide_math(g: Graph) -> None:
+    x = g.pick()
+    if g.flag():
+        g.add(g.random.choice(["Sin", "Cos"]), x)
+        return
+    positive = g.add("Add", g.move("Abs", x), g.constant(0.5, np.float32))
+    if g.flag():
+        g.add("Log", positive)
+    else:
+        g.add("Pow", positive, g.weight(*x.shape[1:]))
+
+
+@step
 def running(g: Graph) -> None:
     x = g.pick(SOME)
     if x.rank < 2 or g.flag():

@@ -7,6 +7,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 using namespace mlc::test;
 
@@ -47,6 +48,57 @@ TEST_CASE("exp, tanh and erf keep their error bounds and their limits") {
       FAIL(name << "(" << x << ") = " << result << ", not " << wanted << " on '" << cpu << "'");
   }
   CHECK(results.size() > 1'000'000);
+}
+
+// Within 0.51 units in the last place, with the sign of a zero.
+static bool isAlmostRounded(float result, double wanted) {
+  auto nearest = static_cast<float>(wanted);
+  if (std::isnan(wanted) || std::isinf(nearest) || wanted == 0)
+    return std::isnan(wanted) ? std::isnan(result)
+                              : result == nearest && std::signbit(result) == std::signbit(nearest);
+  double unit = std::ldexp(1.0, std::max(std::ilogb(wanted), -126) - 23);
+  return std::abs(result - wanted) <= 0.51 * unit;
+}
+
+TEST_CASE("logarithms, sines and expm1 are almost correctly rounded") {
+  using Function = double (*)(double);
+  auto [name, exact] = GENERATE(table<std::string, Function>({{"log", Function(std::log)},
+                                                              {"log2", Function(std::log2)},
+                                                              {"log10", Function(std::log10)},
+                                                              {"log1p", Function(std::log1p)},
+                                                              {"expm1", Function(std::expm1)},
+                                                              {"sin", Function(std::sin)},
+                                                              {"cos", Function(std::cos)}}));
+  std::string cpu = GENERATE(from_range(runnableCpus()));
+  std::vector<float> values = samples();
+  values.insert(values.end(), {1, -1, 8, 1000, 0x1p24F, std::numbers::pi_v<float>,
+                               std::numbers::pi_v<float> / 2});
+  std::vector<float> results = apply("%r = math." + name + " %a : f32", values, {.targetCpu = cpu});
+  for (auto [x, result] : llvm::zip_equal(values, results))
+    if (!isAlmostRounded(result, exact(x)))
+      FAIL(name << "(" << x << ") = " << result << ", not " << exact(x) << " on '" << cpu << "'");
+  CHECK(results.size() > 1'000'000);
+}
+
+TEST_CASE("pow is almost correctly rounded, and has C's special cases") {
+  std::vector<float> values = {0.F,   -0.F,     1,         -1,    2,          -2,
+                               3,     -3,       0.5F,      -0.5F, 1.0000001F, 1e9F,
+                               -1e9F, INFINITY, -INFINITY, NAN,   1e-45F};
+  for (int i = -150; i < 150; ++i)
+    values.push_back(std::ldexp(1.37F + static_cast<float>(i) / 100, i / 10));
+  int64_t count = std::ssize(values);
+  Program p({{'m', count}, {'n', count}});
+  auto base = p.input("m");
+  std::string text = p.finish(p.map("mn", {base, p.input("n")}, "%r = math.powf %a, %b : f32"));
+  Tensor input = seeded(mlc::io::f32Type, {count}, 0);
+  std::ranges::copy(values, input.elements<float>().begin());
+  Tensor results =
+      Model(text, {.targetCpu = GENERATE(from_range(runnableCpus()))}).call({input, input})[0];
+  for (auto [i, result] : llvm::enumerate(results.elements<float>()))
+    if (double x = values[i / count], y = values[i % count];
+        !isAlmostRounded(result, std::pow(x, y)))
+      FAIL("pow(" << x << ", " << y << ") = " << result);
+  CHECK(results.elementCount() == count * count);
 }
 
 TEST_CASE("maxima, minima and bf16 rounding give what plain loops give") {

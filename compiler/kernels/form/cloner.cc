@@ -3,6 +3,7 @@
 #include "compiler/dialect/dialect.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -33,6 +34,22 @@ Operation *Cloner::clone(Operation *op, Value packed, unsigned weight) {
     for (auto [original, argument] : inMemory)
       replaceAllUsesInRegionWith(mapping.lookupOrDefault(original), argument, region);
   return copy;
+}
+
+void Cloner::cloneOnInputs(DestinationStyleOpInterface op) {
+  visitUsedValuesDefinedAbove(op->getRegions(),
+                              [&](OpOperand *use) { capture(use->get(), /*needsMemory=*/false); });
+  SmallVector<Value> operands;
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value value = operand.get(), known = mapping.lookupOrNull(value);
+    if (op.isDpsInit(&operand))
+      operands.push_back(ub::PoisonOp::create(b, op.getLoc(), value.getType()));
+    else if (known && known.getDefiningOp<linalg::GenericOp>())
+      operands.push_back(known);
+    else
+      operands.push_back(addArgument(value));
+  }
+  b.clone(*op, mapping)->setOperands(operands);
 }
 
 // What holds one value throughout is cloned, unless a body looks elements up in it. So is what

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlc {
@@ -18,6 +19,8 @@ public:
 
   // `packed` stands in for operand number `weight`.
   mlir::Operation *clone(mlir::Operation *op, mlir::Value packed = nullptr, unsigned weight = 0);
+  // Its tensors are all in memory or already cloned, and its destinations are left to the launch.
+  void cloneOnInputs(mlir::DestinationStyleOpInterface op);
 
   // What to launch it on.
   llvm::SmallVector<mlir::Value> inputs;

@@ -60,10 +60,9 @@ func::FuncOp declare(func::FuncOp source, ValueRange arguments) {
 
 } // namespace
 
-// A piece is worth a thread if it lasts several times as long as waking one takes, even when its
-// operands are in the cache.
+// Its operands count as being in the cache.
 Index countPieces(const Work &work, const Machine &machine) {
-  constexpr int64_t cyclesPerPiece = 3000, cachedBytesPerCycle = 32;
+  constexpr int64_t cachedBytesPerCycle = 32;
   int64_t flopsPerCycle = int64_t{2} * machine.multipliesPerCycle * machine.lanes;
   return (work.flops / flopsPerCycle + work.bytes / cachedBytesPerCycle) / cyclesPerPiece;
 }

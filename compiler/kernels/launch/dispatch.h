@@ -28,6 +28,9 @@ struct Work {
   Index pieces, scratchBytes, flops, bytes;
 };
 
+// A piece is worth a thread if it lasts several times as long as waking one takes.
+constexpr int64_t cyclesPerPiece = 3000;
+
 // From the flops and the bytes of dense work.
 Index countPieces(const Work &work, const Machine &machine);
 

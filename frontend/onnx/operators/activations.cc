@@ -27,14 +27,9 @@ Results activate(const Node &n) {
   return elementwise(n.b, n[0].type, {n[0]}, [&](const Point &p) { return activation(p[0]); });
 }
 
-Results gelu(const Node &n) {
-  bool byTanh = n.choice("approximate", {"none", "tanh"}) == "tanh";
-  return elementwise(n.b, n[0].type, {n[0]}, [&](const Point &p) {
-    X x = p[0];
-    Scalar step = byTanh ? tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))
-                         : mathFunction("erf", x * (1 / std::numbers::sqrt2));
-    return 0.5 * x * (1 + step);
-  });
+Results chooseGelu(const Node &n) {
+  auto function = n.choice("approximate", {"none", "tanh"}) == "tanh" ? geluByTanh : gelu;
+  return elementwise(n.b, n[0].type, {n[0]}, [&](const Point &p) { return function(p[0]); });
 }
 
 Results prelu(const Node &n) {
@@ -56,11 +51,18 @@ Results shrink(const Node &n) {
 
 } // namespace
 
+Scalar gelu(X x) { return 0.5 * x * (1 + mathFunction("erf", x * (1 / std::numbers::sqrt2))); }
+
+Scalar geluByTanh(X x) {
+  return 0.5 * x * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
 Activation findActivation(llvm::StringRef name) {
   static const std::vector<Activation> activations{
       {"Affine", [](X x, double a, double b) { return a * x + b; }, 1, 0},
       {"Celu",
        [](X x, double a, double) { return select(x < 0, a * mathFunction("expm1", x / a), x); }, 1},
+      {"Clip", [](X x, double a, double b) { return clamp(x, a, b); }, -INFINITY, INFINITY},
       {"Elu", [](X x, double a, double) { return elu(x, a); }, 1},
       {"HardSigmoid", [](X x, double a, double b) { return clamp(a * x + b, 0, 1); }, 0.2, 0.5},
       {"HardSwish", [](X x, double, double) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }},
@@ -87,7 +89,7 @@ Family activationOperators() {
           {
               {"Celu", activate},
               {"Elu", activate},
-              {"Gelu", gelu},
+              {"Gelu", chooseGelu},
               {"HardSigmoid", activate},
               {"HardSwish", activate},
               {"LeakyRelu", activate},

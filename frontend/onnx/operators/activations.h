@@ -18,6 +18,9 @@ struct Activation {
   std::optional<double> beta;
 };
 
+Scalar gelu(const Scalar &x);
+Scalar geluByTanh(const Scalar &x);
+
 // Ignores letter case.
 Activation findActivation(llvm::StringRef name);
 

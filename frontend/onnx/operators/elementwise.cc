@@ -209,6 +209,11 @@ Results mean(const Node &n) {
 }
 
 Results cast(const Node &n) {
+  if (n[0].type == Element::Text) {
+    if (n.integer("to") != static_cast<int>(Element::Text))
+      refuse("text cannot be cast to a number");
+    return n[0];
+  }
   return convert(n.b, n[0], n.has(1) ? n[1].type : elementFromOnnx(n.integer("to")));
 }
 

@@ -1,6 +1,7 @@
-// Slices, pads, gathers and scatters.
+// Slices, pads and gathers.
+#include "frontend/onnx/operators/indexing.h"
+
 #include "frontend/builder/broadcast.h"
-#include "frontend/builder/control.h"
 #include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
 
@@ -102,18 +103,6 @@ Results padAxes(const Node &n) {
 
 Results gatherSlices(const Node &n) { return gather(n.b, n[0], n[1], n.axis(n[0].rank())); }
 
-// GatherElements and ScatterElements take all but one coordinate from the index's own position.
-int64_t elementsAxis(const Node &n) {
-  expectRank(n[1], n[0].rank(), "indices");
-  int64_t axis = n.axis(n[0].rank());
-  for (int64_t i = 0; i < n[0].rank(); ++i)
-    if (i != axis)
-      n.b.check(lessEqual(n[1].shape[i], n[0].shape[i]),
-                "indices is larger than data in axis {}: {} and {}",
-                {i, n[1].shape[i], n[0].shape[i]});
-  return axis;
-}
-
 Results gatherElements(const Node &n) {
   Builder &b = n.b;
   int64_t axis = elementsAxis(n);
@@ -121,13 +110,6 @@ Results gatherElements(const Node &n) {
     return b.extract(n[0], p.indices.with(axis, b.checkedIndex(p[0], n[0].shape[axis])));
   };
   return generate(b, n[0].type, n[1].shape, {whole(b, n[1])}, read, {n[0]});
-}
-
-int64_t tupleLength(const Node &n, int64_t available) {
-  int64_t length = n.b.constant(n[1].shape.back(), "the last size of its indices");
-  if (length > available)
-    mismatch("its indices have more coordinates than its data has axes");
-  return length;
 }
 
 Results gatherTuples(const Node &n) {
@@ -145,69 +127,6 @@ Results gatherTuples(const Node &n) {
     return b.extract(data, at + p.indices.from(outer.size()));
   };
   return generate(b, data.type, outer + data.shape.from(batch + length), coordinates, read, {data});
-}
-
-Tensor scatterOne(const Node &n, const Tensor &tensor, const Scalars &at, Scalar value) {
-  llvm::StringRef reduction = n.choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (reduction != "none") {
-    Scalar old = n.b.extract(tensor, at);
-    if (reduction == "add" && tensor.type != Element::Bool)
-      value = old + value;
-    else if (reduction == "mul")
-      value = old * value;
-    else
-      value = reduction == "min" ? min(old, value) : max(old, value);
-  }
-  return n.b.insert(value, tensor, at);
-}
-
-// Visits `positions` to update the node's data. 16-bit floats are combined as floats.
-Tensor scatter(const Node &n, const Shape &positions,
-               llvm::function_ref<Tensor(const Scalars &, const Tensor &)> body) {
-  bool combines = n.has("reduction") && n.text("reduction") != "none";
-  Tensor data = combines ? convert(n.b, n[0], widened(n[0].type)) : n[0];
-  return convert(n.b, update(n.b, positions, data, body), n[0].type);
-}
-
-Results scatterElements(const Node &n) {
-  Builder &b = n.b;
-  int64_t axis = elementsAxis(n);
-  Tensor updates = b.withShape(n[2], n[1].shape);
-  return scatter(n, updates.shape, [&](const Scalars &at, const Tensor &tensor) {
-    Scalar position = b.checkedIndex(b.extract(n[1], at), tensor.shape[axis]);
-    return scatterOne(n, tensor, at.with(axis, position), b.extract(updates, at));
-  });
-}
-
-Results scatterTuples(const Node &n) {
-  Builder &b = n.b;
-  int64_t length = tupleLength(n, n[0].rank());
-  Shape outer = n[1].shape.first(n[1].rank() - 1);
-  Shape inner = n[0].shape.from(length);
-  Tensor updates = b.withShape(n[2], outer + inner);
-  return scatter(n, outer, [&](const Scalars &tuple, const Tensor &before) {
-    Scalars start = iota(0, length).map([&](int64_t i) {
-      return b.checkedIndex(b.extract(n[1], tuple + Scalars{i}), before.shape[i]);
-    });
-    return update(b, inner, before, [&](const Scalars &at, const Tensor &tensor) {
-      return scatterOne(n, tensor, start + at, b.extract(updates, tuple + at));
-    });
-  });
-}
-
-Results scatterIntoCache(const Node &n) {
-  Builder &b = n.b;
-  int64_t axis = n.axis(n[0].rank());
-  Dim capacity = n[0].shape[axis];
-  Tensor updates = b.withShape(n[1], n[0].shape.with(axis, n[1].shape[axis]));
-  Tensor starts =
-      n.has(2) ? b.withShape(n[2], {n[0].shape[0]}) : b.filled(Element::I64, {n[0].shape[0]}, 0);
-  bool wraps = n.choice("mode", {"linear", "circular"}) == "circular";
-  return update(b, updates.shape, n[0], [&](const Scalars &at, const Tensor &cache) {
-    Scalar position = b.index(b.extract(starts, {at[0]})) + at[axis];
-    position = b.checkedIndex(wraps ? floorMod(position, max(capacity, 1)) : position, capacity);
-    return b.insert(b.extract(updates, at), cache, at.with(axis, position));
-  });
 }
 
 Results reverseSequence(const Node &n) {
@@ -236,6 +155,24 @@ Results triangle(const Node &n) {
 
 } // namespace
 
+int64_t elementsAxis(const Node &n) {
+  expectRank(n[1], n[0].rank(), "indices");
+  int64_t axis = n.axis(n[0].rank());
+  for (int64_t i = 0; i < n[0].rank(); ++i)
+    if (i != axis)
+      n.b.check(lessEqual(n[1].shape[i], n[0].shape[i]),
+                "indices is larger than data in axis {}: {} and {}",
+                {i, n[1].shape[i], n[0].shape[i]});
+  return axis;
+}
+
+int64_t tupleLength(const Node &n, int64_t available) {
+  int64_t length = n.b.constant(n[1].shape.back(), "the last size of its indices");
+  if (length > available)
+    mismatch("its indices have more coordinates than its data has axes");
+  return length;
+}
+
 Family indexingOperators() {
   return {"Indexing",
           {
@@ -245,11 +182,7 @@ Family indexingOperators() {
               {"GatherND", gatherTuples},
               {"Pad", padAxes, "Binds `axes`."},
               {"ReverseSequence", reverseSequence},
-              {"Scatter", scatterElements},
-              {"ScatterElements", scatterElements},
-              {"ScatterND", scatterTuples},
               {"Slice", sliceAxes, "Binds `axes`."},
-              {"TensorScatter", scatterIntoCache},
               {"Trilu", triangle},
           }};
 }

@@ -1,8 +1,8 @@
 // Reductions over axes, running totals and losses.
 #include "frontend/builder/broadcast.h"
-#include "frontend/builder/control.h"
 #include "frontend/builder/layout.h"
 #include "frontend/builder/reduction.h"
+#include "frontend/builder/routines.h"
 #include "frontend/onnx/operators/table.h"
 
 namespace mlc::importer {
@@ -82,19 +82,12 @@ Results runningTotal(const Node &n) {
   bool multiplies = n.type() == "CumProd";
   // A float would stop growing once its last digit outweighs the terms.
   Scalar identity = b.scalar(isFloat(x.type) ? Element::F64 : x.type, multiplies);
-  return update(
-      b, x.shape.without(axis), b.empty(x.type, x.shape),
-      [&](const Scalars &line, const Tensor &result) {
-        auto step = [&](const Scalar &i, const State &state) {
-          Scalars at = line.inserting(axis, n.flag("reverse") ? x.shape[axis] - 1 - i : i);
-          const Scalar &before = state.scalars[0];
-          Scalar element = b.extract(x, at).to(before.type());
-          Scalar after = multiplies ? before * element : before + element;
-          return State{{b.insert(n.flag("exclusive") ? before : after, state.tensors[0], at)},
-                       {after}};
-        };
-        return repeat(b, x.shape[axis], {{result}, {identity}}, step).tensors[0];
-      });
+  auto step = [&](const Scalars &state, const Scalars &elements) {
+    Scalar element = elements[0].to(identity.type());
+    Scalar after = multiplies ? state[0] * element : state[0] + element;
+    return Scalars{after, n.flag("exclusive") ? state[0] : after};
+  };
+  return scan(b, x.type, {x}, axis, n.flag("reverse"), {identity}, step);
 }
 
 } // namespace

@@ -45,7 +45,7 @@ public:
     if (mode == "nearest") {
       result = nearest(axes);
     } else {
-      for (const Axis &axis : axes)
+      for (const Axis &axis : inCheapestOrder(axes))
         result = n.flag("antialias") ? filter(result, axis) : interpolate(result, axis);
       result = roundToInputType(result);
     }
@@ -149,6 +149,19 @@ private:
   [[nodiscard]] bool isUnchanged(const Axis &axis) const {
     return axis.output == axis.input && (axis.numerator / axis.denominator).constant() == 1.0 &&
            axis.start.constant() == 0.0 && axis.end.constant() == 1.0;
+  }
+
+  // Each pass reads what the one before it wrote, and that along the last axis costs most for each
+  // element. So the axes that shrink come first, and those that grow after the last.
+  List<Axis> inCheapestOrder(List<Axis> axes) const {
+    auto turn = [&](const Axis &axis) {
+      if (axis.position == n[0].rank() - 1)
+        return 1;
+      return (axis.numerator / axis.denominator).constant().value_or(1) < 1 ? 0 : 2;
+    };
+    std::ranges::sort(axes, {},
+                      [&](const Axis &axis) { return std::pair(turn(axis), axis.position); });
+    return axes;
   }
 
   // x / scale. PyTorch and ONNX Runtime compute it in floats, which decides between two elements

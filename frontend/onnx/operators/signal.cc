@@ -1,10 +1,8 @@
-// Fourier transforms, as products with a matrix that folds to a constant when its size is one.
+// Fourier transforms, and the windows and filters that go with them.
 #include "frontend/builder/broadcast.h"
-#include "frontend/builder/contraction.h"
+#include "frontend/builder/fourier.h"
 #include "frontend/builder/layout.h"
 #include "frontend/onnx/operators/table.h"
-
-#include <numbers>
 
 namespace mlc::importer {
 namespace {
@@ -16,35 +14,44 @@ struct Transform {
   bool isOneSided;
 };
 
+// All `length` frequencies [lines, 2, length] of a real signal, from the first half. The others are
+// their conjugates.
+Tensor mirrored(Builder &b, const Tensor &half, Dim length) {
+  auto read = [&](const Point &p) {
+    Scalar frequency = min(p.indices[2], length - p.indices[2]);
+    Scalar value = b.extract(half, p.indices.with(2, frequency));
+    return select((p.indices[1] == 1) & (frequency != p.indices[2]), -value, value);
+  };
+  return generate(b, half.type, half.shape.with(2, length), {}, read, {half});
+}
+
+// The inverse transform is the conjugate of the conjugate's transform, over the length.
+Tensor conjugate(Builder &b, const Tensor &x, Dim divisor) {
+  return generate(b, x.type, x.shape, {whole(b, x)},
+                  [&](const Point &p) { return select(p.indices[1] == 1, -p[0], p[0]) / divisor; });
+}
+
 // `x` is [..., samples, 1 or 2]. It is cut or padded with zeros to the transform's length.
-Tensor fourier(Builder &b, const Tensor &x, const Transform &t) {
-  int64_t axis = x.rank() - 2;
-  Dim parts = x.shape.back();
+Tensor transform(Builder &b, const Tensor &x, const Transform &t) {
+  Shape batch = x.shape.first(x.rank() - 2);
+  Dim samples = x.shape[batch.size()], parts = x.shape.back(), half = floorDiv(t.length, 2) + 1;
   b.check(both(lessEqual(1, parts), lessEqual(parts, 2)),
           "the last axis must have size 1 or 2, not {}", {parts});
   b.check(less(0, t.length), "the length of the transform is not positive: {}", {t.length});
-  Dim half = floorDiv(t.length, 2) + 1;
+  Tensor lines = transpose(
+      b, reshape(b, convert(b, x, widened(x.type)), {product(batch), samples, parts}), {0, 2, 1});
   bool fromHalf = t.isInverse && t.isOneSided;
-  Dim used = min(x.shape[axis], fromHalf ? half : t.length);
-  Shape shape{used, parts, t.isOneSided && !t.isInverse ? half : t.length, fromHalf ? 1 : 2};
-  Tensor matrix = generate(b, widened(x.type), shape, {}, [&](const Point &p) {
-    const Scalars &at = p.indices;
-    Scalar turn = (at[0] * at[2] % max(t.length, 1)).to(Element::F64) / t.length;
-    Scalar angle = turn * (t.isInverse ? 2 * std::numbers::pi : -2 * std::numbers::pi);
-    Scalar entry = select(at[1] == at[3], cos(angle), select(at[1] == 0, sin(angle), -sin(angle)));
-    // Each frequency of a half spectrum also stands for its mirror image, unless it is its own.
-    if (fromHalf)
-      entry = select((at[0] == 0) | (at[0] * 2 == t.length), entry, entry * 2);
-    return entry;
-  });
-  Integers batch = iota(0, axis);
-  Tensor result = contract(
-      b, {{sliceAxis(b, x, axis, 0, used), batch + Integers{-1, -2}}, {matrix, {-1, -2, -3, -4}}},
-      batch + Integers{-3, -4});
-  if (!t.isInverse)
-    return convert(b, result, x.type);
-  Scalar length = b.scalar(result.type, t.length);
-  return elementwise(b, x.type, {result}, [&](const Point &p) { return p[0] / length; });
+  lines = pad(b, lines, {0, 0, 0}, {0, 0, (fromHalf ? half : t.length) - samples}, 0);
+
+  Tensor result;
+  if (t.isInverse) {
+    result = fourier(b, conjugate(b, fromHalf ? mirrored(b, lines, t.length) : lines, 1), t.length);
+    result = conjugate(b, sliceAxis(b, result, 1, 0, fromHalf ? 1 : 2), t.length);
+  } else {
+    result = fourier(b, lines, t.isOneSided ? half : t.length);
+  }
+  result = transpose(b, convert(b, result, x.type), {0, 2, 1});
+  return reshape(b, result, batch + result.shape.from(1));
 }
 
 Results dft(const Node &n) {
@@ -59,7 +66,7 @@ Results dft(const Node &n) {
     t.length = b.checkedSize(b.dimOf(b.only(n[1])));
   else if (t.isInverse && t.isOneSided)
     t.length = b.checkedSize(2 * (t.length - 1));
-  return moveAxis(b, fourier(b, moveAxis(b, n[0], axis, rank - 2), t), rank - 2, axis);
+  return moveAxis(b, transform(b, moveAxis(b, n[0], axis, rank - 2), t), rank - 2, axis);
 }
 
 Results stft(const Node &n) {
@@ -81,7 +88,7 @@ Results stft(const Node &n) {
   Tensor frames =
       generate(b, signal.type, signal.shape.replacing(1, {count, length}),
                n.has(2) ? List<Access>{along(b, n[2], {2})} : List<Access>(), read, {signal});
-  return fourier(b, frames, {b.resolve(length), false, n.flag("onesided")});
+  return transform(b, frames, {b.resolve(length), false, n.flag("onesided")});
 }
 
 Results melWeights(const Node &n) {
@@ -120,11 +127,11 @@ Family signalOperators() {
   return {"Signals",
           {
               {"BlackmanWindow", byFunctionBody},
-              {"DFT", dft, "Binds `axis`. Time and memory grow with the square of the length."},
+              {"DFT", dft, "Binds `axis`."},
               {"HammingWindow", byFunctionBody},
               {"HannWindow", byFunctionBody},
               {"MelWeightMatrix", melWeights},
-              {"STFT", stft, "Time and memory grow with the square of the frame's length."},
+              {"STFT", stft},
           }};
 }
 

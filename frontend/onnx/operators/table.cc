@@ -5,18 +5,35 @@
 namespace mlc::importer {
 
 const std::vector<Family> &operatorTable() {
-  static const std::vector<Family> table{elementwiseOperators(),    activationOperators(),
-                                         shapeOperators(),          indexingOperators(),
-                                         generatorOperators(),      randomOperators(),
-                                         reductionOperators(),      normalizationOperators(),
-                                         matrixOperators(),         convolutionOperators(),
-                                         poolingOperators(),        resizeOperators(),
-                                         samplingOperators(),       recurrentOperators(),
-                                         quantizationOperators(),   searchOperators(),
-                                         signalOperators(),         controlFlowOperators(),
-                                         sequenceOperators(),       qOperators(),
-                                         blockQuantizedOperators(), fusedAttentionOperators(),
-                                         fusedNormOperators()};
+  static const std::vector<Family> table{elementwiseOperators(),
+                                         activationOperators(),
+                                         shapeOperators(),
+                                         indexingOperators(),
+                                         scatterOperators(),
+                                         generatorOperators(),
+                                         randomOperators(),
+                                         reductionOperators(),
+                                         normalizationOperators(),
+                                         matrixOperators(),
+                                         convolutionOperators(),
+                                         poolingOperators(),
+                                         resizeOperators(),
+                                         samplingOperators(),
+                                         recurrentOperators(),
+                                         quantizationOperators(),
+                                         searchOperators(),
+                                         ngramOperators(),
+                                         signalOperators(),
+                                         controlFlowOperators(),
+                                         sequenceOperators(),
+                                         treeOperators(),
+                                         linearModelOperators(),
+                                         featureOperators(),
+                                         qOperators(),
+                                         blockQuantizedOperators(),
+                                         fusedAttentionOperators(),
+                                         fusedNormOperators(),
+                                         fusedProductOperators()};
   return table;
 }
 

@@ -11,8 +11,8 @@ class FunctionProto;
 
 namespace mlc::importer {
 
-constexpr int kNewestOpset = 27;
-constexpr llvm::StringLiteral kMicrosoft = "com.microsoft";
+constexpr int kNewestOpset = 27, kNewestMlOpset = 5;
+constexpr llvm::StringLiteral kMicrosoft = "com.microsoft", kMachineLearning = "ai.onnx.ml";
 
 struct Operator {
   llvm::StringRef name;
@@ -52,15 +52,22 @@ Family recurrentOperators();
 Family reductionOperators();
 Family resizeOperators();
 Family samplingOperators();
+Family scatterOperators();
+Family ngramOperators();
 Family searchOperators();
 Family sequenceOperators();
 Family shapeOperators();
 Family signalOperators();
 
+// Those of ai.onnx.ml, in ml/.
+Family featureOperators();
+Family linearModelOperators();
+Family treeOperators();
 // ONNX Runtime's, in onnxruntime/.
 Family blockQuantizedOperators();
 Family fusedAttentionOperators();
 Family fusedNormOperators();
+Family fusedProductOperators();
 Family qOperators();
 
 const std::vector<Family> &operatorTable();

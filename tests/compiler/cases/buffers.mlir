@@ -70,6 +70,71 @@ func.func @main(%x: tensor<2xi64>, %n: i64) -> tensor<2xi64> {
   return %r#0 : tensor<2xi64>
 }
 
+// CASE: a while loop hands on a tensor that it only sometimes replaces
+// CALL: i64=1000 -> i64=999
+// COPIED: 20000
+func.func @main(%n: index) -> i64 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %first = tensor.empty(%c1) : tensor<?xi64>
+  %r:2 = scf.while (%list = %first, %i = %c0) : (tensor<?xi64>, index) -> (tensor<?xi64>, index) {
+    %more = arith.cmpi slt, %i, %n : index
+    scf.condition(%more) %list, %i : tensor<?xi64>, index
+  } do {
+  ^bb0(%list: tensor<?xi64>, %i: index):
+    %room = tensor.dim %list, %c0 : tensor<?xi64>
+    %full = arith.cmpi eq, %i, %room : index
+    %roomy = scf.if %full -> tensor<?xi64> {
+      %twice = tensor.concat dim(0) %list, %list : (tensor<?xi64>, tensor<?xi64>) -> tensor<?xi64>
+      scf.yield %twice : tensor<?xi64>
+    } else {
+      scf.yield %list : tensor<?xi64>
+    }
+    %value = arith.index_cast %i : index to i64
+    %longer = tensor.insert %value into %roomy[%i] : tensor<?xi64>
+    %next = arith.addi %i, %c1 : index
+    scf.yield %longer, %next : tensor<?xi64>, index
+  }
+  %end = arith.subi %n, %c1 : index
+  %last = tensor.extract %r#0[%end] : tensor<?xi64>
+  return %last : i64
+}
+
+// CASE: a while loop hands on a constant, an input, and one new tensor twice, and writes to each
+// CALL: 2xi64=5,5 i64=3 -> 2xi64=7,7 2xi64=5,5 2xi64=39,39 2xi64=39,39 i64=81
+// CALL: 2xi64=5,5 i64=3 -> 2xi64=7,7 2xi64=5,5 2xi64=39,39 2xi64=39,39 i64=81
+!pair = tensor<2xi64>
+func.func @main(%x: !pair, %n: i64) -> (!pair, !pair, !pair, !pair, i64) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0 : i64
+  %one = arith.constant 1 : i64
+  %r:6 = scf.while (%a = %x, %b = %x, %c = %x, %d = %x, %i = %zero, %seen = %zero)
+      : (!pair, !pair, !pair, !pair, i64, i64) -> (!pair, !pair, !pair, !pair, i64, i64) {
+    %more = arith.cmpi slt, %i, %n : i64
+    scf.condition(%more) %a, %b, %c, %d, %i, %seen : !pair, !pair, !pair, !pair, i64, i64
+  } do {
+  ^bb0(%a: !pair, %b: !pair, %c: !pair, %d: !pair, %i: i64, %seen: i64):
+    %odd = arith.andi %i, %one : i64
+    %place = arith.index_cast %odd : i64 to index
+    %a2 = tensor.insert %zero into %a[%place] : !pair
+    %b2 = tensor.insert %zero into %b[%place] : !pair
+    %c2 = tensor.insert %zero into %c[%place] : !pair
+    %ab = arith.addi %a2, %b2 : !pair
+    %cd = arith.subi %d, %c2 : !pair
+    %all = arith.addi %ab, %cd : !pair
+    %left = tensor.extract %all[%c0] : !pair
+    %right = tensor.extract %all[%c1] : !pair
+    %both = arith.addi %left, %right : i64
+    %fresh = tensor.splat %both : !pair
+    %sevens = arith.constant dense<7> : !pair
+    %next = arith.addi %i, %one : i64
+    %total = arith.addi %seen, %both : i64
+    scf.yield %sevens, %x, %fresh, %fresh, %next, %total : !pair, !pair, !pair, !pair, i64, i64
+  }
+  return %r#0, %r#1, %r#2, %r#3, %r#5 : !pair, !pair, !pair, !pair, i64
+}
+
 // CASE: a branch yields a new tensor, an older one or an input
 // CALL: i64=0 2xf32=1,2 -> 2xf32=6,20
 // CALL: i64=1 2xf32=1,2 -> 2xf32=4,8

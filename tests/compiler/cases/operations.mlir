@@ -328,3 +328,54 @@ func.func @joined(%x: tensor<0x?x2xf32>) -> tensor<0x?x4xf32> {
   %r = tensor.concat dim(2) %x, %y : (tensor<0x?x2xf32>, tensor<0x?x2xf32>) -> tensor<0x?x4xf32>
   return %r : tensor<0x?x4xf32>
 }
+
+// CASE: an operation that branches on its index, and reads across a unit axis in one branch
+// CALL: 2x1xi32=1,2 2x2xi32=3,4,5,6 -> 2x5xi32=1,3,4,3,4,2,5,6,3,4 2x2xi32=1,9,9,2
+func.func @main(%a: tensor<2x1xi32>, %b: tensor<2x2xi32>) -> (tensor<2x5xi32>, tensor<2x2xi32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %nine = arith.constant 9 : i32
+  %wide = tensor.empty() : tensor<2x5xi32>
+  %joined = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]}
+      outs(%wide : tensor<2x5xi32>) {
+  ^bb0(%out: i32):
+    %i = linalg.index 0 : index
+    %j = linalg.index 1 : index
+    %first = tensor.dim %a, %c1 : tensor<2x1xi32>
+    %inFirst = arith.cmpi ult, %j, %first : index
+    %r = scf.if %inFirst -> i32 {
+      %x = tensor.extract %a[%i, %j] : tensor<2x1xi32>
+      scf.yield %x : i32
+    } else {
+      %second = tensor.dim %b, %c1 : tensor<2x2xi32>
+      %end = arith.addi %first, %second : index
+      %inSecond = arith.cmpi ult, %j, %end : index
+      %y = scf.if %inSecond -> i32 {
+        %k = arith.subi %j, %first : index
+        %x = tensor.extract %b[%i, %k] : tensor<2x2xi32>
+        scf.yield %x : i32
+      } else {
+        %x = arith.index_cast %j : index to i32
+        scf.yield %x : i32
+      }
+      scf.yield %y : i32
+    }
+    linalg.yield %r : i32
+  } -> tensor<2x5xi32>
+  %square = tensor.empty() : tensor<2x2xi32>
+  %diagonal = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]}
+      outs(%square : tensor<2x2xi32>) {
+  ^bb0(%out: i32):
+    %i = linalg.index 0 : index
+    %j = linalg.index 1 : index
+    %isOn = arith.cmpi eq, %i, %j : index
+    %r = scf.if %isOn -> i32 {
+      %x = tensor.extract %a[%i, %c0] : tensor<2x1xi32>
+      scf.yield %x : i32
+    } else {
+      scf.yield %nine : i32
+    }
+    linalg.yield %r : i32
+  } -> tensor<2x2xi32>
+  return %joined, %diagonal : tensor<2x5xi32>, tensor<2x2xi32>
+}

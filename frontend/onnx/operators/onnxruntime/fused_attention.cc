@@ -31,30 +31,6 @@ Tensor projected(const Node &n, Input input) {
   return splitHeads(b, x, heads);
 }
 
-// A padded key gains mask_filter_value, which is finite, so a row of padding still has weights.
-Tensor paddingBias(const Node &n, const Tensor &scores) {
-  Builder &b = n.b;
-  const Tensor &mask = n[Mask];
-  Dim batch = scores.shape[0];
-  Dim keys = scores.shape[3];
-  auto unless = [&](const Scalar &isSeen) {
-    return select(isSeen, b.scalar(scores.type, 0), n.real("mask_filter_value"));
-  };
-  if (mask.rank() == 1) {
-    // The longer form goes on with offsets that only a GPU's kernels read.
-    Dim length = mask.shape[0];
-    b.check(either(equal(length, batch), equal(length, 3 * batch + 2)),
-            "its key_padding_mask has {} lengths for a batch of {}", {length, batch});
-    return generate(b, scores.type, {batch, 1, 1, keys},
-                    {along(b, sliceAxis(b, mask, 0, 0, batch), {0})},
-                    [&](const Point &p) { return unless(p.indices[3] < b.index(p[0])); });
-  }
-  bool isPerQuery = mask.rank() == 3;
-  return generate(b, scores.type, {batch, 1, isPerQuery ? scores.shape[2] : 1, keys},
-                  {along(b, mask, isPerQuery ? Integers{0, 2, 3} : Integers{0, 3})},
-                  [&](const Point &p) { return unless(p[0] > 0); });
-}
-
 // The queries follow the past. In ONNX Runtime the last sees every key, also if more keys are new
 // than queries.
 Tensor causalBias(const Node &n, const Tensor &scores) {
@@ -90,7 +66,7 @@ Results multiHeadAttention(const Node &n) {
   if (n.has(ScoreBias))
     scores = add(b, scores, attentionBias(b, n[ScoreBias], scores.shape));
   if (n.has(Mask))
-    scores = add(b, scores, paddingBias(n, scores));
+    scores = add(b, scores, paddingBias(n, n[Mask], scores));
   if (n.flag("unidirectional"))
     scores = add(b, scores, causalBias(n, scores));
   Tensor y = weighValues(b, softmaxOver(b, scores, {3}), values);
@@ -126,6 +102,36 @@ Tensor attentionBias(Builder &b, const Tensor &bias, const Shape &scores) {
   return stretch(b, b.withShape(bias, bias.shape.first(2) + scores.from(2)), scores);
 }
 
+Tensor paddingBias(const Node &n, const Tensor &mask, const Tensor &scores) {
+  Builder &b = n.b;
+  Dim batch = scores.shape[0];
+  Dim keys = scores.shape[3];
+  auto unless = [&](const Scalar &isSeen) {
+    return select(isSeen, b.scalar(scores.type, 0), n.real("mask_filter_value"));
+  };
+  if (mask.rank() == 1) {
+    // The longest form goes on with offsets that only a GPU's kernels read.
+    Dim length = mask.shape[0], hasStarts = equal(length, 2 * batch);
+    b.check(either(either(equal(length, batch), hasStarts), equal(length, 3 * batch + 2)),
+            "its mask has {} lengths for a batch of {}", {length, batch});
+    auto isSeen = [&](const Point &p) {
+      const Scalar &key = p.indices[3];
+      return unless((key < b.index(p[0])) & (key >= b.index(p[1]) * hasStarts));
+    };
+    return generate(b, scores.type, {batch, 1, 1, keys},
+                    {along(b, sliceAxis(b, mask, 0, 0, batch), {0}),
+                     along(b, sliceAxis(b, mask, 0, hasStarts * batch, batch), {0})},
+                    isSeen);
+  }
+  // One number for all keys changes no weight.
+  if (mask.rank() == 2 && mask.shape[1] == 1)
+    return b.filled(scores.type, {}, 0);
+  bool isPerQuery = mask.rank() == 3;
+  return generate(b, scores.type, {batch, 1, isPerQuery ? scores.shape[2] : 1, keys},
+                  {along(b, mask, isPerQuery ? Integers{0, 2, 3} : Integers{0, 3})},
+                  [&](const Point &p) { return unless(p[0] > 0); });
+}
+
 Family fusedAttentionOperators() {
   using S = Signature;
   S multiHead{.inputs = {{"query", S::floats()},
@@ -154,10 +160,13 @@ Family fusedAttentionOperators() {
                           {"rotary_embedding_dim", 0},
                           {"scale", 1.0}}};
   return {"ONNX Runtime's attention",
-          {groupQueryAttentionOperator(),
-           foreignOperator(kMicrosoft, "MultiHeadAttention", multiHeadAttention, multiHead,
-                           "No packed QKV or KV, `past_sequence_length` or `cache_indirection`."),
-           foreignOperator(kMicrosoft, "RotaryEmbedding", rotateByPositions, rotary)}};
+          selfAttentionOperators() +
+              List<Operator>{
+                  groupQueryAttentionOperator(),
+                  foreignOperator(
+                      kMicrosoft, "MultiHeadAttention", multiHeadAttention, multiHead,
+                      "No packed QKV or KV, `past_sequence_length` or `cache_indirection`."),
+                  foreignOperator(kMicrosoft, "RotaryEmbedding", rotateByPositions, rotary)}};
 }
 
 } // namespace mlc::importer

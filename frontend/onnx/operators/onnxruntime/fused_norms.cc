@@ -1,5 +1,9 @@
-// ONNX Runtime's RMS norm, and its norms of a residual sum.
+// ONNX Runtime's RMS norm and group norm, and its norms of a residual sum and of embeddings.
 #include "frontend/builder/broadcast.h"
+#include "frontend/builder/layout.h"
+#include "frontend/builder/reduction.h"
+#include "frontend/onnx/operators/activations.h"
+#include "frontend/onnx/operators/heads.h"
 #include "frontend/onnx/operators/normalization.h"
 #include "frontend/onnx/operators/table.h"
 
@@ -53,6 +57,59 @@ Results skipSimplifiedNorm(const Node &n) {
   return withSum(n, rmsNorm(n.b, sum, sum.rank() - 1, n.real("epsilon"), scale), sum);
 }
 
+// Its second result is how many of each row's tokens the mask keeps.
+Results embedAndNormalize(const Node &n) {
+  enum : uint8_t {
+    Words,
+    Segments,
+    WordTable,
+    PositionTable,
+    SegmentTable,
+    Gamma,
+    Beta,
+    Mask,
+    Positions
+  };
+  Builder &b = n.b;
+  expectRank(n[Words], 2, "input_ids");
+  const Shape &shape = n[Words].shape;
+  auto lookUp = [&](int64_t table, const Tensor &ids) {
+    expectRank(n[table], 2, "an embedding");
+    return gather(b, b.withShape(n[table], n[table].shape.with(1, n[Gamma].shape[0])), ids, 0);
+  };
+  Tensor positions = n.has(Positions) ? stretch(b, n[Positions], shape)
+                                      : generate(b, Element::I64, {shape[1]}, {},
+                                                 [](const Point &p) { return p.indices[0]; });
+  Tensor sum = add(b, lookUp(WordTable, n[Words]), lookUp(PositionTable, positions));
+  if (n.has(Segments))
+    sum = add(b, sum, lookUp(SegmentTable, b.withShape(n[Segments], shape)));
+  Tensor lengths = b.filled(Element::I32, {shape[0]}, 0);
+  if (n.has(Mask))
+    lengths =
+        Reduction(b, shape, {1}).reduce(b.scalar(Element::I32, 0), n[Mask], {}, [](const Point &p) {
+          return p.accumulator + (p[0] == 1).to(Element::I32);
+        });
+  return {layerNorm(b, sum, 2, n.real("epsilon"), n[Gamma], n[Beta]).y, lengths, sum};
+}
+
+Results groupNorm(const Node &n) {
+  Builder &b = n.b;
+  expectRank(n[0], 4, "X");
+  Tensor x = n.flag("channels_last") ? moveAxis(b, n[0], 3, 1) : n[0];
+  Dim groups = n.count("groups"), members = floorDiv(x.shape[1], groups);
+  auto perChannel = [&](const Tensor &values) {
+    return reshape(b, convert(b, values, widened(x.type)), {groups, members, 1, 1});
+  };
+  Tensor grouped = reshape(b, x, x.shape.replacing(1, {groups, members}));
+  Tensor y =
+      reshape(b, layerNorm(b, grouped, 2, n.real("epsilon"), perChannel(n[1]), perChannel(n[2])).y,
+              x.shape);
+  Activation swish = findActivation("Swish");
+  y = elementwise(b, x.type, {y},
+                  [&](const Point &p) { return n.flag("activation") ? swish(p[0]) : p[0]; });
+  return n.flag("channels_last") ? moveAxis(b, y, 1, 3) : y;
+}
+
 } // namespace
 
 Family fusedNormOperators() {
@@ -70,8 +127,26 @@ Family fusedNormOperators() {
                    .attributes = {{"epsilon", 1e-12}}};
   S skip = skipSimplified;
   skip.inputs = skip.inputs.inserting(3, {"beta", S::floats(), S::Optional});
+  S embed{.inputs = {{"input_ids", S::only(I32)},
+                     {"segment_ids", S::only(I32), S::Optional},
+                     {"word_embedding", S::floats()},
+                     {"position_embedding", S::floats()},
+                     {"segment_embedding", S::floats(), S::Optional},
+                     {"gamma", S::floats()},
+                     {"beta", S::floats()},
+                     {"mask", S::only(I32), S::Optional},
+                     {"position_ids", S::only(I32), S::Optional}},
+          .outputCount = 3,
+          .attributes = {{"epsilon", 1e-12}, {"mask_index_type", 0}}};
+  S group{.inputs = {{"X", S::floats()}, {"gamma", S::floats("M")}, {"beta", S::floats("M")}},
+          .attributes = {{"activation", S::RequiredInteger()},
+                         {"channels_last", 1},
+                         {"epsilon", 1e-5},
+                         {"groups", S::RequiredInteger()}}};
   return {"ONNX Runtime's norms",
-          {foreignOperator("", "SimplifiedLayerNormalization", simplifiedNorm, simplified),
+          {foreignOperator(kMicrosoft, "EmbedLayerNormalization", embedAndNormalize, embed),
+           foreignOperator(kMicrosoft, "GroupNorm", groupNorm, group),
+           foreignOperator("", "SimplifiedLayerNormalization", simplifiedNorm, simplified),
            foreignOperator(kMicrosoft, "SkipLayerNormalization", skipNorm, skip),
            foreignOperator(kMicrosoft, "SkipSimplifiedLayerNormalization", skipSimplifiedNorm,
                            skipSimplified)}};
