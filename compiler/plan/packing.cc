@@ -102,10 +102,12 @@ private:
       format.winogradTile = plan.winogradTile;
     } else if (dot) {
       format.terms = dot->terms;
-    } else if (vectors % 2 == 0 && (weight.element().isBF16() || isWorthHalving())) {
+    } else if (vectors % 2 == 0 && (weight.element().isBF16() || isWorthHalving(fitsBf16))) {
       format.encoding = Encoding::Bf16Pairs;
       format.element = BFloat16Type::get(product.op.getContext());
       format.lanes = machine.lanes;
+    } else if (machine.widensF16 && isWorthHalving(fitsF16)) {
+      format.element = Float16Type::get(product.op.getContext());
     }
     return packing;
   }
@@ -129,11 +131,11 @@ private:
         .tiles(plan.winogradTile);
   }
 
-  // Many models were trained in bf16 and exported in f32, so that halving loses nothing.
-  bool isWorthHalving() const {
+  // Many models were trained in bf16 or f16 and exported in f32, so that halving loses nothing.
+  bool isWorthHalving(decltype(fitsBf16) fits) const {
     ArrayRef<char> bytes = getStoredBytes(weight.tensor());
     return weight.element().isF32() && plan.rows.areAtMost(fewRows) &&
-           fitsBf16(bytes, [bytes] { releaseMappedPages(bytes); });
+           fits(bytes, [bytes] { releaseMappedPages(bytes); });
   }
 
   const Product &product;

@@ -16,6 +16,8 @@ struct Machine {
   // The general registers that a tile can spare, since each of its rows may need an address.
   int addressRegisters = 8;
   bool hasFma = false;
+  // Whether one instruction turns a vector of f16 into f32.
+  bool widensF16 = false;
 
   // What a core starts in each cycle, and the cycles until a multiply-add's result can be used.
   int multipliesPerCycle = 2;

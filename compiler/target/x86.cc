@@ -159,7 +159,7 @@ llvm::Expected<Cpu> findCpu(StringRef name) {
 }
 
 Machine describe(const Cpu &cpu) {
-  Machine machine{.hasFma = cpu.has("fma")};
+  Machine machine{.hasFma = cpu.has("fma"), .widensF16 = cpu.has("f16c")};
   if (cpu.has("avx512bw") && cpu.has("avx512vl")) {
     machine.lanes = 16;
     machine.registers = 32;

@@ -51,19 +51,35 @@ BlockParameters scanParameters(const BitTable &table, int64_t blockTerms) {
   return found;
 }
 
-bool fitsBf16(llvm::ArrayRef<char> bytes, const std::function<void()> &release) {
+// Whether `loss` gives no bit for any f32.
+template <typename Loss>
+static bool losesNothing(llvm::ArrayRef<char> bytes, const std::function<void()> &release,
+                         Loss loss) {
   // Most weights fail in the first block.
   constexpr int64_t blockBytes = 4096;
   for (int64_t block = 0; block < std::ssize(bytes); block += blockBytes) {
-    uint32_t seen = 0;
+    uint32_t lost = 0;
     for (int64_t i = block, end = std::min(block + blockBytes, std::ssize(bytes)); i < end; i += 4)
-      seen |= llvm::support::endian::read32le(&bytes[i]);
-    if (seen & 0xffff)
+      lost |= loss(llvm::support::endian::read32le(&bytes[i]));
+    if (lost)
       return false;
     if (block % waveBytes == waveBytes - blockBytes)
       release();
   }
   return true;
+}
+
+bool fitsBf16(llvm::ArrayRef<char> bytes, const std::function<void()> &release) {
+  return losesNothing(bytes, release, [](uint32_t bits) { return bits & 0xffff; });
+}
+
+bool fitsF16(llvm::ArrayRef<char> bytes, const std::function<void()> &release) {
+  return losesNothing(bytes, release, [](uint32_t bits) {
+    constexpr float largest = 65504;
+    auto size = std::bit_cast<float>(bits & 0x7fffffff);
+    float back = std::bit_cast<float>(uint32_t{narrowExactly(size)} << 13) * 0x1p112F;
+    return static_cast<uint32_t>(back != size) | static_cast<uint32_t>(size > largest);
+  });
 }
 
 } // namespace mlc

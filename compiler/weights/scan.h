@@ -4,6 +4,8 @@
 
 #include "compiler/weights/weight.h"
 
+#include <bit>
+
 namespace mlc {
 
 // Whether no pair of signed bytes sums to more than 128 or less than -128. The bytes are runs of
@@ -24,6 +26,14 @@ BlockParameters scanParameters(const BitTable &table, int64_t blockTerms);
 
 // Whether the lower half of every f32 is zero. `release` is as in Weight.
 bool fitsBf16(llvm::ArrayRef<char> bytes, const std::function<void()> &release);
+// Whether every f32 is a finite f16.
+bool fitsF16(llvm::ArrayRef<char> bytes, const std::function<void()> &release);
+
+// The bits of an f32 as an f16, if it is one. Scaling lines the exponents up, of subnormals too.
+inline uint16_t narrowExactly(float number) {
+  auto bits = std::bit_cast<uint32_t>(number * 0x1p-112F);
+  return (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff);
+}
 
 } // namespace mlc
 

@@ -44,10 +44,12 @@ std::string convolution(int64_t edge, int64_t channels) {
 }
 
 // Its f32 weight is exact in bf16.
-std::string halvableLayer(int64_t rows, const std::string &open = "") {
+std::string halvableLayer(int64_t rows, const std::string &open = "",
+                          const std::string &type = "bf16") {
   Program p({{'m', rows}, {'n', 256}, {'k', 64}}, open);
-  auto weight = p.map("kn", {p.weight("kn")}, R"(%t = arith.truncf %a : f32 to bf16
-    %r = arith.extf %t : bf16 to f32)");
+  auto weight =
+      p.map("kn", {p.weight("kn")},
+            "%t = arith.truncf %a : f32 to " + type + "\n%r = arith.extf %t : " + type + " to f32");
   return p.finish(p.contract("mn", "k", p.input("mk"), weight));
 }
 
@@ -135,6 +137,8 @@ TEST_CASE("a weight is halved only for few rows") {
   CHECK_THAT(plansOf(halvableLayer(8), options), isHalved);
   CHECK_THAT(plansOf(halvableLayer(64), options), !isHalved);
   CHECK_THAT(plansOf(halvableLayer(1, "m"), options), !isHalved);
+  CHECK_THAT(plansOf(halvableLayer(1, "", "f16"), options), ContainsSubstring("weight in f16"));
+  CHECK_THAT(plansOf(halvableLayer(64, "", "f16"), options), ContainsSubstring("weight in f32"));
 }
 
 TEST_CASE("in a model whose state grows, open rows are mostly one") {

@@ -66,24 +66,27 @@ TEST_CASE("a single row reads several panels at once") {
   checkAgreement(p, p.map("mn", {product, p.weight("n")}, biasAndRelu));
 }
 
-TEST_CASE("a few rows read an f32 weight as bf16 where that loses nothing") {
+TEST_CASE("a few rows read an f32 weight in 16 bits where that loses nothing") {
   int64_t m = GENERATE(1, 6), n = GENERATE(32, 131, 1030);
   Picker pick(m + n);
-  std::string layout = pick({0, 1}) ? "kn" : "nk";
-  CAPTURE(m, n, layout);
+  std::string layout = pick({0, 1}) ? "kn" : "nk", type = GENERATE("bf16", "f16");
+  CAPTURE(m, n, layout, type);
   auto run = [&](const std::string &spoiled) {
     Program p({{'m', m}, {'n', n}, {'k', 67}});
-    auto weight = p.map(layout, {p.weight(layout, "bf16")}, R"(%wide = arith.extf %a : bf16 to f32
+    auto weight = p.map(layout, {p.weight(layout)},
+                        "%narrow = arith.truncf %a : f32 to " + type +
+                            "\n%wide = arith.extf %narrow : " + type + R"( to f32
       %i = linalg.index 0 : index
       %j = linalg.index 1 : index
       %sum = arith.addi %i, %j : index
-      %place = arith.constant )" + spoiled + R"( : index
+      %place = arith.constant )" +
+                            spoiled + R"( : index
       %isSpoiled = arith.cmpi eq, %sum, %place : index
       %fine = arith.constant 1.003 : f32
       %r = arith.select %isSpoiled, %fine, %wide : f32)");
     auto product = p.contract("mn", "k", p.input("mk"), weight);
     checkAgreement(p, product);
-    return plansOf(p.finish(product), {.targetCpu = "x86-64-v3"}).find("bf16_pairs") !=
+    return plansOf(p.finish(product), {.targetCpu = "x86-64-v3"}).find("weight in " + type) !=
            std::string::npos;
   };
   CHECK(run("-1"));
