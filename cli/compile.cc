@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/io/files.h"
+#include "cli/io/output_file.h"
 #include "library/stages.h"
 
 #include "llvm/Support/FileSystem.h"

@@ -26,18 +26,14 @@ Error within(const llvm::Twine &context, Error error) {
   return fail(context + ": " + failure.text, failure.exit);
 }
 
+Exit exitFor(MlcStatus status) {
+  if (status == MLC_RUN_ERROR || status == MLC_OUT_OF_MEMORY)
+    return Exit::RunFailed;
+  return status == MLC_INTERNAL_ERROR ? Exit::Bug : Exit::BadInput;
+}
+
 Error check(MlcStatus status) {
-  switch (status) {
-  case MLC_OK:
-    return Error::success();
-  case MLC_RUN_ERROR:
-  case MLC_OUT_OF_MEMORY:
-    return fail(mlcLastError(), Exit::RunFailed);
-  case MLC_INTERNAL_ERROR:
-    return fail(mlcLastError(), Exit::Bug);
-  default:
-    return fail(mlcLastError());
-  }
+  return status == MLC_OK ? Error::success() : fail(mlcLastError(), exitFor(status));
 }
 
 Error flushOutput() {

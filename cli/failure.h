@@ -34,6 +34,7 @@ llvm::Error within(const llvm::Twine &context, llvm::Error error);
 
 // Success, or a Failure with the text of mlcLastError.
 llvm::Error check(MlcStatus status);
+Exit exitFor(MlcStatus status);
 
 // Fails if standard output could not take all that was printed.
 llvm::Error flushOutput();

@@ -1,9 +1,10 @@
 #include "cli/inputs.h"
 
 #include "cli/sparse_io/sparse_io.h"
-#include "cli/text/encode.h"
+#include "cli/text_inputs.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <chrono>
 
@@ -88,6 +89,32 @@ Expected<io::Tensor> InputReader::readOne(const std::string &value, const MlcTen
   return known[key] = *tensor;
 }
 
+// Where the arguments are too few, an archive that is given with no name stands for the inputs that
+// it names.
+static Expected<std::vector<std::optional<std::string>>>
+assignInputs(llvm::ArrayRef<std::string> arguments, llvm::ArrayRef<std::string> names,
+             size_t inputCount) {
+  auto values = assign(arguments, names, inputCount, "input");
+  if (!values || !llvm::is_contained(llvm::ArrayRef(*values).take_front(inputCount), std::nullopt))
+    return values;
+  llvm::StringSet<> named;
+  for (const std::string &argument : arguments)
+    named.insert(io::splitName(argument).name);
+  std::vector<std::string> expanded;
+  for (const std::string &argument : arguments) {
+    Expected<std::vector<std::string>> members = io::listArchive(argument);
+    if (!members)
+      return members.takeError();
+    size_t before = expanded.size();
+    for (const std::string &name : names.take_front(inputCount))
+      if (llvm::is_contained(*members, name) && named.insert(name).second)
+        expanded.push_back((name + llvm::Twine("=") + argument).str());
+    if (expanded.size() == before)
+      expanded.push_back(argument);
+  }
+  return assign(expanded, names, inputCount, "input");
+}
+
 Expected<bool> InputReader::supply(const MlcNeededInput &need, MlcOptions *options) {
   std::vector<std::string> names;
   for (const char *const *name = need.inputNames; *name; ++name)
@@ -98,7 +125,7 @@ Expected<bool> InputReader::supply(const MlcNeededInput &need, MlcOptions *optio
     std::string name = io::splitName(argument).name;
     return !name.empty() && !llvm::is_contained(names, name);
   });
-  auto values = assign(arguments, names, names.size(), "input");
+  auto values = assignInputs(arguments, names, names.size());
   if (!values)
     return values.takeError();
   const std::optional<std::string> &value = (*values)[need.position];
@@ -152,13 +179,13 @@ Error InputReader::read(Workload &workload, llvm::StringRef modelPath) {
     std::vector<io::TensorSpec> specs;
     for (const MlcTensorInfo *info : signature.inputs)
       specs.push_back(specOf(*info));
-    if (Error error = text::encodeInputs(modelPath, flags.texts, specs).moveInto(encoded))
+    if (Error error = encodeInputs(modelPath, flags.texts, specs).moveInto(encoded))
       return error;
   }
 
   Infos infos = signature.inputs;
   llvm::append_range(infos, signature.state);
-  auto values = assign(flags.values, namesOf(infos), signature.inputs.size(), "input");
+  auto values = assignInputs(flags.values, namesOf(infos), signature.inputs.size());
   if (!values)
     return values.takeError();
   std::vector<std::optional<io::Tensor>> tensors(infos.size());

@@ -1,6 +1,7 @@
 #include "cli/model.h"
 
 #include "cli/progress.h"
+#include "cli/task_results.h"
 
 #include <set>
 
@@ -53,7 +54,8 @@ Error compileWithInputs(const ModelFlags &flags, InputSupplier supply, Attempt a
   Expected<Options> options = createOptions(flags);
   if (!options)
     return options.takeError();
-  Progress progress(options->get());
+  Progress progress;
+  progress.follow(options->get());
   std::set<std::pair<std::string, bool>> given;
   for (;;) {
     MlcStatus status = attempt(options->get());
@@ -81,8 +83,30 @@ Error compileToFile(const ModelFlags &flags, const std::string &output) {
   Expected<Options> options = createOptions(flags);
   if (!options)
     return options.takeError();
-  Progress progress(options->get());
+  Progress progress;
+  progress.follow(options->get());
   return check(mlcCompileToFile(flags.path.c_str(), options->get(), output.c_str()));
+}
+
+Error fetch(ModelFlags &flags, bool asOneFile) {
+  Progress progress;
+  Expected<Owned<char>> path = take<char>([&](char **out) {
+    return mlcFetchModel(flags.path.c_str(), Progress::showDownload, &progress, out);
+  });
+  if (path && asOneFile)
+    path = take<char>([&](char **out) { return mlcFindModelFile(path->get(), out); });
+  if (path)
+    flags.path = path->get();
+  return path.takeError();
+}
+
+Error loadTask(const ModelFlags &flags, Attempt load) {
+  Expected<Options> options = createOptions(flags);
+  if (!options)
+    return options.takeError();
+  Progress progress;
+  progress.follow(options->get());
+  return checkTask(load(options->get()));
 }
 
 Expected<Session> createSession(const MlcModel *model) {

@@ -1,30 +1,57 @@
 #include "cli/progress.h"
 
+#include "cli/report.h"
+
 #include <cstdio>
 #include <unistd.h>
 
+using namespace llvm;
+
 namespace mlc::cli {
+namespace {
 
-static constexpr const char *wipeLine = "\r\033[K";
+constexpr const char *wipeLine = "\r\033[K";
 
-Progress::Progress(MlcOptions *options) {
-  if (isatty(STDERR_FILENO))
-    mlcOptionsSetProgress(
-        options, [](void *self, const char *stage) { static_cast<Progress *>(self)->show(stage); },
-        this);
+} // namespace
+
+void Progress::follow(MlcOptions *options) {
+  mlcOptionsSetProgress(
+      options,
+      [](void *self, const char *stage) {
+        static_cast<Progress *>(self)->show(Twine("compiling: ") + stage);
+      },
+      this);
 }
 
-Progress::~Progress() {
-  if (shown)
-    std::fputs(wipeLine, stderr);
+bool Progress::showDownload(void *self, const char *file, int64_t done, int64_t total) {
+  constexpr int64_t barWidth = 20;
+  constexpr size_t nameWidth = 24;
+  std::string text = lineText(StringRef(file).take_back(nameWidth));
+  if (total > 0) {
+    std::string bar(done * barWidth / total, '#');
+    bar.resize(barWidth, '.');
+    text += " [" + bar + "]";
+  }
+  text += " " + withUnit(static_cast<double>(done), "B");
+  static_cast<Progress *>(self)->show(
+      total > 0 ? text + " of " + withUnit(static_cast<double>(total), "B") : text);
+  return true;
 }
 
-void Progress::show(const char *stage) {
-  std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  if (elapsed < std::chrono::milliseconds(250))
+void Progress::show(const Twine &text) {
+  Clock::time_point now = Clock::now();
+  if (now < due)
     return;
-  std::fprintf(stderr, "%scompiling: %s (%.1f s)", wipeLine, stage, elapsed.count());
-  shown = true;
+  due = now + std::chrono::milliseconds(20);
+  shown = isatty(STDERR_FILENO);
+  if (shown)
+    std::fprintf(stderr, "%s%s (%.1f s)", wipeLine, text.str().c_str(),
+                 std::chrono::duration<double>(now - start).count());
+}
+
+void Progress::wipe() {
+  if (std::exchange(shown, false))
+    std::fputs(wipeLine, stderr);
 }
 
 } // namespace mlc::cli

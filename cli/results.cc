@@ -2,12 +2,13 @@
 
 #include "cli/failure.h"
 #include "cli/io/compare.h"
-#include "cli/io/files.h"
 #include "cli/io/labels.h"
+#include "cli/io/output_file.h"
 #include "cli/io/print.h"
 #include "cli/io/values.h"
 #include "cli/report.h"
 #include "cli/sparse_io/sparse_io.h"
+#include "io/files.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -62,7 +63,7 @@ Error checkOutputs(const ResultFlags &flags) {
     if (*file != "-" && !taken.insert(identify(*file)).second)
       return fail("two results would be written to '" + *file + "'");
     if (!io::isSparseOutputPath(*file))
-      if (Error error = io::checkOutputPath(*file))
+      if (Error error = io::checkOutputPath(*file, flags.sampleRate))
         return error;
     if (Error error = io::checkWritable(*file))
       return error;
@@ -128,12 +129,13 @@ Expected<ResultHandler> ResultHandler::create(const ResultFlags &flags,
   return handler;
 }
 
-static Error write(const std::string &path, const std::string &name, const Result &result) {
+static Error write(const std::string &path, const std::string &name, const Result &result,
+                   int sampleRate) {
   if (io::isSparseOutputPath(path))
     return result.sparse ? io::writeSparseFile(path, result.tensor)
                          : io::writeDenseAsSparseFile(path, result.tensor);
   Expected<io::Tensor> dense = result.dense();
-  return dense ? io::writeTensor(path, *dense, name) : dense.takeError();
+  return dense ? io::writeTensor(path, *dense, name, sampleRate) : dense.takeError();
 }
 
 Expected<std::string> ResultHandler::format(const std::string &name, const Result &result) const {
@@ -151,7 +153,7 @@ Expected<std::string> ResultHandler::format(const std::string &name, const Resul
 Error ResultHandler::emit(llvm::ArrayRef<Result> results) const {
   for (auto [path, name, result] : llvm::zip_equal(paths, names, results))
     if (!path.empty())
-      if (Error error = write(path, name, result))
+      if (Error error = write(path, name, result, flags.sampleRate))
         return error;
   if (llvm::is_contained(paths, "-"))
     return Error::success();

@@ -12,6 +12,8 @@ struct ResultFlags {
   int64_t top = 0;
   std::string labels;
   bool json = false;
+  // Of a .wav file.
+  int sampleRate = 0;
 };
 
 // Refuses files that cannot be written, which takes no model.

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/io/compare.h"
-#include "cli/io/files.h"
+#include "io/files.h"
 #include "runtime/file.h"
 
 #include "llvm/Support/FormatVariadic.h"

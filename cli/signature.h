@@ -2,7 +2,7 @@
 #ifndef MLC_CLI_SIGNATURE_H
 #define MLC_CLI_SIGNATURE_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 #include "runtime/mlc.h"
 
 #include <vector>

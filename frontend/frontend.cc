@@ -23,7 +23,6 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "routines/routines.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 
@@ -42,7 +41,15 @@ void registerInputDialects(MLIRContext &context) {
   context.appendDialectRegistry(registry);
 }
 
+bool isNamedAsOnnxText(StringRef path) {
+  return path.ends_with_insensitive(".onnxtxt") || path.ends_with_insensitive(".onnxtext");
+}
+
 } // namespace
+
+bool isNamedAsOnnx(StringRef path) {
+  return path.ends_with_insensitive(".onnx") || isNamedAsOnnxText(path);
+}
 
 char InputsNeededError::ID = 0;
 
@@ -61,16 +68,20 @@ llvm::Expected<LoadedModel> loadModel(MLIRContext &context, StringRef path,
   llvm::Expected<MappedFile> file = mapFile(path);
   if (!file)
     return file.takeError();
-  if ((*file)->getBufferSize() == 0)
+  return loadModel(context, *file, options);
+}
+
+llvm::Expected<LoadedModel> loadModel(MLIRContext &context, const MappedFile &file,
+                                      const LoadOptions &options) {
+  StringRef path = file->getBufferIdentifier();
+  if (file->getBufferSize() == 0)
     return llvm::createStringError(path + " is empty");
   registerInputDialects(context);
   // Without a known extension, ONNX shows by its first field, the IR version.
-  std::string extension = llvm::sys::path::extension(path).lower();
-  bool isOnnxText = extension == ".onnxtxt" || extension == ".onnxtext";
-  if (isOnnxText || extension == ".onnx" ||
-      (extension != ".mlir" && (*file)->getBuffer().starts_with("\x08")))
-    return importOnnx(context, *file, isOnnxText, options);
-  return loadMlir(context, *file);
+  if (isNamedAsOnnx(path) ||
+      (!path.ends_with_insensitive(".mlir") && file->getBuffer().starts_with("\x08")))
+    return importOnnx(context, file, isNamedAsOnnxText(path), options);
+  return loadMlir(context, file);
 }
 
 } // namespace mlc

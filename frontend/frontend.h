@@ -5,6 +5,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 #include <cstdint>
 #include <map>
@@ -65,6 +66,14 @@ public:
 // dialects that it needs with `context`. Every error is a fault of the model or the options.
 llvm::Expected<LoadedModel> loadModel(mlir::MLIRContext &context, llvm::StringRef path,
                                       const LoadOptions &options = {});
+// The same from a file's bytes, whose identifier stands for its path. They start on a 64-byte
+// boundary, and a NUL follows them.
+llvm::Expected<LoadedModel> loadModel(mlir::MLIRContext &context,
+                                      const std::shared_ptr<llvm::MemoryBuffer> &file,
+                                      const LoadOptions &options);
+
+// Whether a file's name says that it holds ONNX, which is data.
+bool isNamedAsOnnx(llvm::StringRef path);
 
 } // namespace mlc
 

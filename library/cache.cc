@@ -83,8 +83,8 @@ CacheEntry::CacheEntry(std::filesystem::path path, std::string modelPath, int32_
     memo = ChecksumMemo::read(memoPath);
 }
 
-llvm::Expected<CacheEntry> CacheEntry::locate(llvm::StringRef modelPath, llvm::StringRef request,
-                                              int32_t threads) {
+static llvm::Expected<std::filesystem::path> findEntry(llvm::StringRef model,
+                                                       llvm::StringRef request) {
   std::string build;
   dl_iterate_phdr(findBuildId, &build);
   if (build.empty())
@@ -92,14 +92,31 @@ llvm::Expected<CacheEntry> CacheEntry::locate(llvm::StringRef modelPath, llvm::S
   std::optional<std::filesystem::path> folder = findCacheFolder();
   if (!folder)
     return llvm::createStringError("neither XDG_CACHE_HOME nor HOME is an absolute path");
+  return *folder / nameEntry(llvm::join_items('\0', build, describeHost(), model, request));
+}
+
+llvm::Expected<CacheEntry> CacheEntry::locate(llvm::StringRef modelPath, llvm::StringRef request,
+                                              int32_t threads) {
   llvm::SmallString<128> model;
   if (std::error_code error = llvm::sys::fs::real_path(modelPath, model))
     return llvm::createStringError("its path leads to no file: " + error.message());
-
   // The extension chooses the reader, and a link's may differ from its file's.
-  std::string key = llvm::join_items('\0', build, describeHost(), model.str(),
-                                     llvm::sys::path::extension(modelPath).lower(), request);
-  return CacheEntry(*folder / nameEntry(key), modelPath.str(), threads);
+  llvm::Expected<std::filesystem::path> path = findEntry(
+      llvm::join_items('\0', model.str(), llvm::sys::path::extension(modelPath).lower()), request);
+  if (!path)
+    return path.takeError();
+  return CacheEntry(*path, modelPath.str(), threads);
+}
+
+llvm::Expected<CacheEntry> CacheEntry::locate(llvm::MemoryBufferRef bytes, llvm::StringRef request,
+                                              int32_t threads) {
+  std::string notes = Sources(bytes, threads).serialize();
+  llvm::Expected<std::filesystem::path> path = findEntry(notes, request);
+  if (!path)
+    return path.takeError();
+  CacheEntry entry(*path, bytes.getBufferIdentifier().str(), threads);
+  entry.knownNotes = notes;
+  return entry;
 }
 
 // Touching an entry would change its stamp, so one that has a memo has that touched instead.
@@ -123,6 +140,8 @@ struct Checks {
     // No exception may pass through the runtime.
     try {
       checks.compiledAs = Sources::modelPathIn(text);
+      if (!checks.knownNotes.empty())
+        return text == checks.knownNotes;
       return Sources::stillHold(text, checks.modelPath, checks.threads, checks.memo);
     } catch (const std::bad_alloc &) {
       return false;
@@ -148,6 +167,7 @@ struct Checks {
   llvm::StringRef modelPath;
   int32_t threads;
   ChecksumMemo &memo;
+  llvm::StringRef knownNotes;
   std::string compiledAs;
 };
 
@@ -158,7 +178,7 @@ MlcModel *CacheEntry::load() {
     return nullptr;
   MlcOptions options = *mlcOrDefaults(nullptr);
   options.threads = threads;
-  Checks checks{modelPath, threads, memo};
+  Checks checks{modelPath, threads, memo, knownNotes};
   MlcLoadChecks hooks{Checks::accepts, Checks::hasChecksum, &checks};
   MlcModel *loaded = nullptr;
   if (mlcLoadCompiled(path.c_str(), &options, &hooks, &loaded) != MLC_OK)

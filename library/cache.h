@@ -14,6 +14,7 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 #include <filesystem>
 
@@ -24,6 +25,9 @@ public:
   // `request` tells apart what the files at `modelPath` can be compiled to. Fails if there can be
   // no entry, as when the user has no folder for caches.
   static llvm::Expected<CacheEntry> locate(llvm::StringRef modelPath, llvm::StringRef request,
+                                           int32_t threads);
+  // For a model in memory, which is found by its checksum.
+  static llvm::Expected<CacheEntry> locate(llvm::MemoryBufferRef bytes, llvm::StringRef request,
                                            int32_t threads);
 
   // Null if the entry is missing, damaged or out of date.
@@ -44,6 +48,8 @@ private:
   // As the caller spelled it, which the entry's maker need not have.
   std::string modelPath;
   int32_t threads;
+  // Of a model in memory, what the notes must be.
+  std::string knownNotes;
   ChecksumMemo memo;
 };
 

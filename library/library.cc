@@ -66,19 +66,28 @@ MlcStatus blameModel(Error error) {
   return mlcFail(status, "%s", llvm::StringRef(text).rtrim().str().c_str());
 }
 
+// A file that its name passes off as data must never run as code.
+bool isCompiled(const char *path) { return !isNamedAsOnnx(path) && mlcLooksCompiled(path); }
+
 MlcStatus import(const ModelRequest &request, Compilation &compilation) {
-  if (mlcLooksCompiled(request.path.c_str()))
+  if (!request.bytes && isCompiled(request.path.c_str()))
     return mlcFail(MLC_INVALID_MODEL, "'%s' is already compiled", request.path.c_str());
-  if (!llvm::sys::fs::exists(request.path))
+  if (!request.bytes && !llvm::sys::fs::exists(request.path))
     return mlcFailOnFile("read", request.path.c_str());
   request.onStage("import");
-  Expected<LoadedModel> loaded = loadModel(*compilation.context, request.path, request.load);
+  Expected<LoadedModel> loaded = request.bytes
+                                     ? loadModel(*compilation.context, request.bytes, request.load)
+                                     : loadModel(*compilation.context, request.path, request.load);
   if (!loaded)
     return blameModel(
         handleErrors(loaded.takeError(), [&](std::unique_ptr<InputsNeededError> needed) {
           checkpoint([&] { recordNeededInputs(*needed, request.compile.states); });
           return Error(std::move(needed));
         }));
+  if (request.bytes && loaded->files.size() > 1)
+    return mlcFail(MLC_INVALID_MODEL,
+                   "'%s' keeps weights in other files, so it must be loaded from its path",
+                   request.path.c_str());
   compilation.loaded = std::move(*loaded);
   return MLC_OK;
 }
@@ -87,7 +96,8 @@ MlcStatus translate(const ModelRequest &request, CompileRequest extras, Compilat
                     Built &built) {
   MLC_TRY(import(request, compilation));
   built.files = compilation.loaded.files;
-  built.sources = Sources(built.files, request.threads, built.memo);
+  built.sources = request.bytes ? Sources(*request.bytes, request.threads)
+                                : Sources(built.files, request.threads, built.memo);
   extras.identity = built.sources.identity();
   extras.onStage = request.onStage;
   MLC_TRY(blameModel(
@@ -147,7 +157,7 @@ struct Load {
 
 Error store(const ModelRequest &request, const Built &built,
             std::chrono::system_clock::time_point start, CacheEntry &entry) {
-  if (!built.sources.untouchedSince(start))
+  if (!request.bytes && !built.sources.untouchedSince(start))
     return llvm::createStringError(
         "one of its files is not a regular file, or has changed since the compilation began");
   request.onStage("cache");
@@ -174,9 +184,10 @@ MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
     mlcYieldToForks();
     mlcDelayForks();
     llvm::scope_exit allow(mlcAllowForks);
-    load->whyUncached =
-        toString(CacheEntry::locate(request.path, request.describe(), request.threads)
-                     .moveInto(load->entry));
+    Expected<CacheEntry> entry =
+        request.bytes ? CacheEntry::locate(*request.bytes, request.describe(), request.threads)
+                      : CacheEntry::locate(request.path, request.describe(), request.threads);
+    load->whyUncached = toString(std::move(entry).moveInto(load->entry));
     if (load->entry && (*model = load->entry->load()))
       return MLC_OK;
   }
@@ -243,10 +254,32 @@ MlcStatus mlcModelLoad(const char *path, const MlcOptions *options, MlcModel **m
   MLC_REQUIRE(model);
   *model = nullptr;
   MLC_REQUIRE(path);
-  if (mlcLooksCompiled(path))
+  if (mlc::isCompiled(path))
     return mlcLoadCompiled(path, options, nullptr, model);
   return mlc::failIfOutOfMemory(
       [&] { return mlc::loadOrCompile(mlc::requestWithCheckpoints(path, options), model); });
+}
+
+MlcStatus mlcModelLoadFromMemory(const void *bytes, size_t size, const char *name,
+                                 const MlcOptions *options, MlcModel **model) {
+  mlc::forgetNeededInputs();
+  MLC_REQUIRE(model);
+  *model = nullptr;
+  MLC_REQUIRE(bytes);
+  MLC_REQUIRE(name);
+  if (MlcBytes whole{bytes, static_cast<int64_t>(size)};
+      !mlc::isNamedAsOnnx(name) && mlcBytesLookCompiled(whole))
+    return mlcLoadCompiledBytes(whole, name, options, model);
+  return mlc::failIfOutOfMemory([&] {
+    // A compilation that runs out of memory can outlive this call.
+    auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(size, name, llvm::Align(64));
+    if (!copy)
+      return mlcFailOnMemory();
+    std::memcpy(copy->getBufferStart(), bytes, size);
+    mlc::ModelRequest request = mlc::requestWithCheckpoints(name, options);
+    request.bytes = std::move(copy);
+    return mlc::loadOrCompile(request, model);
+  });
 }
 
 MlcStatus mlcCompileToFile(const char *path, const MlcOptions *options, const char *output) {

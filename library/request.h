@@ -18,6 +18,8 @@ struct ModelRequest {
   std::string describe() const;
 
   std::string path;
+  // If not null, the model is these bytes, and `path` only names them.
+  std::shared_ptr<llvm::MemoryBuffer> bytes;
   LoadOptions load;
   CompileOptions compile;
   int32_t threads = 1;

@@ -28,6 +28,11 @@ Sources::Sources(llvm::ArrayRef<std::string> paths, int32_t threads, ChecksumMem
   }
 }
 
+Sources::Sources(llvm::MemoryBufferRef bytes, int32_t threads)
+    : files{{bytes.getBufferIdentifier().str(),
+             mlcChecksumBlocks(bytes.getBufferStart(), std::ssize(bytes.getBuffer()), threads,
+                               /*releases=*/false)}} {}
+
 uint64_t Sources::identity() const {
   uint64_t identity = 0;
   for (const File &file : files) {

@@ -6,6 +6,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 #include <chrono>
 #include <cstdint>
@@ -20,6 +21,8 @@ public:
   Sources() = default;
   // Reads the files through, but for those that `memo` knows. It may be null.
   Sources(llvm::ArrayRef<std::string> paths, int32_t threads, ChecksumMemo *memo);
+  // Of a model in memory. It has the identity of a file with the same bytes.
+  Sources(llvm::MemoryBufferRef bytes, int32_t threads);
 
   // Depends on what the files hold, and not on where they are.
   uint64_t identity() const;

@@ -114,12 +114,15 @@ typedef MlcErrorSite (*MlcKernel)(const void *arguments, int64_t piece, int64_t 
                                   void *scratch);
 
 // Runs a kernel in at most `maxPieces` pieces, one a thread, and returns the first error among
-// them, or -1 if there is no memory for the scratch. `flops` and `bytes` feed the profile,
-// which a negative `kernelIndex` stays out of. Pieces must not wait for each other: one thread may
-// run several in turn.
+// them, or -1 if there is no memory for the scratch or the call is cancelled. `flops` and `bytes`
+// feed the profile, which a negative `kernelIndex` stays out of. Pieces must not wait for each
+// other: one thread may run several in turn.
 MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *arguments,
                            int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
                            int64_t flops, int64_t bytes);
+
+// -1 if the call is cancelled, and else 0.
+MlcErrorSite mlcRtPoll(MlcContext *context);
 
 // The most pieces that a dispatch makes.
 int32_t mlcRtThreadCount(MlcContext *context);

@@ -75,6 +75,14 @@ void mlcRtFree(MlcContext *context, void *block) {
   mlcArenaFree(&session->arena, &session->heap, block);
 }
 
+MlcErrorSite mlcRtPoll(MlcContext *context) {
+  MlcSession *session = mlcSessionOf(context);
+  if (!__atomic_load_n(&session->cancelled, __ATOMIC_RELAXED))
+    return 0;
+  session->call.refusal = mlcFail(MLC_CANCELLED, "the call was cancelled");
+  return -1;
+}
+
 void mlcRtCountCopy(MlcContext *context, int64_t bytes) {
   mlcSessionOf(context)->copiedBytes += bytes;
 }
@@ -229,6 +237,8 @@ static MlcStatus finishGuarded(MlcSession *session) {
 }
 
 static MlcStatus bindAndRun(MlcSession *session, const DLTensor *inputs) {
+  if (mlcRtPoll((MlcContext *)session))
+    return MLC_CANCELLED;
   MLC_TRY(bindInputs(session, inputs));
   MLC_TRY(bindResults(session));
   MlcErrorSite error = runGeneratedCode(session);
@@ -291,6 +301,11 @@ MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *
   session->failed = status != MLC_OK;
   session->error = session->failed ? strdup(mlcLastError()) : NULL;
   return status;
+}
+
+void mlcSessionSetCancelled(MlcSession *session, bool cancelled) {
+  if (session)
+    __atomic_store_n(&session->cancelled, cancelled, __ATOMIC_RELAXED);
 }
 
 const char *mlcSessionError(const MlcSession *session) {

@@ -32,6 +32,7 @@ MlcStatus mlcWriteCompiled(const char *path, const MlcCompiledParts *parts, bool
 
 // Whether a file starts as a compiled model does.
 bool mlcLooksCompiled(const char *path);
+bool mlcBytesLookCompiled(MlcBytes bytes);
 
 // A file's checksum is the mlcChecksumBlocks of all but this many bytes at its end.
 enum { MLC_UNCHECKED_TAIL = 24 }; // NOLINT(performance-enum-size): this is C.
@@ -48,6 +49,8 @@ typedef struct {
 // No code of a file runs, or is even linked, unless its checksum holds. `checks` may be null.
 MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcLoadChecks *checks,
                           MlcModel **model);
+MlcStatus mlcLoadCompiledBytes(MlcBytes bytes, const char *name, const MlcOptions *options,
+                               MlcModel **model);
 
 // NOLINTEND(modernize-*)
 

@@ -9,8 +9,10 @@
 #include "runtime/options.h"
 #include "runtime/team.h"
 
+#include "runtime/write.h"
 #include <dlfcn.h>
 #include <elf.h>
+#include <errno.h>
 #include <gnu/lib-names.h>
 #include <inttypes.h>
 #include <linux/mman.h>
@@ -223,28 +225,59 @@ static MlcStatus load(const MlcInputFile *file, const MlcLoadChecks *checks, Mlc
   return status;
 }
 
-MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcLoadChecks *checks,
-                          MlcModel **model) {
-  options = mlcOrDefaults(options);
-  if (mlcSteersCompilation(options) && mlcLooksCompiled(path))
-    return mlcFail(MLC_INVALID_ARGUMENT,
-                   "'%s' is already compiled, so no option that steers compilation can apply to it",
-                   path);
-  MlcInputFile file;
-  MLC_TRY(mlcOpenInput(path, &file));
+static MlcStatus refuseSteering(const char *path) {
+  return mlcFail(MLC_INVALID_ARGUMENT,
+                 "'%s' is already compiled, so no option that steers compilation can apply to it",
+                 path);
+}
+
+// Takes over the file's descriptor.
+static MlcStatus loadOpened(const MlcInputFile *file, const MlcOptions *options,
+                            const MlcLoadChecks *checks, MlcModel **model) {
   Loaded *loaded = calloc(1, sizeof *loaded);
   if (!loaded) {
-    close(file.descriptor);
+    close(file->descriptor);
     return mlcFailOnMemory();
   }
-  loaded->descriptor = file.descriptor;
-  fstat(file.descriptor, &loaded->opened);
+  loaded->descriptor = file->descriptor;
+  fstat(file->descriptor, &loaded->opened);
   MlcModelParts parts = {.threads = options->threads ? options->threads : mlcDefaultThreadCount(),
                          .release = unload,
                          .owner = loaded};
-  MlcStatus status = load(&file, checks, &parts);
+  MlcStatus status = load(file, checks, &parts);
   if (status == MLC_OK)
     return mlcAdoptModel(&parts, model);
   unload(loaded);
   return status;
+}
+
+MlcStatus mlcLoadCompiled(const char *path, const MlcOptions *options, const MlcLoadChecks *checks,
+                          MlcModel **model) {
+  options = mlcOrDefaults(options);
+  if (mlcSteersCompilation(options) && mlcLooksCompiled(path))
+    return refuseSteering(path);
+  MlcInputFile file;
+  MLC_TRY(mlcOpenInput(path, &file));
+  return loadOpened(&file, options, checks, model);
+}
+
+bool mlcBytesLookCompiled(MlcBytes bytes) {
+  return bytes.size >= SELFMAG && memcmp(bytes.data, ELFMAG, SELFMAG) == 0;
+}
+
+// The dynamic loader takes only files, so the bytes become one that lives in memory.
+MlcStatus mlcLoadCompiledBytes(MlcBytes bytes, const char *name, const MlcOptions *options,
+                               MlcModel **model) {
+  options = mlcOrDefaults(options);
+  if (mlcSteersCompilation(options) && mlcBytesLookCompiled(bytes))
+    return refuseSteering(name);
+  MlcInputFile file = {name, memfd_create("mlc", MFD_CLOEXEC), bytes.size};
+  if (file.descriptor < 0)
+    return mlcFailOnFile("copy", name);
+  int error = mlcWriteAll(file.descriptor, bytes.data, bytes.size);
+  if (!error)
+    return loadOpened(&file, options, NULL, model);
+  close(file.descriptor);
+  errno = error;
+  return mlcFailOnFile("copy", name);
 }

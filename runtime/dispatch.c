@@ -103,6 +103,9 @@ void mlcRunDispatches(MlcDispatch **dispatches, int32_t count) {
 MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *arguments,
                            int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
                            int64_t flops, int64_t bytes) {
+  MlcErrorSite cancelled = mlcRtPoll(context);
+  if (cancelled)
+    return cancelled;
   MlcSession *session = mlcSessionOf(context);
   MlcDispatch dispatch = {session,   (uintptr_t)__builtin_return_address(0),
                           kernel,    arguments,

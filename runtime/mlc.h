@@ -15,6 +15,7 @@
 
 #include <dlpack/dlpack.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -32,6 +33,8 @@ typedef enum {
   MLC_RUN_ERROR = 5,        // The model failed a check while it ran.
   MLC_OUT_OF_MEMORY = 6,
   MLC_INTERNAL_ERROR = 7, // A bug in mlc.
+  MLC_CANCELLED = 8,
+  MLC_TOO_LONG = 9, // A text has more tokens than the model takes; see mlc_tasks.h.
 } MlcStatus;
 
 // Why the calling thread's latest failure happened. Valid until its next one.
@@ -52,7 +55,12 @@ typedef enum {
 } MlcPrecision;
 
 MlcStatus mlcOptionsCreate(MlcOptions **options);
+MlcStatus mlcOptionsClone(const MlcOptions *options, MlcOptions **clone);
 void mlcOptionsFree(MlcOptions *options);
+
+// For code that adds to its caller's options. Null stands for the defaults.
+bool mlcOptionsUsesCache(const MlcOptions *options);
+int32_t mlcOptionsStateCount(const MlcOptions *options);
 
 // The threads that each session of the model starts with. The default, 0, is as many as the
 // affinity mask and the cgroup's quota allow.
@@ -107,6 +115,10 @@ typedef struct {
 
 // `options` may be null.
 MlcStatus mlcModelLoad(const char *path, const MlcOptions *options, MlcModel **model);
+// The same from the bytes of such a file, which must hold all of its weights. `name` stands for the
+// path: messages give it, and its extension tells the format where the bytes do not.
+MlcStatus mlcModelLoadFromMemory(const void *bytes, size_t size, const char *name,
+                                 const MlcOptions *options, MlcModel **model);
 // Sessions keep their model alive, so the two may be freed in either order.
 void mlcModelFree(MlcModel *model);
 
@@ -187,6 +199,11 @@ MlcStatus mlcSessionCall(MlcSession *session, int32_t function, const DLTensor *
 MlcStatus mlcSessionCallBatch(MlcSession *const *sessions, int32_t count, int32_t function,
                               const DLTensor *inputs, int32_t inputCount, const DLTensor *results,
                               int32_t resultCount, MlcStatus *statuses);
+
+// While this is set, the session's calls fail with MLC_CANCELLED. One that is running does so at
+// its next kernel, or at the next turn of an outer loop. It leaves state as any failed call does.
+// Any thread may set it at any time, and so may a signal handler.
+void mlcSessionSetCancelled(MlcSession *session, bool cancelled);
 
 // Why the session's latest call failed, or null if it did not. Valid until the next.
 const char *mlcSessionError(const MlcSession *session);

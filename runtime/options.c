@@ -122,6 +122,52 @@ static MlcStatus append(MlcOptions *options, const char *name, MlcSetting *setti
   return MLC_OK;
 }
 
+static MlcStatus appendCopy(MlcOptions *options, const MlcSetting *original) {
+  MlcSetting setting = *original;
+  setting.next = NULL;
+  setting.name = NULL;
+  setting.stateInput = original->stateInput ? strdup(original->stateInput) : NULL;
+  setting.value.data = original->value.data ? malloc(original->valueBytes + 1) : NULL;
+  if (!setting.stateInput != !original->stateInput ||
+      !setting.value.data != !original->value.data) {
+    freeSetting(&setting);
+    return mlcFailOnMemory();
+  }
+  if (setting.value.data)
+    memcpy(setting.value.data, original->value.data, original->valueBytes);
+  return append(options, original->name, &setting);
+}
+
+MlcStatus mlcOptionsClone(const MlcOptions *options, MlcOptions **clone) {
+  MLC_REQUIRE(clone);
+  *clone = NULL;
+  MLC_REQUIRE(options);
+  MlcOptions *copy = NULL;
+  MLC_TRY(mlcOptionsCreate(&copy));
+  *copy = *options;
+  copy->targetCpu = NULL;
+  copy->settings = NULL;
+  MlcStatus status = options->targetCpu ? mlcOptionsSetTargetCpu(copy, options->targetCpu) : MLC_OK;
+  for (const MlcSetting *setting = options->settings; setting && status == MLC_OK;
+       setting = setting->next)
+    status = appendCopy(copy, setting);
+  if (status == MLC_OK)
+    *clone = copy;
+  else
+    mlcOptionsFree(copy);
+  return status;
+}
+
+bool mlcOptionsUsesCache(const MlcOptions *options) { return mlcOrDefaults(options)->cache; }
+
+int32_t mlcOptionsStateCount(const MlcOptions *options) {
+  int32_t count = 0;
+  for (const MlcSetting *setting = mlcOrDefaults(options)->settings; setting;
+       setting = setting->next)
+    count += setting->kind == MLC_ADD_STATE;
+  return count;
+}
+
 MlcStatus mlcOptionsPinShape(MlcOptions *options, const char *input, int32_t rank,
                              const int64_t *shape) {
   MLC_REQUIRE(options);

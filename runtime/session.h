@@ -48,8 +48,9 @@ struct MlcSession {
   struct MlcDispatch *waiting; // The kernel that it has stopped at, if it has.
   MlcBlock batch;              // The tables of a batch that this session is the first of.
 
-  bool failed; // Whether the latest call did.
-  char *error; // Its message, or null if there was no memory for that.
+  bool cancelled; // Other threads write it, so it is only accessed atomically.
+  bool failed;    // Whether the latest call did.
+  char *error;    // Its message, or null if there was no memory for that.
   bool profiling;
   bool torn;
   int32_t resultCount; // Of the latest call, if it succeeded.

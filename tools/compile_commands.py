@@ -2,6 +2,7 @@
 """Writes compile_commands.json for editors and clang-tidy, and builds the headers that it needs."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -18,9 +19,10 @@ def main() -> None:
     bazel("build", "--show_result=0", "//third_party:mlir.pch")
     bazel("build", "--show_result=0", "--output_groups=compilation_prerequisites_INTERNAL_", "//...")
     graph = json.loads(bazel("aquery", "--output=jsonproto", "--noinclude_artifacts", "mnemonic(CppCompile, //...)"))
+    external = bazel("info", "output_base").strip() + "/external/"
     commands = {}
     for action in graph["actions"]:
-        arguments = action["arguments"]
+        arguments = [re.sub("^external/", external, argument) for argument in action["arguments"]]
         source = arguments[arguments.index("-c") + 1]
         commands[source] = {"directory": str(ROOT), "file": source, "arguments": arguments}
     (ROOT / "compile_commands.json").write_text(json.dumps(list(commands.values()), indent=1))

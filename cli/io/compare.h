@@ -2,7 +2,7 @@
 #ifndef MLC_CLI_IO_COMPARE_H
 #define MLC_CLI_IO_COMPARE_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 
 #include <optional>
 #include <string>

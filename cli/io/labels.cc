@@ -1,9 +1,9 @@
 #include "cli/io/labels.h"
 
-#include "cli/io/error.h"
-#include "cli/io/files.h"
-#include "cli/io/json.h"
 #include "cli/io/print.h"
+#include "io/error.h"
+#include "io/files.h"
+#include "io/json.h"
 #include "llvm/ADT/Sequence.h"
 
 #include <cmath>
@@ -65,6 +65,19 @@ Expected<Labels> readLabels(StringRef path) {
   return labels;
 }
 
+SmallVector<int64_t> findHighest(const Tensor &scores, int64_t count) {
+  auto key = [&](int64_t index) {
+    double score = scores.number(index);
+    return std::tuple(!std::isnan(score), std::isnan(score) ? 0 : -score, index);
+  };
+  SmallVector<int64_t> order = to_vector(seq(scores.elementCount()));
+  count = std::clamp<int64_t>(count, 0, scores.elementCount());
+  std::partial_sort(order.begin(), order.begin() + count, order.end(),
+                    [&](int64_t a, int64_t b) { return key(a) < key(b); });
+  order.truncate(count);
+  return order;
+}
+
 Expected<std::string> formatTop(const Tensor &scores, int64_t count, ArrayRef<std::string> labels) {
   // Convolutional classifiers end in 1x1000x1x1.
   ArrayRef<int64_t> shape = scores.shape();
@@ -76,21 +89,14 @@ Expected<std::string> formatTop(const Tensor &scores, int64_t count, ArrayRef<st
   if (!labels.empty() && static_cast<int64_t>(labels.size()) != classes)
     return failure("there are {0} labels, but {1} has {2} scores", labels.size(), scores.describe(),
                    classes);
-  count = std::clamp<int64_t>(count, 0, classes);
 
   std::string text;
   for (int64_t start = 0; start < scores.elementCount(); start += classes) {
-    // NaN ranks first, so that it is seen.
-    auto key = [&](int64_t index) {
-      double score = scores.number(start + index);
-      return std::tuple(!std::isnan(score), std::isnan(score) ? 0 : -score, index);
-    };
-    auto order = to_vector(seq(classes));
-    std::partial_sort(order.begin(), order.begin() + count, order.end(),
-                      [&](int64_t a, int64_t b) { return key(a) < key(b); });
     if (start > 0)
       text += '\n';
-    for (int64_t index : ArrayRef(order).take_front(count)) {
+    for (int64_t index : findHighest(
+             scores.reshaped({scores.elementCount() / classes, classes}).slice(start / classes),
+             count)) {
       text += formatv("{0,5} {1,10:f4}", index, scores.number(start + index));
       text += labels.empty() ? "\n" : "  " + printable(labels[index]) + "\n";
     }

@@ -1,6 +1,6 @@
 #include "cli/io/literal.h"
 
-#include "cli/io/error.h"
+#include "io/error.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>

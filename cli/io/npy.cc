@@ -1,6 +1,6 @@
 #include "cli/io/npy.h"
 
-#include "cli/io/error.h"
+#include "io/error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/EndianStream.h"
@@ -128,11 +128,16 @@ Error writeNpy(raw_ostream &out, const Tensor &tensor) {
     Expected<Tensor> wide = tensor.convertTo(f32Type);
     return wide ? writeNpy(out, *wide) : wide.takeError();
   }
-  DLDataType type = tensor.type();
+  writeNpyHeader(out, tensor.type(), tensor.shape());
+  out << tensor.bytes();
+  return Error::success();
+}
+
+void writeNpyHeader(raw_ostream &out, DLDataType type, ArrayRef<int64_t> shape) {
   const auto *kind = find_if(kinds, [&](auto kind) { return kind.second == type.code; });
   std::string header = type.bits == 8 ? "{'descr': '|" : "{'descr': '<";
   header += kind->first + std::to_string(type.bits / 8) + "', 'fortran_order': False, 'shape': (";
-  for (int64_t size : tensor.shape())
+  for (int64_t size : shape)
     header += std::to_string(size) + ", ";
   header += "), }";
   // The elements start on a 64-byte boundary.
@@ -141,8 +146,7 @@ Error writeNpy(raw_ostream &out, const Tensor &tensor) {
   header += '\n';
   out << magic << '\x01' << '\x00';
   support::endian::write(out, static_cast<uint16_t>(header.size()), endianness::little);
-  out << header << tensor.bytes();
-  return Error::success();
+  out << header;
 }
 
 Expected<std::vector<std::string>> listNpz(StringRef bytes) {

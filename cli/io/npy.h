@@ -2,7 +2,7 @@
 #ifndef MLC_CLI_IO_NPY_H
 #define MLC_CLI_IO_NPY_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 
 #include <string>
 #include <vector>
@@ -14,6 +14,8 @@ namespace mlc::io {
 llvm::Expected<Tensor> parseNpy(llvm::StringRef bytes);
 // NumPy has no bf16, so that is widened to f32.
 llvm::Error writeNpy(llvm::raw_ostream &out, const Tensor &tensor);
+// What comes before the elements.
+void writeNpyHeader(llvm::raw_ostream &out, DLDataType type, llvm::ArrayRef<int64_t> shape);
 
 // The arrays of a .npz file, named without ".npy".
 llvm::Expected<std::vector<std::string>> listNpz(llvm::StringRef bytes);

@@ -5,28 +5,12 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
-#include <charconv>
 #include <cmath>
 
 using namespace llvm;
 
 namespace mlc::io {
 namespace {
-
-std::string formatFloat(double value, DLDataType type) {
-  if (std::isnan(value))
-    return "nan";
-  char text[32];
-  char *end = std::end(text);
-  if (type.bits == 64)
-    end = std::to_chars(text, end, value).ptr;
-  else if (type.bits == 32)
-    end = std::to_chars(text, end, static_cast<float>(value)).ptr;
-  else
-    end = std::to_chars(text, end, value, std::chars_format::general, type.code == kDLFloat ? 5 : 4)
-              .ptr;
-  return {text, end};
-}
 
 std::string formatRange(const Tensor &tensor, int64_t begin, int64_t end) {
   std::string text;
@@ -70,18 +54,6 @@ std::string formatStatistics(const Tensor &tensor) {
 }
 
 } // namespace
-
-std::string formatElement(const Tensor &tensor, int64_t index) {
-  DLDataType type = tensor.type();
-  if (type.code == kDLComplex)
-    return formatv("({0},{1})", formatElement(tensor.parts(), 2 * index),
-                   formatElement(tensor.parts(), 2 * index + 1));
-  if (isFloat(type))
-    return formatFloat(tensor.number(index), type);
-  if (type.code == kDLUInt)
-    return std::to_string(static_cast<uint64_t>(tensor.integer(index)));
-  return std::to_string(tensor.integer(index));
-}
 
 std::string formatTensor(const Tensor &tensor, int64_t maxElements) {
   constexpr int64_t shown = 4;

@@ -2,14 +2,11 @@
 #ifndef MLC_CLI_IO_PRINT_H
 #define MLC_CLI_IO_PRINT_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 
 #include <string>
 
 namespace mlc::io {
-
-// Text that reads back as the same element.
-std::string formatElement(const Tensor &tensor, int64_t index);
 
 // A literal such as "2x2xf32=[1 2][3 4]". Past `maxElements`, its ends and statistics.
 std::string formatTensor(const Tensor &tensor, int64_t maxElements = 128);

@@ -1,7 +1,7 @@
 #include "cli/io/safetensors.h"
 
-#include "cli/io/error.h"
-#include "cli/io/json.h"
+#include "io/error.h"
+#include "io/json.h"
 #include "llvm/Support/Endian.h"
 
 using namespace llvm;

@@ -2,7 +2,7 @@
 #ifndef MLC_CLI_IO_SAFETENSORS_H
 #define MLC_CLI_IO_SAFETENSORS_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 
 namespace mlc::io {
 

@@ -1,94 +1,20 @@
 #include "cli/io/sound.h"
 
-#include "cli/io/error.h"
-#include "llvm/Support/FileSystem.h"
+#include "cli/task_results.h"
+#include "io/error.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/MathExtras.h"
+#include "llvm/Support/MemoryBuffer.h"
 
-#include <samplerate.h>
 #include <sndfile.h>
-
-#include <numeric>
+#include <sys/mman.h>
+#include <unistd.h>
 
 using namespace llvm;
 
 namespace mlc::io {
-namespace {
 
-constexpr int64_t maxSamples = int64_t{1} << 31;
-
-struct Recording {
-  std::vector<float> samples;
-  int rate = 0;
-};
-
-using SoundFile = std::unique_ptr<SNDFILE, decltype(&sf_close)>;
-
-SoundFile open(StringRef path, SF_INFO &info) {
-  return {sf_open(path.str().c_str(), SFM_READ, &info), sf_close};
-}
-
-// Opens the file anew, since a seek that fails can leave a decoder unusable.
-bool hasSampleAt(StringRef path, int64_t position) {
-  SF_INFO info{};
-  SoundFile file = open(path, info);
-  std::vector<float> channels(info.channels);
-  return file && sf_seek(file.get(), position, SEEK_SET) == position &&
-         sf_readf_float(file.get(), channels.data(), 1) == 1;
-}
-
-// Refuses what would be past the limit as it is, or at `wantedRate` unless that is 0.
-Expected<Recording> decode(StringRef path, int wantedRate) {
-  SF_INFO info{};
-  SoundFile file = open(path, info);
-  if (!file)
-    return failure("cannot read it as sound: {0}", sf_strerror(nullptr));
-  if (wantedRate != 0 && !src_is_valid_ratio(static_cast<double>(wantedRate) / info.samplerate))
-    return failure("cannot resample from {0} Hz to {1} Hz", info.samplerate, wantedRate);
-  int highestRate = std::max(info.samplerate, wantedRate);
-  int64_t limit = maxSamples * info.samplerate / highestRate;
-  auto tooLong = [&] {
-    return failure("the recording has more than {0} samples at {1} Hz", maxSamples, highestRate);
-  };
-  // The length in the header is not trusted: a recorder that writes to a pipe cannot fill it in.
-  if (info.frames > limit && sys::fs::is_regular_file(path) && hasSampleAt(path, limit))
-    return tooLong();
-
-  constexpr int64_t blockLength = 4096;
-  Recording recording{.rate = info.samplerate};
-  std::vector<float> block(blockLength * info.channels);
-  while (sf_count_t length = sf_readf_float(file.get(), block.data(), blockLength)) {
-    if (std::ssize(recording.samples) + length > limit)
-      return tooLong();
-    for (sf_count_t index = 0; index < length; ++index) {
-      const float *channels = &block[index * info.channels];
-      recording.samples.push_back(std::accumulate(channels, channels + info.channels, 0.0F) /
-                                  static_cast<float>(info.channels));
-    }
-  }
-  if (sf_error(file.get()))
-    return failure("the recording is damaged: {0}", sf_strerror(file.get()));
-  if (recording.samples.empty())
-    return failure("the recording has no samples");
-  return recording;
-}
-
-// Gives a sample for each instant of the new rate that lies within the recording.
-Error resample(Recording &recording, int rate) {
-  std::vector<float> samples(divideCeil(recording.samples.size() * rate, recording.rate));
-  // libsamplerate stops up to one of its steps short of the input's end.
-  recording.samples.resize(recording.samples.size() + 2 * divideCeil(recording.rate, rate));
-  SRC_DATA job{.data_in = recording.samples.data(),
-               .data_out = samples.data(),
-               .input_frames = static_cast<long>(recording.samples.size()),
-               .output_frames = static_cast<long>(samples.size()),
-               .src_ratio = static_cast<double>(rate) / recording.rate};
-  if (int error = src_simple(&job, SRC_SINC_MEDIUM_QUALITY, 1))
-    return failure("cannot resample: {0}", src_strerror(error));
-  recording = {std::move(samples), rate};
-  return Error::success();
-}
-
-} // namespace
+static constexpr int64_t maxSamples = int64_t{1} << 31;
 
 Expected<Tensor> readSound(StringRef path, const TensorSpec &wanted, const ReadOptions &options) {
   if (!isFloat(wanted.type) || wanted.shape.empty())
@@ -97,14 +23,13 @@ Expected<Tensor> readSound(StringRef path, const TensorSpec &wanted, const ReadO
   if (std::min(options.frame, options.frameContext) < 0 ||
       std::max(options.frame, options.frameContext) > maxSamples)
     return failure("a frame and its context take 0 to {0} samples each", maxSamples);
-  Expected<Recording> recording = decode(path, options.sampleRate);
+  Expected<Tensor> recording = cli::takeTensor([&](DLTensor **result) {
+    return mlcSoundRead(path.str().c_str(), options.sampleRate, result);
+  });
   if (!recording)
-    return recording.takeError();
-  if (options.sampleRate != 0 && options.sampleRate != recording->rate)
-    if (Error error = resample(*recording, options.sampleRate))
-      return error;
+    return recording;
 
-  ArrayRef<float> samples = recording->samples;
+  ArrayRef<float> samples = recording->elements<float>();
   auto length = static_cast<int64_t>(samples.size());
   int64_t frame = options.frame > 0 ? options.frame : length;
   int64_t width = options.frameContext + frame;
@@ -125,6 +50,53 @@ Expected<Tensor> readSound(StringRef path, const TensorSpec &wanted, const ReadO
          &result->elements<float>()[index * width + first - start]);
   }
   return (options.frame > 0 ? *result : result->slice(0)).convertTo(wanted.type);
+}
+
+// As samples x channels.
+static Expected<Tensor> interleave(const Tensor &sound) {
+  SmallVector<int64_t> shape(sound.shape());
+  erase(shape, 1);
+  if (!isFloat(sound.type()) || shape.size() > 2 || (shape.size() == 2 && !is_contained(shape, 2)))
+    return failure("{0} is not sound, which is floats along one axis, or along two for stereo",
+                   sound.describe());
+  Expected<Tensor> floats = sound.convertTo(f32Type);
+  if (!floats)
+    return floats;
+  if (shape.size() < 2 || shape[1] == 2)
+    return floats->reshaped(shape.size() < 2 ? SmallVector<int64_t>{sound.elementCount(), 1}
+                                             : shape);
+  int64_t sizes[] = {shape[1], 2}, strides[] = {1, shape[1]};
+  return Tensor::copyOf(
+      {.data = floats->data(), .ndim = 2, .dtype = f32Type, .shape = sizes, .strides = strides});
+}
+
+Error writeWav(raw_ostream &out, const Tensor &sound, int rate) {
+  constexpr int64_t maxBytes = UINT32_MAX - 1024;
+  Expected<Tensor> frames = interleave(sound);
+  if (!frames)
+    return frames.takeError();
+  if (frames->byteSize() > maxBytes)
+    return failure("a .wav file holds under 4 GB");
+  // libsndfile goes back to finish the header, which a pipe would not allow.
+  int descriptor = memfd_create("sound", MFD_CLOEXEC);
+  scope_exit release([&] { close(descriptor); });
+  SF_INFO info{.samplerate = rate,
+               .channels = static_cast<int>(frames->shape()[1]),
+               .format = SF_FORMAT_WAV | SF_FORMAT_FLOAT};
+  SNDFILE *file = sf_open_fd(descriptor, SFM_WRITE, &info, /*close_desc=*/0);
+  if (!file)
+    return failure("{0}", sf_strerror(nullptr));
+  // That chunk holds the time, so no two runs would write the same bytes.
+  sf_command(file, SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
+  sf_count_t written = sf_writef_float(file, frames->elements<float>().data(), frames->shape()[0]);
+  if (sf_close(file) != 0 || written != frames->shape()[0])
+    return failure("there is no memory for the sound");
+  auto bytes = MemoryBuffer::getOpenFile(descriptor, "sound", /*FileSize=*/-1,
+                                         /*RequiresNullTerminator=*/false);
+  if (!bytes)
+    return errorCodeToError(bytes.getError());
+  out << (*bytes)->getBuffer();
+  return Error::success();
 }
 
 } // namespace mlc::io

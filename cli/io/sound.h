@@ -1,4 +1,4 @@
-// Recordings as a model's input.
+// Recordings as a model's input and result.
 #ifndef MLC_CLI_IO_SOUND_H
 #define MLC_CLI_IO_SOUND_H
 
@@ -10,6 +10,9 @@ namespace mlc::io {
 // Silence fills the last frame and precedes the first.
 llvm::Expected<Tensor> readSound(llvm::StringRef path, const TensorSpec &wanted,
                                  const ReadOptions &options);
+
+// Keeps the samples as f32. Axes of size 1 do not count.
+llvm::Error writeWav(llvm::raw_ostream &out, const Tensor &sound, int rate);
 
 } // namespace mlc::io
 

@@ -1,8 +1,8 @@
 #include "cli/io/table.h"
 
-#include "cli/io/error.h"
 #include "cli/io/literal.h"
 #include "cli/io/print.h"
+#include "io/error.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,6 +1,6 @@
 #include "cli/io/tensor_proto.h"
 
-#include "cli/io/error.h"
+#include "io/error.h"
 
 #include <onnx/onnx_pb.h>
 

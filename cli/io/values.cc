@@ -1,14 +1,15 @@
 #include "cli/io/values.h"
 
-#include "cli/io/error.h"
-#include "cli/io/files.h"
 #include "cli/io/literal.h"
 #include "cli/io/npy.h"
+#include "cli/io/output_file.h"
 #include "cli/io/picture.h"
 #include "cli/io/safetensors.h"
 #include "cli/io/sound.h"
 #include "cli/io/table.h"
 #include "cli/io/tensor_proto.h"
+#include "io/error.h"
+#include "io/files.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
@@ -158,19 +159,34 @@ Expected<Tensor> readValue(StringRef value, const ReadOptions &options) {
                        *spec);
 }
 
-Error checkOutputPath(StringRef path) {
+Expected<std::vector<std::string>> listArchive(StringRef value) {
+  std::string extension = extensionOf(value);
+  if (!value.consume_front("@") || !is_contained(archiveExtensions, extension))
+    return std::vector<std::string>();
+  auto file = readFile(value);
+  if (!file)
+    return file.takeError();
+  return about(value, (extension == ".npz" ? listNpz : listSafetensors)((*file)->getBuffer()));
+}
+
+Error checkOutputPath(StringRef path, int sampleRate) {
+  if (extensionOf(path) == ".wav")
+    return sampleRate > 0 ? Error::success()
+                          : failure("cannot write '{0}' without its --sample-rate", path);
   if (path.empty() || !is_contained(tensorExtensions, extensionOf(path)))
-    return failure("cannot write '{0}': a tensor is saved as .npy, .pb or .bin", path);
+    return failure("cannot write '{0}': a tensor is saved as .npy, .pb, .bin or .wav", path);
   return Error::success();
 }
 
-Error writeTensor(StringRef path, const Tensor &tensor, StringRef name) {
-  if (Error error = checkOutputPath(path))
+Error writeTensor(StringRef path, const Tensor &tensor, StringRef name, int sampleRate) {
+  if (Error error = checkOutputPath(path, sampleRate))
     return error;
   std::string extension = extensionOf(path);
   return writeFile(path, [&](raw_ostream &out) -> Error {
     if (extension == ".pb")
       return writeTensorProto(out, tensor, name);
+    if (extension == ".wav")
+      return writeWav(out, tensor, sampleRate);
     if (extension != ".bin")
       return writeNpy(out, tensor);
     out << tensor.bytes();

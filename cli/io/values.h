@@ -2,7 +2,7 @@
 #ifndef MLC_CLI_IO_VALUES_H
 #define MLC_CLI_IO_VALUES_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 
 #include <optional>
 #include <string>
@@ -36,10 +36,14 @@ struct ReadOptions {
 // Reads "2x2xf32=1,2,3,4", "@FILE", "@ARCHIVE:MEMBER" or "@-", which is a .npy on standard input.
 llvm::Expected<Tensor> readValue(llvm::StringRef value, const ReadOptions &options = {});
 
+// The names of the tensors of "@ARCHIVE". Any other value has none.
+llvm::Expected<std::vector<std::string>> listArchive(llvm::StringRef value);
+
 // Fails if `writeTensor` would not know the format, so that a run need not be wasted.
-llvm::Error checkOutputPath(llvm::StringRef path);
-// Writes .npy, .pb or .bin atomically; "-" is a .npy on standard output.
-llvm::Error writeTensor(llvm::StringRef path, const Tensor &tensor, llvm::StringRef name = "");
+llvm::Error checkOutputPath(llvm::StringRef path, int sampleRate = 0);
+// Writes .npy, .pb, .bin or .wav atomically; "-" is a .npy on standard output.
+llvm::Error writeTensor(llvm::StringRef path, const Tensor &tensor, llvm::StringRef name = "",
+                        int sampleRate = 0);
 
 } // namespace mlc::io
 

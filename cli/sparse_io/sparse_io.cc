@@ -1,8 +1,9 @@
 #include "cli/sparse_io/sparse_io.h"
 
-#include "cli/io/files.h"
+#include "cli/io/output_file.h"
 #include "cli/io/print.h"
 #include "cli/sparse_io/entries.h"
+#include "io/files.h"
 #include "runtime/sparse/coo.h"
 
 #include "llvm/ADT/STLExtras.h"

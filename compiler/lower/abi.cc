@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -261,6 +262,20 @@ void lowerPrivateSignature(AbiBuilder &b) {
   b.function.setType(b.getFunctionType(entry.getArgumentTypes(), results));
 }
 
+// Lets a call be cancelled where no kernel runs. Inner and simple loops are too hot to be asked.
+void pollInOuterLoops(AbiBuilder &b) {
+  b.function.walk<WalkOrder::PreOrder>([&](LoopLikeOpInterface loop) {
+    Region &body = *loop.getLoopRegions().front();
+    if (isa<scf::WhileOp>(loop) ||
+        body.walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); }).wasInterrupted()) {
+      b.setLoc(loop.getLoc());
+      b.setInsertionPointToStart(&body.front());
+      CheckOp::create(b, b.callRuntime("mlcRtPoll", b.getI32Type(), {}));
+    }
+    return WalkResult::skip();
+  });
+}
+
 // Gives each assertion and each return its status.
 void assignStatuses(AbiBuilder &b) {
   b.function.walk([&](Operation *op) {
@@ -297,6 +312,7 @@ LogicalResult lowerToAbi(ModuleOp module, ModelInfo &info) {
       lowerPrivateSignature(b);
     if (failed(FunctionLowering(b, kernelNumbers).run()))
       return failure();
+    pollInOuterLoops(b);
     assignStatuses(b);
   }
   for (auto global : llvm::make_early_inc_range(module.getOps<memref::GlobalOp>()))

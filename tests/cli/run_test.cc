@@ -211,5 +211,34 @@ TEST_CASE_METHOD(Shell, "under `bazel run`, paths start where the user typed") {
             pair) == pairResults);
 }
 
+TEST_CASE_METHOD(Shell, "a result may be written as sound") {
+  writeFile(
+      folder / "same.mlir",
+      "func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> { return %x : tensor<?x?xf32> }");
+  run("mlc run same.mlir --input=1x3xf32=0.5,-2,0 --output=@mono.WAV --sample-rate=8000");
+  CHECK(run("mlc run same.mlir --input=@mono.WAV --sample-rate=8000") ==
+        "result0=1x3xf32=[0.5 -2 0]\n");
+  run("mlc run same.mlir --input=2x3xf32=1,2,3,0,0,1 --output=@stereo.wav --sample-rate=8000");
+  CHECK(run("mlc run same.mlir --input=@stereo.wav") == "result0=1x3xf32=[0.5 1 2]\n");
+  fails("mlc run same.mlir --input=1x3xf32=0 --output=@x.wav", 2, "--sample-rate");
+  fails("mlc run same.mlir --input=3x3xf32=0 --output=@x.wav --sample-rate=8000", 2,
+        "is not sound");
+}
+
+TEST_CASE_METHOD(Shell, "one archive fills all the inputs that it names") {
+  writeFile(folder / "m.mlir", R"(!t = tensor<f32>
+    func.func @main(%a: !t, %b: !t, %c: !t) -> (!t, !t, !t) { return %a, %b, %c : !t, !t, !t })");
+  run("mlc run m.mlir --input=f32=1 --input=f32=2 --input=f32=3 --output=@a.npy --output=@b.npy "
+      "--output=@c.npy");
+  run("python3 -m zipfile -c all.npz c.npy a.npy b.npy");
+  CHECK(run("mlc run m.mlir --input=@all.npz") == "result0=f32=1\nresult1=f32=2\nresult2=f32=3\n");
+  CHECK(run("mlc run m.mlir --input=@all.npz --input=a=f32=7") ==
+        "result0=f32=7\nresult1=f32=2\nresult2=f32=3\n");
+  run("python3 -m zipfile -c one.npz c.npy");
+  CHECK(run("mlc run m.mlir --input=@one.npz --input=f32=7 --input=f32=8") ==
+        "result0=f32=3\nresult1=f32=7\nresult2=f32=8\n");
+  fails("mlc run m.mlir --input=@one.npz --input=b=f32=7", 2, "'a'");
+}
+
 } // namespace
 } // namespace mlc::test

@@ -3,7 +3,7 @@
 #ifndef MLC_TESTS_FUZZ_GENERATOR_H
 #define MLC_TESTS_FUZZ_GENERATOR_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 
 #include <string>
 #include <vector>

@@ -4,8 +4,9 @@
 //
 // A failing program is printed, or saved in FOLDER with its inputs and the command that runs it.
 #include "cli/io/compare.h"
-#include "cli/io/files.h"
+#include "cli/io/output_file.h"
 #include "cli/io/values.h"
+#include "io/files.h"
 #include "tests/fuzz/generator.h"
 #include "tests/fuzz/runner.h"
 

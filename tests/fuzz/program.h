@@ -2,7 +2,7 @@
 #ifndef MLC_TESTS_FUZZ_PROGRAM_H
 #define MLC_TESTS_FUZZ_PROGRAM_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 
 #include <functional>
 #include <random>

@@ -2,7 +2,7 @@
 #ifndef MLC_TESTS_FUZZ_RUNNER_H
 #define MLC_TESTS_FUZZ_RUNNER_H
 
-#include "cli/io/tensor.h"
+#include "io/tensor.h"
 #include "runtime/mlc.h"
 
 #include <string>

@@ -1,4 +1,5 @@
 // Writing files in a process that has set up no signal handling.
+#include "cli/io/output_file.h"
 #include "tests/io/support.h"
 
 #include <csignal>

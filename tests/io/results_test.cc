@@ -1,9 +1,10 @@
 #include "cli/io/compare.h"
-#include "cli/io/error.h"
-#include "cli/io/json.h"
 #include "cli/io/labels.h"
+#include "cli/io/output_file.h"
 #include "cli/io/print.h"
 #include "cli/io/values.h"
+#include "io/error.h"
+#include "io/json.h"
 #include "tests/io/support.h"
 
 #include <filesystem>

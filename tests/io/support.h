@@ -2,7 +2,7 @@
 #ifndef MLC_TESTS_IO_SUPPORT_H
 #define MLC_TESTS_IO_SUPPORT_H
 
-#include "cli/io/files.h"
+#include "io/files.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

@@ -114,5 +114,38 @@ TEST_CASE_METHOD(CacheTest, "the cache drops what was used longest ago, and aban
   CHECK(fs::exists(cache / "foreign.so"));
 }
 
+TEST_CASE_METHOD(CacheTest, "a model in memory is cached by its bytes, and may be compiled") {
+  auto answerFromMemory = [&](const fs::path &file) {
+    compiled = false;
+    std::string bytes = readFile(file);
+    MlcModel *model = nullptr;
+    require(mlcModelLoadFromMemory(bytes.data(), bytes.size(), "nowhere", options.get(), &model));
+    bytes.assign(bytes.size(), 'x');
+    float sum = evaluate(createSession(Model(model).get()), {{1}, {10}})[0];
+    return std::to_string(static_cast<int>(sum)) + (compiled ? " compiled" : " cached");
+  };
+  CHECK(answerFromMemory(path) == "11 compiled");
+  CHECK(answerFromMemory(path) == "11 cached");
+  writeModel("2.0");
+  CHECK(answerFromMemory(path) == "12 compiled");
+  require(mlcCompileToFile(path.c_str(), nullptr, (folder / "model.so").c_str()));
+  CHECK(answerFromMemory(folder / "model.so") == "12 cached");
+
+  MlcModel *model = nullptr;
+  CHECK(mlcModelLoadFromMemory("func", 3, "cut.mlir", nullptr, &model) == MLC_INVALID_MODEL);
+  CHECK_THAT(mlcLastError(), ContainsSubstring("cut.mlir:1:"));
+}
+
+TEST_CASE_METHOD(CacheTest, "compiled code that is named as ONNX is not run") {
+  fs::path disguised = folder / "model.ONNX";
+  require(mlcCompileToFile(path.c_str(), nullptr, (folder / "model.so").c_str()));
+  fs::rename(folder / "model.so", disguised);
+  std::string bytes = readFile(disguised);
+  MlcModel *model = nullptr;
+  CHECK(mlcModelLoad(disguised.c_str(), nullptr, &model) == MLC_INVALID_MODEL);
+  CHECK(mlcModelLoadFromMemory(bytes.data(), bytes.size(), "model.onnx", nullptr, &model) ==
+        MLC_INVALID_MODEL);
+}
+
 } // namespace
 } // namespace mlc::test

@@ -102,5 +102,50 @@ TEST_CASE("a guarded session gives the same results") {
     CHECK(evaluate(guarded, wave({rows, 16})) == evaluate(plain, wave({rows, 16})));
 }
 
+TEST_CASE("a call that would never end can be cancelled") {
+  std::string type = GENERATE("tensor<1xf32>", "tensor<100000xf32>");
+  std::string text = "!t = " + type + R"(
+    func.func @main(%x: !t) -> !t {
+      %y = scf.while (%now = %x) : (!t) -> !t {
+        %c0 = arith.constant 0 : index
+        %zero = arith.constant 0.0 : f32
+        %first = tensor.extract %now[%c0] : !t
+        %goesOn = arith.cmpf ogt, %first, %zero : f32
+        scf.condition(%goesOn) %now : !t
+      } do {
+      ^bb0(%now: !t):
+        %next = math.sqrt %now : !t
+        scf.yield %next : !t
+      }
+      return %y : !t
+    })";
+  MlcModel *model = nullptr;
+  require(
+      mlcModelLoadFromMemory(text.data(), text.size(), "loop.mlir", createOptions().get(), &model));
+  Tensor input = wave({mlcModelInput(model, 0, 0)->shape[0]}, 1);
+  Session session = createSession(Model(model).get());
+  auto endless = std::async(std::launch::async, [&] { return call(session, input.view()); });
+  CHECK(endless.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout);
+  mlcSessionSetCancelled(session.get(), true);
+  CHECK(endless.get() == MLC_CANCELLED);
+
+  input.data[0] = -1;
+  CHECK(call(session, input.view()) == MLC_CANCELLED);
+  mlcSessionSetCancelled(session.get(), false);
+  CHECK(evaluate(session, input)[0] == -1);
+}
+
+TEST_CASE("a clone of options outlives them") {
+  Options options = createOptions();
+  require(mlcOptionsPinShape(options.get(), "image", 4, std::vector<int64_t>{3, 1, 8, 8}.data()));
+  MlcOptions *clone = nullptr;
+  require(mlcOptionsClone(options.get(), &clone));
+  require(mlcOptionsAddState(options.get(), "no", "such"));
+  CHECK(mlcOptionsStateCount(options.get()) == 1);
+  options.reset(clone);
+  CHECK_FALSE(mlcOptionsUsesCache(clone));
+  CHECK(mlcModelInput(load(convolutional, options).get(), 0, 0)->shape[0] == 3);
+}
+
 } // namespace
 } // namespace mlc::test

@@ -3,8 +3,8 @@
 #define MLC_TESTS_SUPPORT_MODEL_H
 
 #include "cli/io/compare.h"
-#include "cli/io/tensor.h"
 #include "compiler/options.h"
+#include "io/tensor.h"
 #include "runtime/mlc.h"
 
 #include <memory>

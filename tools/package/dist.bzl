@@ -2,15 +2,17 @@
 
 load("@installed//:paths.bzl", "LIBRARIES", "LLVM")
 
-def dist(name, out, program, libraries, header):
+def dist(name, out, program, libraries, headers):
     """Packs the program, the libraries and all that they need into a relocatable .tar.gz."""
     native.genrule(
         name = name,
-        srcs = [program, header, "LICENSE", "//tools/package:templates"] + libraries,
+        srcs = [program, "LICENSE", "//tools/package:templates"] + headers + libraries,
         outs = [out],
         cmd = " ".join([
             "/usr/bin/python3 $(location //tools/package:make_dist.py) $@",
-            "--program $(location {}) --header $(location {})".format(program, header),
+            "--program $(location {})".format(program),
+            "--headers",
+        ] + ["$(location {})".format(header) for header in headers] + [
             "--libraries",
         ] + ["$(location {})".format(library) for library in libraries] + [
             "--conda '{}' --llvm '{}'".format(LIBRARIES, LLVM),

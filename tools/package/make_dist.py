@@ -11,7 +11,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 GLIBC = re.compile(r"(ld-linux.*|lib(c|dl|m|mvec|pthread|resolv|rt))\.so")
 # Linked statically or header-only, so ldd does not show them.
-DEBIAN_INSIDE = ["libmlir-22-dev", "libpcre2-dev", "libutf8proc-dev", "libxxhash-dev"]
+DEBIAN_INSIDE = ["libmlir-22-dev", "libutf8proc-dev", "libxxhash-dev"]
 CONDA_INSIDE = ["cli11", "dlpack", "nlohmann_json"]
 
 
@@ -49,8 +49,12 @@ def copy_licences(bundled: list[Path], conda: Path, folder: Path) -> None:
         copy(Path("/usr/share/doc", package, "copyright"), folder / package / "copyright")
     # Debian's files refer to these for the full texts.
     shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")
-    for licence in conda.glob("share/fast_matrix_market-*/LICENSE.txt"):
-        copy(licence, folder / "fast_matrix_market" / licence.name)
+    for name, pattern in [
+        ("fast_matrix_market", "fast_matrix_market-*/LICENSE.txt"),
+        ("llama.cpp", "llama_cpp*/LICENSE"),
+    ]:
+        for licence in conda.glob("share/" + pattern):
+            copy(licence, folder / name / licence.name)
 
 
 def stage(options: argparse.Namespace, root: Path) -> None:
@@ -58,13 +62,16 @@ def stage(options: argparse.Namespace, root: Path) -> None:
     bundled = {"libgomp.so.1": (options.conda / "lib/libgomp.so.1").resolve()}
     for binary in [*options.libraries, options.program]:
         bundled |= needed_by(binary)
+    for library in options.libraries:
+        bundled.pop(library.name, None)
     install_binary(options.program, root / "bin/mlc", "$ORIGIN/../lib/mlc", options.llvm)
     for library in options.libraries:
-        install_binary(library, root / "lib" / library.name, "$ORIGIN/mlc", options.llvm)
+        install_binary(library, root / "lib" / library.name, "$ORIGIN/mlc:$ORIGIN", options.llvm)
     for name, path in bundled.items():
         install_binary(path, root / "lib/mlc" / name, "$ORIGIN", options.llvm)
 
-    copy(options.header, root / "include/mlc/mlc.h")
+    for header in options.headers:
+        copy(header, root / "include/mlc" / header.name)
     copy(options.conda / "include/dlpack/dlpack.h", root / "include/mlc/dlpack/dlpack.h")
     copy(HERE / "mlc-config.cmake", root / "lib/cmake/mlc/mlc-config.cmake")
     version = run(root / "bin/mlc", "--version").split()[1]
@@ -78,8 +85,9 @@ def stage(options: argparse.Namespace, root: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive", type=Path)
-    parser.add_argument("--libraries", type=Path, nargs="+", required=True)
-    for name in ("program", "header", "conda", "llvm"):
+    for name in ("libraries", "headers"):
+        parser.add_argument(f"--{name}", type=Path, nargs="+", required=True)
+    for name in ("program", "conda", "llvm"):
         parser.add_argument(f"--{name}", type=Path, required=True)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,0 +1,17 @@
+// JSON from files that anyone may have written.
+#ifndef MLC_IO_JSON_H
+#define MLC_IO_JSON_H
+
+#include "llvm/Support/JSON.h"
+
+namespace mlc::io {
+
+// Refuses nesting deep enough to exhaust the stack of LLVM's recursive parser. Takes Python's
+// `Infinity` and `NaN`, the latter as null.
+llvm::Expected<llvm::json::Value> parseJson(llvm::StringRef text);
+
+llvm::Expected<llvm::json::Value> readJsonFile(llvm::StringRef path);
+
+} // namespace mlc::io
+
+#endif // MLC_IO_JSON_H

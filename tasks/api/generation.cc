@@ -1,0 +1,105 @@
+#include "io/error.h"
+#include "tasks/api/boundary.h"
+#include "tasks/generation/sequence.h"
+
+#include <cmath>
+
+using namespace llvm;
+using namespace mlc;
+using namespace mlc::tasks;
+
+struct MlcGenerator : Generator {};
+struct MlcSampling : Sampling {};
+struct MlcSequence : Sequence {};
+
+MlcStatus mlcGeneratorLoad(const char *name, const MlcTokenizer *tokenizer,
+                           const MlcOptions *options, MlcGenerator **generator) {
+  return serveLoaded(name, generator, [&](const Folder &folder) {
+    return Generator::load(folder, tokenizer ? tokenizer->setup : nullptr, options);
+  });
+}
+
+void mlcGeneratorFree(MlcGenerator *generator) { delete generator; }
+
+int64_t mlcGeneratorContextLength(const MlcGenerator *generator) {
+  return generator ? generator->contextLength : unlimited;
+}
+
+MlcStatus mlcSamplingCreate(MlcSampling **sampling) {
+  return serveObject({}, sampling, [] { return Expected<Sampling>(Sampling()); });
+}
+
+void mlcSamplingFree(MlcSampling *sampling) { delete sampling; }
+
+template <typename Field, typename Value>
+static MlcStatus set(MlcSampling *sampling, Field Sampling::*field, Value value, bool isValid,
+                     const char *rule) {
+  return serve({sampling}, [&]() -> Error {
+    if (!isValid)
+      return io::failure("{0}", rule);
+    sampling->*field = value;
+    return Error::success();
+  });
+}
+
+MlcStatus mlcSamplingSetMaxTokens(MlcSampling *sampling, int64_t count) {
+  return set(sampling, &Sampling::maxTokens, count, count >= 1,
+             "the most tokens must be at least 1");
+}
+
+MlcStatus mlcSamplingSetTemperature(MlcSampling *sampling, double temperature) {
+  return set(sampling, &Sampling::temperature, temperature,
+             std::isfinite(temperature) && temperature >= 0, "the temperature must be 0 or more");
+}
+
+MlcStatus mlcSamplingSetTopK(MlcSampling *sampling, int64_t count) {
+  return set(sampling, &Sampling::topK, count, count >= 0, "top-k must be 0 or more");
+}
+
+MlcStatus mlcSamplingSetTopP(MlcSampling *sampling, double probability) {
+  return set(sampling, &Sampling::topP, probability, probability > 0 && probability <= 1,
+             "top-p must be above 0 and at most 1");
+}
+
+MlcStatus mlcSamplingSetRepetitionPenalty(MlcSampling *sampling, double penalty) {
+  return set(sampling, &Sampling::repetitionPenalty, penalty, std::isfinite(penalty) && penalty > 0,
+             "the repetition penalty must be above 0");
+}
+
+MlcStatus mlcSamplingSetSeed(MlcSampling *sampling, uint64_t seed) {
+  return set(sampling, &Sampling::seed, seed, true, "");
+}
+
+MlcStatus mlcSamplingAddStop(MlcSampling *sampling, MlcText stop) {
+  return serve({sampling}, [&]() -> Error {
+    if (view(stop).empty() || !json::isUTF8(view(stop)))
+      return io::failure("a stop string must be UTF-8, and not empty");
+    sampling->stops.push_back(view(stop).str());
+    return Error::success();
+  });
+}
+
+MlcStatus mlcSequenceCreate(const MlcGenerator *generator, MlcSequence **sequence) {
+  return serveObject({generator}, sequence, [&] { return Sequence::create(*generator); });
+}
+
+void mlcSequenceFree(MlcSequence *sequence) { delete sequence; }
+
+MlcStatus mlcSequenceReset(MlcSequence *sequence) {
+  return serve({sequence}, [&] { return sequence->reset(); });
+}
+
+MlcStatus mlcSequenceStart(MlcSequence *sequence, const int64_t *prompt, int64_t count,
+                           MlcPromptKind kind, const MlcSampling *sampling) {
+  return serve({sequence, arrayOf(prompt, count)}, [&] {
+    return sequence->start(ArrayRef(prompt, count), kind, sampling ? *sampling : MlcSampling());
+  });
+}
+
+MlcStatus mlcSequenceStep(MlcSequence *sequence, const MlcStep **step) {
+  return serve({sequence, step}, [&] {
+    Expected<const MlcStep &> next = sequence->step();
+    *step = next ? &*next : nullptr;
+    return next.takeError();
+  });
+}

@@ -1,0 +1,58 @@
+#include "io/error.h"
+#include "tasks/api/boundary.h"
+#include "tasks/media/sound.h"
+#include "tasks/speech/transcriber.h"
+
+using namespace llvm;
+using namespace mlc;
+using namespace mlc::tasks;
+
+struct MlcTranscriber : Transcriber {
+  std::optional<Segment> latest;
+  MlcSegment shown;
+};
+
+MlcStatus mlcSoundRead(const char *path, int32_t rate, DLTensor **samples) {
+  return serveTensor({path}, samples, [&]() -> Expected<io::Tensor> {
+    Expected<std::vector<float>> recording = readRecording(path, rate);
+    if (!recording)
+      return recording.takeError();
+    return createFloats(std::ssize(*recording), *recording);
+  });
+}
+
+MlcStatus mlcTranscriberLoad(const char *name, const MlcOptions *options,
+                             MlcTranscriber **transcriber) {
+  return serveLoaded(name, transcriber,
+                     [&](const Folder &folder) { return Transcriber::load(folder, options); });
+}
+
+void mlcTranscriberFree(MlcTranscriber *transcriber) { delete transcriber; }
+
+int32_t mlcTranscriberSampleRate(const MlcTranscriber *transcriber) {
+  return transcriber ? static_cast<int32_t>(transcriber->sampleRate()) : 0;
+}
+
+MlcStatus mlcTranscriberStart(MlcTranscriber *transcriber, const float *samples, int64_t count,
+                              const char *language, bool timestamps) {
+  return serve({transcriber, arrayOf(samples, count)},
+               [&] { return transcriber->start(ArrayRef(samples, count), language, timestamps); });
+}
+
+MlcStatus mlcTranscriberNext(MlcTranscriber *transcriber, const MlcSegment **segment) {
+  return serve({transcriber, segment}, [&]() -> Error {
+    *segment = nullptr;
+    if (Error error = transcriber->next().moveInto(transcriber->latest))
+      return error;
+    if (const std::optional<Segment> &latest = transcriber->latest) {
+      transcriber->shown = {
+          latest->start, latest->end, {latest->text.c_str(), latest->text.size()}};
+      *segment = &transcriber->shown;
+    }
+    return Error::success();
+  });
+}
+
+const char *mlcTranscriberLanguage(const MlcTranscriber *transcriber) {
+  return transcriber ? transcriber->getLanguage().c_str() : "";
+}
