@@ -5,16 +5,14 @@ A graph that fails is cut to its shortest failing prefix, and saved as a folder 
 
 import argparse
 import contextlib
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 from graph import Graph, Oracle, Rejected, onnxruntime, reference
-from onnx import numpy_helper
 from steps import STEPS
+from trial import try_model
 
 
 def generate(seed: int, oracle: Oracle, length: int, winograd: bool) -> Graph:
@@ -27,30 +25,16 @@ def generate(seed: int, oracle: Oracle, length: int, winograd: bool) -> Graph:
 
 def find_fault(graph: Graph, length: int, folder: Path, command: list[str]) -> str | None:
     model, inputs, outputs = graph.model(length)
-    data = folder / "test_data_set_0"
-    data.mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
-    for kind, values in (("input", inputs), ("output", outputs)):
-        for index, value in enumerate(values):
-            onnx.save_tensor(numpy_helper.from_array(value.array, value.name), data / f"{kind}_{index}.pb")
-    arguments = [f"--input={value.name}=@{data}/input_{index}.pb" for index, value in enumerate(inputs)]
-    arguments += [f"--output=@{folder}/{value.name}.npy" for value in outputs]
-    done = subprocess.run(
-        ["timeout", "100", *command, str(folder / "model.onnx"), *arguments],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode:
-        return f"exit status {done.returncode}: {done.stderr.strip()[:300]}"
-    for value in outputs:
-        got, want = np.load(folder / f"{value.name}.npy"), value.array
-        if (got.shape, got.dtype) != (want.shape, want.dtype):
-            return f"{value.name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
-        wrong = value.mismatches(got)
-        if wrong.any():
-            return f"{value.name} has {wrong.sum()} wrong elements, such as {got[wrong][0]} for {want[wrong][0]}"
-    return None
+    values = {value.name: value for value in outputs}
+
+    def judge(name: str, got: np.ndarray) -> str | None:
+        wrong, want = values[name].mismatches(got), values[name].array
+        return (
+            f"has {wrong.sum()} wrong elements, such as {got[wrong][0]} for {want[wrong][0]}" if wrong.any() else None
+        )
+
+    given, expected = ({value.name: value.array for value in side} for side in (inputs, outputs))
+    return try_model(command, folder, model, given, expected, judge)
 
 
 def main() -> int:

@@ -5,7 +5,6 @@ A node that fails is saved as a folder that `mlc test` takes.
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -14,35 +13,21 @@ from pathlib import Path
 import classical  # noqa: F401
 import fused  # noqa: F401
 import numpy as np
-import onnx
 from case import MAKERS, Case
 from graph import largest, onnxruntime
-from onnx import numpy_helper
+from trial import try_model
 
 
 def find_fault(case: Case, expected: list[np.ndarray], folder: Path, command: list[str]) -> str | None:
-    data = folder / "test_data_set_0"
-    data.mkdir()
-    onnx.save(case.model(), folder / "model.onnx")
-    names = [output.name for output in case.graph.output]
-    for kind, values in (("input", case.inputs.items()), ("output", zip(names, expected, strict=True))):
-        for index, (name, array) in enumerate(values):
-            onnx.save_tensor(numpy_helper.from_array(array, name), data / f"{kind}_{index}.pb")
-    arguments = [f"--input={name}=@{data}/input_{index}.pb" for index, name in enumerate(case.inputs)]
-    arguments += [f"--output=@{folder}/{name}.npy" for name in names]
-    done = subprocess.run(
-        [*command, str(folder / "model.onnx"), *arguments], capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        return f"exit status {done.returncode}: {done.stderr.strip()[:300]}"
-    for name, want in zip(names, expected, strict=True):
-        got = np.load(folder / f"{name}.npy")
-        if (got.shape, got.dtype) != (want.shape, want.dtype):
-            return f"{name} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}"
+    wanted = dict(zip((output.name for output in case.graph.output), expected, strict=True))
+
+    def judge(name: str, got: np.ndarray) -> str | None:
+        want = wanted[name]
         tolerance = (4e-3 if case.dtype == np.float16 else case.tolerance) * max(largest(want), 1)
-        if not np.allclose(got, want, rtol=0, atol=tolerance, equal_nan=True):
-            return f"{name} is off by {abs(got - want).max()}"
-    return None
+        is_close = np.allclose(got, want, rtol=0, atol=tolerance, equal_nan=True)
+        return None if is_close else f"is off by {abs(got - want).max()}"
+
+    return try_model(command, folder, case.model(), case.inputs, wanted, judge)
 
 
 def main() -> int:
@@ -55,7 +40,7 @@ def main() -> int:
     parser.add_argument("--save", type=Path, default=Path("fuzz_failures"))
     options = parser.parse_args()
     makers = [make for make in MAKERS if options.only in (None, make.__name__)]
-    command = ["timeout", "100", options.mlc, "run", "--no-cache", *options.flag]
+    command = [options.mlc, "run", "--no-cache", *options.flag]
     outcomes: Counter[str] = Counter()
     for seed in range(options.first, options.first + options.count):
         case, make = Case(seed), makers[seed % len(makers)]
