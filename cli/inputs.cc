@@ -1,12 +1,11 @@
 #include "cli/inputs.h"
 
 #include "cli/sparse_io/sparse_io.h"
+#include "cli/stopwatch.h"
 #include "cli/text_inputs.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
-
-#include <chrono>
 
 using llvm::Error;
 using llvm::Expected;
@@ -149,18 +148,19 @@ Expected<bool> InputReader::supply(const MlcNeededInput &need, MlcOptions *optio
 
 Expected<Workload> InputReader::load(const ModelFlags &model) {
   bool specialized = false;
-  auto start = std::chrono::steady_clock::now();
-  Expected<Model> loaded = loadModel(model, [&](const MlcNeededInput &need, MlcOptions *options) {
-    specialized = true;
-    return supply(need, options);
+  double milliseconds = 0;
+  Expected<Model> loaded = timed(milliseconds, [&] {
+    return loadModel(model, [&](const MlcNeededInput &need, MlcOptions *options) {
+      specialized = true;
+      return supply(need, options);
+    });
   });
-  std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
   if (!loaded)
     return loaded.takeError();
   Expected<Signature> signature = Signature::find(loaded->get(), flags.function, flags.anyFunction);
   if (!signature)
     return signature.takeError();
-  Workload workload{std::move(*loaded), *signature, elapsed.count(), specialized};
+  Workload workload{std::move(*loaded), *signature, milliseconds, specialized};
   if (Error error = read(workload, model.path))
     return error;
   return workload;

@@ -100,15 +100,6 @@ Error fetch(ModelFlags &flags, bool asOneFile) {
   return path.takeError();
 }
 
-Error loadTask(const ModelFlags &flags, Attempt load) {
-  Expected<Options> options = createOptions(flags);
-  if (!options)
-    return options.takeError();
-  Progress progress;
-  progress.follow(options->get());
-  return checkTask(load(options->get()));
-}
-
 Expected<Session> createSession(const MlcModel *model) {
   MlcSession *session = nullptr;
   if (Error error = check(mlcSessionCreate(model, &session)))

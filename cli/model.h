@@ -54,8 +54,6 @@ llvm::Error compileToFile(const ModelFlags &flags, const std::string &output);
 
 // Downloads a model of the Hub, and makes the path a local one.
 llvm::Error fetch(ModelFlags &flags, bool asOneFile);
-// Calls one of the Load functions of mlc_tasks.h with the flags' options.
-llvm::Error loadTask(const ModelFlags &flags, Attempt load);
 
 llvm::Expected<Session> createSession(const MlcModel *model);
 

@@ -3,6 +3,7 @@
 #include "cli/io/labels.h"
 #include "cli/io/print.h"
 #include "cli/io/row_file.h"
+#include "cli/load_task.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/stopwatch.h"
@@ -77,14 +78,11 @@ Error streamTexts(const ModelFlags &model, const ScoreFlags &flags, Report &repo
   Expected<TextSource> source = TextSource::open(flags);
   if (!source)
     return source.takeError();
-  MlcEncoder *encoder = nullptr;
-  if (Error error = timed(report.compileMilliseconds, [&] {
-        return loadTask(model, [&](const MlcOptions *options) {
-          return mlcEncoderLoad(model.path.c_str(), options, &encoder);
-        });
-      }))
-    return error;
-  Owned<MlcEncoder> owner(encoder);
+  auto loaded = timed(report.compileMilliseconds,
+                      [&] { return loadTask<MlcEncoder>(model, mlcEncoderLoad); });
+  if (!loaded)
+    return loaded.takeError();
+  MlcEncoder *encoder = loaded->get();
   mlcEncoderSetTruncation(encoder, flags.truncate);
   auto show = [&](int64_t done) {
     report.progress.show(Twine(source->countBefore() + done) + " texts");
@@ -163,14 +161,12 @@ Expected<io::Tensor> classifyPicture(MlcPictureClassifier *classifier, StringRef
 }
 
 Error classifyPictures(const ModelFlags &model, const ScoreFlags &flags, Report &report) {
-  MlcPictureClassifier *classifier = nullptr;
-  if (Error error = timed(report.compileMilliseconds, [&] {
-        return loadTask(model, [&](const MlcOptions *options) {
-          return mlcPictureClassifierLoad(model.path.c_str(), options, &classifier);
-        });
-      }))
-    return error;
-  Owned<MlcPictureClassifier> owner(classifier);
+  auto loaded = timed(report.compileMilliseconds, [&] {
+    return loadTask<MlcPictureClassifier>(model, mlcPictureClassifierLoad);
+  });
+  if (!loaded)
+    return loaded.takeError();
+  MlcPictureClassifier *classifier = loaded->get();
   for (auto [index, path] : enumerate(flags.pictures)) {
     Expected<io::Tensor> scores =
         classifyPicture(classifier, path, flags.warmup && index == 0, report.runMilliseconds);

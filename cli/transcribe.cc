@@ -1,4 +1,5 @@
 // `mlc transcribe`.
+#include "cli/load_task.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/stopwatch.h"
@@ -54,15 +55,12 @@ Error transcribe(const ModelFlags &model, const TranscribeFlags &flags) {
           sys::fs::access(io::expandTilde(flags.recording), sys::fs::AccessMode::Exist);
       code && flags.recording != "-")
     return fail("cannot read " + flags.recording + ": " + code.message());
-  MlcTranscriber *transcriber = nullptr;
   double compileMilliseconds = 0;
-  if (Error error = timed(compileMilliseconds, [&] {
-        return loadTask(model, [&](const MlcOptions *options) {
-          return mlcTranscriberLoad(model.path.c_str(), options, &transcriber);
-        });
-      }))
-    return error;
-  Owned<MlcTranscriber> owner(transcriber);
+  auto loaded = timed(compileMilliseconds,
+                      [&] { return loadTask<MlcTranscriber>(model, mlcTranscriberLoad); });
+  if (!loaded)
+    return loaded.takeError();
+  MlcTranscriber *transcriber = loaded->get();
   double readMilliseconds = 0;
   Expected<Owned<DLTensor>> samples = take<DLTensor>([&](DLTensor **out) {
     Stopwatch stopwatch(readMilliseconds);

@@ -1,6 +1,7 @@
 #include "cli/writer.h"
 
 #include "cli/io/print.h"
+#include "cli/load_task.h"
 #include "cli/stopwatch.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -93,13 +94,13 @@ Expected<std::vector<int64_t>> Writer::encode(ArrayRef<Turn> turns) const {
 
 Error Writer::compile() {
   Stopwatch stopwatch(compileMilliseconds);
-  MlcGenerator *loaded = nullptr;
-  if (Error error = loadTask(model, [&](const MlcOptions *options) {
-        return mlcGeneratorLoad(model.path.c_str(), tokenizer.get(), options, &loaded);
-      }))
+  auto load = [&](const char *path, const MlcOptions *options, MlcGenerator **out) {
+    return mlcGeneratorLoad(path, tokenizer.get(), options, out);
+  };
+  if (Error error = loadTask<MlcGenerator>(model, load).moveInto(generator))
     return error;
-  generator.reset(loaded);
-  return take<MlcSequence>([&](MlcSequence **out) { return mlcSequenceCreate(loaded, out); })
+  return take<MlcSequence>(
+             [&](MlcSequence **out) { return mlcSequenceCreate(generator.get(), out); })
       .moveInto(sequence);
 }
 
