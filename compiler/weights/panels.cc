@@ -2,6 +2,7 @@
 // [batch][panels][depth / terms][the panel's columns][terms]. The last panel is filled up. An f32
 // weight whose numbers are all f16 may be halved to that.
 #include "compiler/constants/constants.h"
+#include "compiler/emit/fast_math.h"
 #include "compiler/emit/memory.h"
 #include "compiler/weights/codecs.h"
 #include "compiler/weights/rearrange.h"
@@ -35,8 +36,7 @@ std::vector<uint16_t> narrowAll(const Weight &weight) {
 Value widen(ImplicitLocOpBuilder &b, Value stored, const Format &format, Type as) {
   if (!format.element.isF16() || !as.isF32())
     return stored;
-  auto vector = dyn_cast<VectorType>(stored.getType());
-  return arith::ExtFOp::create(b, vector ? vector.clone(as) : as, stored);
+  return arith::ExtFOp::create(b, like(stored, as), stored);
 }
 
 class PanelsCodec : public Codec {

@@ -98,6 +98,10 @@ Tensor unsqueeze(Builder &b, const Tensor &tensor, const Integers &axes) {
   return reshape(b, tensor, shape);
 }
 
+Tensor asRows(Builder &b, const Tensor &tensor) {
+  return tensor.rank() == 1 ? unsqueeze(b, tensor, {0}) : tensor;
+}
+
 Tensor squeeze(Builder &b, const Tensor &tensor, const Integers &axes) {
   Integers positions = checkedAxes(axes, tensor.rank());
   llvm::sort(positions, std::greater<>());
@@ -285,6 +289,10 @@ Tensor gather(Builder &b, const Tensor &tensor, const Tensor &indices, int64_t a
   };
   return generate(b, tensor.type, shape, {along(b, indices, iota(axis, axis + indices.rank()))},
                   read, {tensor});
+}
+
+Tensor positionsBelow(Builder &b, Dim count) {
+  return generate(b, Element::I64, {count}, {}, [](const Point &p) { return p.indices[0]; });
 }
 
 Scalar linearize(Builder &b, const Scalars &indices, const Shape &shape) {

@@ -10,6 +10,8 @@ namespace mlc::importer {
 Tensor reshape(Builder &b, const Tensor &tensor, const Shape &shape);
 // `axes` are positions in the result.
 Tensor unsqueeze(Builder &b, const Tensor &tensor, const Integers &axes);
+// A vector becomes a matrix of one row. Any other tensor stays as it is.
+Tensor asRows(Builder &b, const Tensor &tensor);
 Tensor squeeze(Builder &b, const Tensor &tensor, const Integers &axes);
 Tensor transpose(Builder &b, const Tensor &tensor, const Integers &permutation);
 Tensor moveAxis(Builder &b, const Tensor &tensor, int64_t from, int64_t to);
@@ -37,6 +39,9 @@ Tensor stack(Builder &b, const Tensors &parts, int64_t axis);
 Tensors split(Builder &b, const Tensor &tensor, int64_t axis, const Shape &sizes);
 // As numpy.take, with each index checked during the call.
 Tensor gather(Builder &b, const Tensor &tensor, const Tensor &indices, int64_t axis);
+
+// The vector 0, 1, 2 and so on, in i64.
+Tensor positionsBelow(Builder &b, Dim count);
 
 // Between an offset in row-major order and the indices that it stands for.
 Scalar linearize(Builder &b, const Scalars &indices, const Shape &shape);

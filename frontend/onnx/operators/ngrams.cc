@@ -38,7 +38,7 @@ Tensor countGrams(const Node &n, const Tensor &x, const Tensor &grams) {
 Results tfIdf(const Node &n) {
   constexpr int64_t kLongestGram = 64;
   Builder &b = n.b;
-  Tensor x = n[0].rank() == 1 ? unsqueeze(b, n[0], {0}) : n[0];
+  Tensor x = asRows(b, n[0]);
   expectRank(x, 2, "its input");
   Integers pool = n.integers("pool_int64s");
   Integers starts = n.integers("ngram_counts") + Integers{pool.size()};

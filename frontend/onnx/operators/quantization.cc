@@ -118,7 +118,7 @@ Tensor forRows(Builder &b, const Tensor &values) {
 Tensor integerMatmul(const Node &n, int64_t left, int64_t leftZero, int64_t right,
                      int64_t rightZero) {
   Builder &b = n.b;
-  Tensor x = n[left].rank() == 1 ? unsqueeze(b, n[left], {0}) : n[left];
+  Tensor x = asRows(b, n[left]);
   Tensor y = n[right].rank() == 1 ? unsqueeze(b, n[right], {1}) : n[right];
   Tensor products = matmul(b, x, y);
   auto sums = [&](const Tensor &operand, int64_t axis) {

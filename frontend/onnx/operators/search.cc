@@ -71,8 +71,7 @@ Results compress(const Node &n) {
 // Sorting by each column in turn, from the last, orders the rows. Equal ones keep their order.
 Tensor orderOfRows(Builder &b, const Tensor &rows) {
   Dim count = rows.shape[0];
-  Tensor start =
-      generate(b, Element::I64, {count}, {}, [](const Point &p) { return p.indices[0]; });
+  Tensor start = positionsBelow(b, count);
   return update(b, {rows.shape[1]}, start, [&](const Scalars &at, const Tensor &order) {
     Tensor column = takeAlong(b, take(b, rows, 1, rows.shape[1] - 1 - b.dimOf(at[0])), order, 0);
     return takeAlong(b, order, sortedPositions(b, column, 0, count, /*largestFirst=*/false), 0);
@@ -117,8 +116,7 @@ Results unique(const Node &n) {
   Dim found = leaders.shape[0];
   if (!n.flag("sorted")) {
     Tensor byLeader = sortedPositions(b, leaders, 0, found, /*largestFirst=*/false);
-    Tensor numbers =
-        generate(b, Element::I64, {found}, {}, [](const Point &p) { return p.indices[0]; });
+    Tensor numbers = positionsBelow(b, found);
     sets = takeAlong(b, addUpAt(b, found, byLeader, numbers), sets, 0);
     leaders = takeAlong(b, leaders, byLeader, 0);
   }

@@ -115,7 +115,7 @@ Results encodeLabels(const Node &n) {
 
 Results extractFeatures(const Node &n) {
   Builder &b = n.b;
-  Tensor x = n[0].rank() == 1 ? unsqueeze(b, n[0], {0}) : n[0];
+  Tensor x = asRows(b, n[0]);
   return gather(b, x, reshape(b, n[1], {product(n[1].shape)}), x.rank() - 1);
 }
 
@@ -124,7 +124,7 @@ Results joinFeatures(const Node &n) {
   Builder &b = n.b;
   Integers widths = n.integers("inputdimensions");
   return concat(b, iota(0, n.inputs.size()).map([&](int64_t i) {
-    Tensor x = n[i].rank() == 1 ? unsqueeze(b, n[i], {0}) : n[i];
+    Tensor x = asRows(b, n[i]);
     x = reshape(b, convert(b, x, Element::F32), {x.shape[0], product(x.shape.from(1))});
     return pad(b, x, {0, 0}, {0, b.checkedSize(widths[i]) - x.shape[1]}, 0);
   }),

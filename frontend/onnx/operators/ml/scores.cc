@@ -40,7 +40,7 @@ Tensor softmaxOfNonzeros(Builder &b, const Tensor &scores) {
 } // namespace
 
 Tensor featureRows(const Node &n) {
-  Tensor x = n[0].rank() == 1 ? unsqueeze(n.b, n[0], {0}) : n[0];
+  Tensor x = asRows(n.b, n[0]);
   expectRank(x, 2, "its input");
   return convert(n.b, x, x.type == Element::F64 ? x.type : Element::F32);
 }

@@ -77,9 +77,8 @@ Results embedAndNormalize(const Node &n) {
     expectRank(n[table], 2, "an embedding");
     return gather(b, b.withShape(n[table], n[table].shape.with(1, n[Gamma].shape[0])), ids, 0);
   };
-  Tensor positions = n.has(Positions) ? stretch(b, n[Positions], shape)
-                                      : generate(b, Element::I64, {shape[1]}, {},
-                                                 [](const Point &p) { return p.indices[0]; });
+  Tensor positions =
+      n.has(Positions) ? stretch(b, n[Positions], shape) : positionsBelow(b, shape[1]);
   Tensor sum = add(b, lookUp(WordTable, n[Words]), lookUp(PositionTable, positions));
   if (n.has(Segments))
     sum = add(b, sum, lookUp(SegmentTable, b.withShape(n[Segments], shape)));
