@@ -9,7 +9,7 @@ def dist(name, out, program, libraries, headers):
         srcs = [program, "LICENSE", "//tools/package:templates"] + headers + libraries,
         outs = [out],
         cmd = " ".join([
-            "/usr/bin/python3 $(location //tools/package:make_dist.py) $@",
+            "/usr/bin/python3 -B $(location //tools/package:make_dist.py) $@",
             "--program $(location {})".format(program),
             "--headers",
         ] + ["$(location {})".format(header) for header in headers] + [
@@ -19,5 +19,5 @@ def dist(name, out, program, libraries, headers):
         ]),
         # Compressing takes a while, so `//...` leaves it out.
         tags = ["manual"],
-        tools = ["//tools/package:make_dist.py"],
+        tools = ["//tools/package:bundle.py", "//tools/package:make_dist.py"],
     )
