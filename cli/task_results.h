@@ -28,7 +28,6 @@ inline llvm::Expected<io::Tensor> takeTensor(llvm::function_ref<MlcStatus(DLTens
   return tensor ? io::Tensor::copyOf(**tensor) : tensor.takeError();
 }
 
-inline MlcText textOf(llvm::StringRef text) { return {text.data(), text.size()}; }
 inline llvm::StringRef viewOf(MlcText text) { return {text.data, text.size}; }
 
 } // namespace mlc::cli

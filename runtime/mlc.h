@@ -34,7 +34,7 @@ typedef enum {
   MLC_OUT_OF_MEMORY = 6,
   MLC_INTERNAL_ERROR = 7, // A bug in mlc.
   MLC_CANCELLED = 8,
-  MLC_TOO_LONG = 9, // A text has more tokens than the model takes; see mlc_tasks.h.
+  MLC_TOO_LONG = 9, // A text or a recording is past its limit; see mlc_tasks.h.
 } MlcStatus;
 
 // Why the calling thread's latest failure happened. Valid until its next one.
@@ -227,6 +227,8 @@ MlcStatus mlcSessionWriteState(MlcSession *session, int32_t index, const DLTenso
 MlcStatus mlcSessionTruncateState(MlcSession *session, const char *names, int32_t axis,
                                   int64_t size);
 MlcStatus mlcSessionResetState(MlcSession *session);
+// Replaces all state with a copy of that of a session of the same model. A failure changes nothing.
+MlcStatus mlcSessionCopyState(MlcSession *session, const MlcSession *source);
 // Replaces `path` atomically.
 MlcStatus mlcSessionSaveState(const MlcSession *session, const char *path);
 // A file that is damaged, or belongs to another model, is refused and changes nothing.

@@ -63,7 +63,7 @@ MlcStatus mlcSessionClone(const MlcSession *session, MlcSession **clone) {
   *clone = NULL;
   MLC_REQUIRE(session);
   *clone = createEmpty(session->model, session->team.threads);
-  return *clone ? keepIf(mlcCopyState(*clone, session), clone) : mlcFailOnMemory();
+  return *clone ? keepIf(mlcSessionCopyState(*clone, session), clone) : mlcFailOnMemory();
 }
 
 void mlcSessionFree(MlcSession *session) {
@@ -135,5 +135,5 @@ MlcStatus mlcSessionGuardWith(MlcSession *session, uint8_t fill) {
   MLC_REQUIRE(session);
   session->heap.fill = fill;
   session->heap.guarded = true;
-  return mlcCopyState(session, session);
+  return mlcSessionCopyState(session, session);
 }

@@ -132,20 +132,17 @@ MlcStatus mlcSessionReadState(const MlcSession *session, int32_t index, DLTensor
   return MLC_OK;
 }
 
-// Into new storage, since `value` may be a view of the old.
-static MlcStatus assign(MlcSession *session, int32_t index, const DLTensor *value) {
-  MlcStateSlot slot = {0};
-  if (!mlcCreateStateSlot(session, index, value->shape, &slot))
-    return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for state '%s'",
-                   mlcModelState(session->model, index)->name);
-  DLTensor view = mlcViewStateSlot(session, index, &slot);
-  if (!mlcCopyTensor(&view, value)) {
-    mlcReleaseStateSlot(&session->heap, &slot);
-    return mlcFailOnOverflow(MLC_INVALID_ARGUMENT, mlcModelState(session->model, index));
-  }
-  mlcReleaseStateSlot(&session->heap, &session->state[index]);
-  session->state[index] = slot;
-  return MLC_OK;
+// Leaves the empty `slot` empty if it fails.
+static MlcStatus createCopy(MlcSession *session, int32_t index, const DLTensor *value,
+                            MlcStateSlot *slot) {
+  const MlcTensorInfo *info = mlcModelState(session->model, index);
+  if (!mlcCreateStateSlot(session, index, value->shape, slot))
+    return mlcFail(MLC_OUT_OF_MEMORY, "out of memory for state '%s'", info->name);
+  DLTensor view = mlcViewStateSlot(session, index, slot);
+  if (mlcCopyTensor(&view, value))
+    return MLC_OK;
+  mlcReleaseStateSlot(&session->heap, slot);
+  return mlcFailOnOverflow(MLC_INVALID_ARGUMENT, info);
 }
 
 MlcStatus mlcSessionWriteState(MlcSession *session, int32_t index, const DLTensor *value) {
@@ -153,16 +150,29 @@ MlcStatus mlcSessionWriteState(MlcSession *session, int32_t index, const DLTenso
   MLC_REQUIRE(value);
   MLC_TRY(checkAccess(session, index));
   MLC_TRY(mlcCheckTensor(value, mlcModelState(session->model, index), "state"));
-  return assign(session, index, value);
+  // Into new storage, since `value` may be a view of the old.
+  MlcStateSlot slot = {0};
+  MLC_TRY(createCopy(session, index, value, &slot));
+  mlcReleaseStateSlot(&session->heap, &session->state[index]);
+  session->state[index] = slot;
+  return MLC_OK;
 }
 
-MlcStatus mlcCopyState(MlcSession *to, const MlcSession *from) {
-  MLC_TRY(mlcCheckStateIsWhole(from));
-  for (int32_t i = 0; i < mlcModelStateCount(from->model); ++i) {
-    DLTensor view = mlcViewState(from, i);
-    MLC_TRY(assign(to, i, &view));
+static MlcStatus fillFrom(MlcSession *session, MlcStateSlot *slots, void *source) {
+  for (int32_t i = 0; i < mlcModelStateCount(session->model); ++i) {
+    DLTensor value = mlcViewState(source, i);
+    MLC_TRY(createCopy(session, i, &value, &slots[i]));
   }
   return MLC_OK;
+}
+
+MlcStatus mlcSessionCopyState(MlcSession *session, const MlcSession *source) {
+  MLC_REQUIRE(session);
+  MLC_REQUIRE(source);
+  if (source->model != session->model)
+    return mlcFail(MLC_INVALID_ARGUMENT, "the two sessions belong to different models");
+  MLC_TRY(mlcCheckStateIsWhole(source));
+  return mlcReplaceState(session, fillFrom, (MlcSession *)source);
 }
 
 // Unlike in fnmatch, only `*` is special.

@@ -17,10 +17,6 @@ static inline DLTensor mlcViewState(const MlcSession *session, int32_t index) {
   return mlcViewStateSlot(session, index, &session->state[index]);
 }
 
-// Gives each global of `to` new storage, with the value that it has in `from`. They may be the
-// same.
-MlcStatus mlcCopyState(MlcSession *to, const MlcSession *from);
-
 // Frees the copies that mlcSessionReadState made, once the state has changed.
 void mlcDropWidenedState(MlcSession *session);
 

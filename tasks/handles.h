@@ -5,6 +5,7 @@
 #include "tasks/mlc_tasks.h"
 
 #include <memory>
+#include <string_view>
 
 namespace mlc {
 
@@ -22,6 +23,8 @@ struct TaskDeleter {
 
 template <typename T>
 using Owned = std::unique_ptr<T, TaskDeleter>;
+
+inline MlcText textOf(std::string_view text) { return {text.data(), text.size()}; }
 
 } // namespace mlc
 

@@ -9,7 +9,8 @@
 // points to is not kept after a function returns, unless its comment says so.
 //
 // Threads. Any number of threads may use a tokenizer or a generator at once. Every other object is
-// used by one thread at a time.
+// used by one thread at a time. The SetCancelled functions are as mlcSessionSetCancelled: any
+// thread may call them at any time, and so may a signal handler.
 //
 // Compatibility. As in mlc.h. Only MlcText and MlcMessage are yours to allocate, and never change.
 #ifndef MLC_TASKS_MLC_TASKS_H
@@ -95,9 +96,12 @@ void mlcEncoderFree(MlcEncoder *encoder);
 void mlcEncoderSetTruncation(MlcEncoder *encoder, bool enabled);
 // `user` is kept. `progress` may be null.
 void mlcEncoderSetProgress(MlcEncoder *encoder, MlcProgress progress, void *user);
+void mlcEncoderSetCancelled(MlcEncoder *encoder, bool cancelled);
+// Lives as long as the encoder.
+const MlcModel *mlcEncoderModel(const MlcEncoder *encoder);
 
-// These give a row of f32 for each text, in order. Texts of about one length run together, so give
-// them by the thousand where you can.
+// These give a row of f32 for each text, in order. Texts run together, so give many where you can.
+// A text's row does not depend on the others, unless the model fixes its batch at more than one.
 
 // Vectors of length 1, pooled as the folder says, or else by the mean.
 MlcStatus mlcEncoderEmbed(MlcEncoder *encoder, const MlcText *texts, int64_t count,
@@ -110,6 +114,18 @@ MlcStatus mlcEncoderClassify(MlcEncoder *encoder, const MlcText *texts, int64_t 
                              DLTensor **scores);
 // Lives as long as the encoder. Null for a class that has no name.
 const char *mlcEncoderLabel(const MlcEncoder *encoder, int64_t index);
+
+// The same three jobs in two halves, for running the texts of several users together.
+typedef enum { MLC_JOB_EMBED = 0, MLC_JOB_RERANK = 1, MLC_JOB_CLASSIFY = 2 } MlcEncoderJob;
+
+// `tokens` is as from mlcTokenizerEncode. Only reranking reads `query`. Any number of threads may
+// call this, also while the encoder runs.
+MlcStatus mlcEncoderTokenize(const MlcEncoder *encoder, MlcEncoderJob job, MlcText query,
+                             MlcText text, DLTensor **tokens);
+// Takes what mlcEncoderTokenize gave for each text. With none, it tells whether the model can do
+// the job.
+MlcStatus mlcEncoderRun(MlcEncoder *encoder, MlcEncoderJob job, const DLTensor *const *tokens,
+                        int64_t count, DLTensor **rows);
 
 //===--- Pictures ---------------------------------------------------------------------------===//
 
@@ -124,6 +140,7 @@ typedef struct MlcPictureClassifier MlcPictureClassifier;
 MlcStatus mlcPictureClassifierLoad(const char *name, const MlcOptions *options,
                                    MlcPictureClassifier **classifier);
 void mlcPictureClassifierFree(MlcPictureClassifier *classifier);
+void mlcPictureClassifierSetCancelled(MlcPictureClassifier *classifier, bool cancelled);
 
 // Prepares a JPEG or PNG file as the folder says, and gives one row of f32: each class's
 // probability.
@@ -161,6 +178,11 @@ MlcStatus mlcSamplingSetTopK(MlcSampling *sampling, int64_t count);
 MlcStatus mlcSamplingSetTopP(MlcSampling *sampling, double probability);
 // Above 1, makes each token of the sequence so far less likely. The default is the folder's, or 1.
 MlcStatus mlcSamplingSetRepetitionPenalty(MlcSampling *sampling, double penalty);
+// Lowers the logit of each token that has been generated: by `presence`, and by `frequency` for
+// each time. The defaults are 0.
+MlcStatus mlcSamplingSetPenalties(MlcSampling *sampling, double presence, double frequency);
+// Adds to a token's logit. mlcSequenceStart refuses a token that the model does not have.
+MlcStatus mlcSamplingAddBias(MlcSampling *sampling, int64_t token, double bias);
 // The default is random.
 MlcStatus mlcSamplingSetSeed(MlcSampling *sampling, uint64_t seed);
 // The text ends before the first of these.
@@ -173,6 +195,13 @@ MlcStatus mlcSequenceCreate(const MlcGenerator *generator, MlcSequence **sequenc
 void mlcSequenceFree(MlcSequence *sequence);
 // Forgets what it has read.
 MlcStatus mlcSequenceReset(MlcSequence *sequence);
+void mlcSequenceSetCancelled(MlcSequence *sequence, bool cancelled);
+
+// The tokens that a later prompt need not read again, if it starts with them. They are valid until
+// the sequence is next used. An encoder-decoder has none.
+int64_t mlcSequenceCachedTokens(const MlcSequence *sequence, const int64_t **tokens);
+// Replaces them, and their cache, with a copy of those of another sequence of the same generator.
+MlcStatus mlcSequenceCopyCache(MlcSequence *sequence, const MlcSequence *source);
 
 typedef enum {
   MLC_PROMPT_TEXT = 0, // The new text goes on from it, and may start with a space.
@@ -203,11 +232,24 @@ typedef struct {
 // used. After a stop or a failure, the sequence must be started again.
 MlcStatus mlcSequenceStep(MlcSequence *sequence, const MlcStep **step);
 
+// Takes a step of `count` different sequences, as mlcSessionCallBatch does: each chooses what it
+// would alone, and fails alone. Where the model allows it, a sequence reads at most `maxRead`
+// tokens of its prompt, and its step is null until it has read them all. `statuses` gets each
+// one's, and the first failure is returned.
+MlcStatus mlcSequenceStepBatch(MlcSequence *const *sequences, int32_t count, int64_t maxRead,
+                               const MlcStep **steps, MlcStatus *statuses);
+// Why its latest step in a batch failed. Valid until the next.
+const char *mlcSequenceError(const MlcSequence *sequence);
+
 //===--- Sound and speech -------------------------------------------------------------------===//
 
 // The mean of a sound file's channels, as a vector of f32 from -1 to 1, at `rate` samples a second.
 // A `rate` of 0 keeps the file's.
 MlcStatus mlcSoundRead(const char *path, int32_t rate, DLTensor **samples);
+// The same from such a file's bytes. More than `maxSamples` fail with MLC_TOO_LONG, unless that is
+// negative.
+MlcStatus mlcSoundDecode(const void *bytes, size_t size, int32_t rate, int64_t maxSamples,
+                         DLTensor **samples);
 
 // A Whisper model.
 typedef struct MlcTranscriber MlcTranscriber;
@@ -215,6 +257,7 @@ typedef struct MlcTranscriber MlcTranscriber;
 MlcStatus mlcTranscriberLoad(const char *name, const MlcOptions *options,
                              MlcTranscriber **transcriber);
 void mlcTranscriberFree(MlcTranscriber *transcriber);
+void mlcTranscriberSetCancelled(MlcTranscriber *transcriber, bool cancelled);
 
 int32_t mlcTranscriberSampleRate(const MlcTranscriber *transcriber);
 

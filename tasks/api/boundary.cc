@@ -1,5 +1,7 @@
 #include "tasks/api/boundary.h"
 
+#include "tasks/models/calls.h"
+
 using namespace llvm;
 
 namespace mlc::tasks {
@@ -72,6 +74,13 @@ Expected<io::Tensor> createFloats(ArrayRef<int64_t> shape, ArrayRef<float> value
   return io::Tensor::fromBytes(
       io::f32Type, shape,
       {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(float)});
+}
+
+Expected<io::Tensor> createTokens(Expected<Encoding> encoding) {
+  if (!encoding)
+    return encoding.takeError();
+  append_range(encoding->ids, encoding->types);
+  return createIntegers({2, std::ssize(encoding->types)}, encoding->ids);
 }
 
 } // namespace mlc::tasks

@@ -65,6 +65,8 @@ std::vector<llvm::StringRef> view(const MlcText *texts, int64_t count);
 // Of `shape`, whose elements are `values`.
 llvm::Expected<io::Tensor> createFloats(llvm::ArrayRef<int64_t> shape,
                                         llvm::ArrayRef<float> values);
+// Two rows: the ids and their types.
+llvm::Expected<io::Tensor> createTokens(llvm::Expected<Encoding> encoding);
 
 } // namespace mlc::tasks
 

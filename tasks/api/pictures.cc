@@ -28,6 +28,11 @@ MlcStatus mlcPictureClassifierLoad(const char *name, const MlcOptions *options,
 
 void mlcPictureClassifierFree(MlcPictureClassifier *classifier) { delete classifier; }
 
+void mlcPictureClassifierSetCancelled(MlcPictureClassifier *classifier, bool cancelled) {
+  if (classifier)
+    classifier->setCancelled(cancelled);
+}
+
 MlcStatus mlcPictureClassifierRun(MlcPictureClassifier *classifier, const void *bytes, size_t size,
                                   DLTensor **scores) {
   return serveTensor({classifier, arrayOf(bytes, size > 0)}, scores, [&]() -> Expected<io::Tensor> {

@@ -12,12 +12,19 @@ struct MlcTranscriber : Transcriber {
   MlcSegment shown;
 };
 
+static Expected<io::Tensor> toTensor(Expected<std::vector<float>> recording) {
+  return recording ? createFloats(std::ssize(*recording), *recording) : recording.takeError();
+}
+
 MlcStatus mlcSoundRead(const char *path, int32_t rate, DLTensor **samples) {
-  return serveTensor({path}, samples, [&]() -> Expected<io::Tensor> {
-    Expected<std::vector<float>> recording = readRecording(path, rate);
-    if (!recording)
-      return recording.takeError();
-    return createFloats(std::ssize(*recording), *recording);
+  return serveTensor({path}, samples, [&] { return toTensor(readRecording(path, rate)); });
+}
+
+MlcStatus mlcSoundDecode(const void *bytes, size_t size, int32_t rate, int64_t maxSamples,
+                         DLTensor **samples) {
+  return serveTensor({arrayOf(bytes, size > 0)}, samples, [&] {
+    return toTensor(decodeRecording({static_cast<const char *>(bytes), size}, rate,
+                                    maxSamples < 0 ? unlimited : maxSamples));
   });
 }
 
@@ -28,6 +35,11 @@ MlcStatus mlcTranscriberLoad(const char *name, const MlcOptions *options,
 }
 
 void mlcTranscriberFree(MlcTranscriber *transcriber) { delete transcriber; }
+
+void mlcTranscriberSetCancelled(MlcTranscriber *transcriber, bool cancelled) {
+  if (transcriber)
+    transcriber->setCancelled(cancelled);
+}
 
 int32_t mlcTranscriberSampleRate(const MlcTranscriber *transcriber) {
   return transcriber ? static_cast<int32_t>(transcriber->sampleRate()) : 0;

@@ -31,12 +31,8 @@ MlcStatus mlcTokenizerEncode(const MlcTokenizer *tokenizer, const MlcText *texts
     if (count != 1 && count != 2)
       return io::failure("{0} texts are neither one nor a pair", count);
     const TextSetup &setup = *tokenizer->setup;
-    Expected<Encoding> encoding = setup.tokenizer.encode(
-        view(texts, count), {maxTokens < 0 ? unlimited : maxTokens, setup.truncatesStart});
-    if (!encoding)
-      return encoding.takeError();
-    append_range(encoding->ids, encoding->types);
-    return createIntegers({2, std::ssize(encoding->types)}, encoding->ids);
+    return createTokens(setup.tokenizer.encode(
+        view(texts, count), {maxTokens < 0 ? unlimited : maxTokens, setup.truncatesStart}));
   });
 }
 

@@ -10,29 +10,35 @@ namespace {
 
 // Larger batches are no faster, since their activations leave the cache.
 constexpr int64_t maxBatchTokens = 512;
-// About what one more call costs, which is mostly that of reading the weights again.
-constexpr int64_t maxPaddingTokens = 8;
 
-} // namespace
-
-std::vector<std::vector<size_t>> planBatches(ArrayRef<int64_t> lengths, BatchLimits limits) {
+std::vector<Call> planCalls(ArrayRef<int64_t> lengths, CallShape shape) {
   auto order = to_vector(seq(lengths.size()));
   sort(order,
        [&](size_t a, size_t b) { return std::pair(lengths[b], a) < std::pair(lengths[a], b); });
-  std::vector<std::vector<size_t>> batches;
-  int64_t padding = 0;
-  auto fits = [&](const std::vector<size_t> &batch, int64_t length) {
-    int64_t longest = lengths[batch.front()], rows = std::ssize(batch) + 1;
-    padding += longest - length;
-    return rows <= limits.maxRows && rows * longest <= maxBatchTokens &&
-           padding <= (limits.mayPad ? maxPaddingTokens : 0);
-  };
+  std::vector<Call> calls;
   for (size_t index : order) {
-    if (batches.empty() || !fits(batches.back(), lengths[index])) {
+    if (calls.empty() || std::ssize(calls.back()) == shape.rows ||
+        (!shape.mayPad && lengths[calls.back().front()] != lengths[index]))
+      calls.emplace_back();
+    calls.back().push_back(index);
+  }
+  return calls;
+}
+
+} // namespace
+
+std::vector<Batch> planBatches(ArrayRef<int64_t> lengths, CallShape shape) {
+  std::vector<Batch> batches;
+  int64_t tokens = 0;
+  for (Call &call : planCalls(lengths, shape)) {
+    int64_t more = shape.rows * lengths[call.front()];
+    if (batches.empty() || batches.back().size() == maxCallsPerBatch ||
+        tokens + more > maxBatchTokens) {
       batches.emplace_back();
-      padding = 0;
+      tokens = 0;
     }
-    batches.back().push_back(index);
+    tokens += more;
+    batches.back().push_back(std::move(call));
   }
   return batches;
 }

@@ -1,4 +1,8 @@
-// Groups texts of about the same length, so that little time goes to padding.
+// Which texts run together.
+//
+// Each text is a call of its own, so it needs no padding, and cannot change another's result, as it
+// would in a model that quantises a whole tensor by its range. Calls run as a batch of sessions,
+// which reads the weights once.
 #ifndef MLC_TASKS_ENCODING_BATCHES_H
 #define MLC_TASKS_ENCODING_BATCHES_H
 
@@ -8,14 +12,20 @@
 
 namespace mlc::tasks {
 
-struct BatchLimits {
-  int64_t maxRows;
+inline constexpr size_t maxCallsPerBatch = 32;
+
+struct CallShape {
+  // More than 1 only where the model fixes that.
+  int64_t rows;
   // False if the model cannot tell padding from text.
   bool mayPad;
 };
 
-// Each batch lists indices into `lengths`, the longest first.
-std::vector<std::vector<size_t>> planBatches(llvm::ArrayRef<int64_t> lengths, BatchLimits limits);
+// A call lists indices into `lengths`, the longest first.
+using Call = std::vector<size_t>;
+using Batch = std::vector<Call>;
+
+std::vector<Batch> planBatches(llvm::ArrayRef<int64_t> lengths, CallShape shape);
 
 } // namespace mlc::tasks
 

@@ -14,6 +14,7 @@ public:
 
   // From a file's bytes to a score for each class.
   llvm::Expected<std::vector<float>> classify(llvm::StringRef bytes);
+  void setCancelled(bool cancelled) const { caller.setCancelled(cancelled); }
 
   Classes classes;
 

@@ -1,9 +1,7 @@
 #include "tasks/encoding/text_encoder.h"
 
 #include "io/error.h"
-#include "tasks/encoding/batches.h"
 #include "tasks/tokenizer/unicode.h"
-#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace llvm;
 
@@ -24,6 +22,26 @@ int64_t elementOf(StringRef input, const Encoding &row, int64_t position, int64_
   if (input == "token_type_ids")
     return isReal ? row.types[position] : 0;
   return input == "attention_mask" ? isReal : position;
+}
+
+Expected<std::vector<float>> scoreRelevance(ArrayRef<float> logits) {
+  if (logits.size() > 2)
+    return fail(MLC_INVALID_MODEL,
+                formatv("the model has {0} classes, but a reranker has one or two", logits.size()));
+  if (Error error = checkFinite(logits))
+    return error;
+  return std::vector{logits.size() == 1 ? logits[0] : logits[1] - logits[0]};
+}
+
+Expected<io::Tensor> stack(ArrayRef<std::vector<float>> rows) {
+  size_t width = rows.front().size();
+  if (any_of(rows, [&](const std::vector<float> &row) { return row.size() != width; }))
+    return fail(MLC_INVALID_MODEL, "the size of the model's result depends on the text");
+  auto table = io::Tensor::create(io::f32Type, {std::ssize(rows), static_cast<int64_t>(width)});
+  if (table)
+    for (auto [index, row] : enumerate(rows))
+      copy(row, &table->elements<float>()[index * width]);
+  return table;
 }
 
 } // namespace
@@ -48,11 +66,18 @@ Expected<TextEncoder> TextEncoder::load(const Folder &folder, const MlcOptions *
   if (!ids || ids->rank != 2 || ids->shape[0] == 0 ||
       mlcModelResultCount(encoder.model.get(), 0) == 0)
     return io::failure("{0}", needs);
-  encoder.fixedRows = ids->shape[0];
+  encoder.rowsPerCall = std::max<int64_t>(ids->shape[0], 1);
   encoder.fixedLength = ids->shape[1];
-  if (Error error = Caller::create(encoder.model.get()).moveInto(encoder.caller))
-    return error;
+  encoder.callers.resize(maxCallsPerBatch);
+  for (Caller &caller : encoder.callers)
+    if (Error error = Caller::create(encoder.model.get()).moveInto(caller))
+      return error;
   return encoder;
+}
+
+void TextEncoder::setCancelled(bool cancelled) const {
+  for (const Caller &caller : callers)
+    caller.setCancelled(cancelled);
 }
 
 Expected<Encoding> TextEncoder::encode(ArrayRef<StringRef> parts, int64_t maxTokens) const {
@@ -67,70 +92,17 @@ Expected<Encoding> TextEncoder::encode(ArrayRef<StringRef> parts, int64_t maxTok
   return encoding;
 }
 
-// The longest row is the first. Rows that a fixed batch has to spare repeat the last.
-Error TextEncoder::call(ArrayRef<const Encoding *> rows) {
-  int64_t count = std::max(fixedRows, std::ssize(rows));
-  int64_t length = std::max({fixedLength, std::ssize(rows.front()->ids), int64_t{1}});
-  return caller.call([&](const MlcTensorInfo &info) {
-    std::vector<int64_t> values;
-    for (int64_t row = 0; row < count; ++row)
-      for (int64_t position = 0; position < length; ++position)
-        values.push_back(elementOf(info.name, *rows[std::min(row, std::ssize(rows) - 1)], position,
-                                   setup->config.paddingToken));
-    return createIntegers({count, length}, values);
-  });
-}
-
-Expected<io::Tensor> TextEncoder::run(size_t count,
-                                      function_ref<Expected<Encoding>(size_t)> encodeText,
-                                      int32_t result, RowMaker makeRow) {
-  std::vector<Encoding> encodings(count);
-  std::vector<int64_t> lengths;
-  for (auto [index, encoding] : enumerate(encodings)) {
-    if (Error error = encodeText(index).moveInto(encoding))
-      return blameInput(static_cast<int64_t>(index), std::move(error));
-    lengths.push_back(std::ssize(encoding.ids));
-  }
-  BatchLimits limits{.maxRows = fixedRows < 0 ? unlimited : fixedRows,
-                     .mayPad = findInput(model.get(), "attention_mask") != nullptr};
-  std::optional<io::Tensor> table;
-  int64_t done = 0;
-  for (const std::vector<size_t> &batch : planBatches(lengths, limits)) {
-    if (Error error = call(
-            map_to_vector(batch, [&](size_t index) { return &std::as_const(encodings)[index]; })))
-      return error;
-    Expected<ArrayRef<float>> values = caller.floats(result);
-    if (!values)
-      return values.takeError();
-    const DLTensor &whole = caller.result(result);
-    if (whole.shape[0] < std::ssize(batch) || values->empty())
-      return fail(MLC_INVALID_MODEL, "the model's result lacks a row for each text");
-    int64_t width = whole.shape[whole.ndim - 1];
-    size_t stride = values->size() / whole.shape[0];
-    for (auto [place, index] : enumerate(batch)) {
-      ArrayRef<float> own = values->slice(place * stride, stride);
-      Expected<std::vector<float>> row =
-          makeRow(whole.ndim == 3 ? own.take_front(lengths[index] * width) : own, width);
-      if (!row)
-        return blameInput(static_cast<int64_t>(index), row.takeError());
-      if (!table)
-        if (Error error = io::Tensor::create(io::f32Type, {std::ssize(lengths), std::ssize(*row)})
-                              .moveInto(table))
-          return error;
-      if (table->shape()[1] != std::ssize(*row))
-        return fail(MLC_INVALID_MODEL, "the size of the model's result depends on the text");
-      copy(*row, &table->elements<float>()[index * row->size()]);
-    }
-    done += std::ssize(batch);
-    if (Error error = progress.report("texts", done, std::ssize(lengths)))
-      return error;
-  }
-  if (table)
-    return *table;
-  const MlcTensorInfo &info = *mlcModelResult(model.get(), 0, result);
-  int64_t parts = info.rank == 3 ? std::ssize(pooling.modes) : 1;
-  return io::Tensor::create(io::f32Type,
-                            {0, parts * std::max<int64_t>(info.shape[info.rank - 1], 0)});
+Expected<Encoding> TextEncoder::tokenize(MlcEncoderJob job, StringRef query, StringRef text) const {
+  if (job == MLC_JOB_RERANK)
+    return encode({query, text}, setup->maxTokens);
+  if (job == MLC_JOB_CLASSIFY)
+    return encode({text}, setup->maxTokens);
+  if (Error error = checkText(text))
+    return error;
+  std::string whole = pooling.prompt + text.str();
+  return encode({pooling.lowercases ? toLowercase(whole) : whole},
+                pooling.maxTokens == unlimited ? setup->maxTokens
+                                               : std::min(pooling.maxTokens, setup->positions));
 }
 
 Expected<int32_t> TextEncoder::findEmbedding() const {
@@ -159,57 +131,97 @@ Expected<int32_t> TextEncoder::findLogits() const {
   return result;
 }
 
-Expected<io::Tensor> TextEncoder::embed(ArrayRef<StringRef> texts) {
-  Expected<int32_t> result = findEmbedding();
-  if (!result)
-    return result.takeError();
-  bool isPooled = mlcModelResult(model.get(), 0, *result)->rank == 2;
-  int64_t maxTokens = pooling.maxTokens == unlimited
-                          ? setup->maxTokens
-                          : std::min(pooling.maxTokens, setup->positions);
-  auto encodeText = [&](size_t index) -> Expected<Encoding> {
-    if (Error error = checkText(texts[index]))
-      return error;
-    std::string text = pooling.prompt + texts[index].str();
-    return encode({pooling.lowercases ? toLowercase(text) : text}, maxTokens);
-  };
-  return run(texts.size(), encodeText, *result,
-             [&](ArrayRef<float> values, int64_t width) -> Expected<std::vector<float>> {
-               std::vector<float> vector = isPooled ? values.vec() : pooling.apply(values, width);
-               if (Error error = checkFinite(vector))
-                 return error;
-               normalize(vector);
-               return vector;
-             });
+Expected<int32_t> TextEncoder::findResultFor(MlcEncoderJob job) const {
+  return job == MLC_JOB_EMBED ? findEmbedding() : findLogits();
 }
 
-Expected<io::Tensor> TextEncoder::rerank(StringRef query, ArrayRef<StringRef> texts) {
-  Expected<int32_t> result = findLogits();
+// Rows that a fixed batch has to spare repeat the last.
+Error TextEncoder::prepare(Caller &caller, const Call &call, ArrayRef<Encoding> texts) const {
+  int64_t length = std::max({fixedLength, std::ssize(texts[call.front()].ids), int64_t{1}});
+  return caller.prepare([&](const MlcTensorInfo &info) {
+    std::vector<int64_t> values;
+    for (int64_t row = 0; row < rowsPerCall; ++row)
+      for (int64_t position = 0; position < length; ++position)
+        values.push_back(elementOf(info.name, texts[call[std::min(row, std::ssize(call) - 1)]],
+                                   position, setup->config.paddingToken));
+    return createIntegers({rowsPerCall, length}, values);
+  });
+}
+
+// For the text of `length` tokens at a `place` in the caller's latest call.
+Expected<std::vector<float>> TextEncoder::makeRow(MlcEncoderJob job, Caller &caller, int32_t result,
+                                                  size_t place, int64_t length) const {
+  if (Error error = caller.outcome())
+    return error;
+  Expected<ArrayRef<float>> values = caller.floats(result);
+  if (!values)
+    return values.takeError();
+  const DLTensor &whole = caller.result(result);
+  if (std::cmp_less_equal(whole.shape[0], place) || values->empty())
+    return fail(MLC_INVALID_MODEL, "the model's result lacks a row for each text");
+  size_t stride = values->size() / whole.shape[0];
+  ArrayRef<float> own = values->slice(place * stride, stride);
+  if (job == MLC_JOB_RERANK)
+    return scoreRelevance(own);
+  if (job == MLC_JOB_CLASSIFY)
+    return classes.score(own);
+  int64_t width = whole.shape[whole.ndim - 1];
+  std::vector<float> vector =
+      whole.ndim == 2 ? own.vec() : pooling.apply(own.take_front(length * width), width);
+  if (Error error = checkFinite(vector))
+    return error;
+  normalize(vector);
+  return vector;
+}
+
+Expected<io::Tensor> TextEncoder::run(MlcEncoderJob job, ArrayRef<Encoding> texts) {
+  Expected<int32_t> result = findResultFor(job);
   if (!result)
     return result.takeError();
+  if (texts.empty()) {
+    const MlcTensorInfo &info = *mlcModelResult(model.get(), 0, *result);
+    int64_t parts = info.rank == 3 ? std::ssize(pooling.modes) : 1;
+    return io::Tensor::create(io::f32Type,
+                              {0, parts * std::max<int64_t>(info.shape[info.rank - 1], 0)});
+  }
+  std::vector<int64_t> lengths;
+  for (const Encoding &text : texts)
+    lengths.push_back(std::ssize(text.ids));
+  std::vector<std::vector<float>> rows(texts.size());
+  int64_t done = 0;
+  bool mayPad = findInput(model.get(), "attention_mask") != nullptr;
+  for (const Batch &batch : planBatches(lengths, {rowsPerCall, mayPad})) {
+    SmallVector<Caller *> prepared;
+    for (auto [call, caller] : zip(batch, callers)) {
+      if (Error error = prepare(caller, call, texts))
+        return error;
+      prepared.push_back(&caller);
+    }
+    Caller::callPrepared(prepared);
+    for (auto [call, caller] : zip(batch, callers)) {
+      for (auto [place, index] : enumerate(call))
+        if (Error error =
+                makeRow(job, caller, *result, place, lengths[index]).moveInto(rows[index]))
+          return blameInput(static_cast<int64_t>(index), std::move(error));
+      done += std::ssize(call);
+    }
+    if (Error error = progress.report("texts", done, std::ssize(texts)))
+      return error;
+  }
+  return stack(rows);
+}
+
+Expected<io::Tensor> TextEncoder::run(MlcEncoderJob job, StringRef query,
+                                      ArrayRef<StringRef> texts) {
+  if (Error error = findResultFor(job).takeError())
+    return error;
   if (Error error = checkText(query))
     return io::failure("the query: {0}", toString(std::move(error)));
-  return run(
-      texts.size(), [&](size_t index) { return encode({query, texts[index]}, setup->maxTokens); },
-      *result,
-      [](ArrayRef<float> logits, int64_t) -> Expected<std::vector<float>> {
-        if (logits.size() > 2)
-          return fail(
-              MLC_INVALID_MODEL,
-              formatv("the model has {0} classes, but a reranker has one or two", logits.size()));
-        if (Error error = checkFinite(logits))
-          return error;
-        return std::vector{logits.size() == 1 ? logits[0] : logits[1] - logits[0]};
-      });
-}
-
-Expected<io::Tensor> TextEncoder::classify(ArrayRef<StringRef> texts) {
-  Expected<int32_t> result = findLogits();
-  if (!result)
-    return result.takeError();
-  return run(
-      texts.size(), [&](size_t index) { return encode({texts[index]}, setup->maxTokens); }, *result,
-      [&](ArrayRef<float> logits, int64_t) { return classes.score(logits); });
+  std::vector<Encoding> encodings(texts.size());
+  for (auto [index, text, encoding] : enumerate(texts, encodings))
+    if (Error error = tokenize(job, query, text).moveInto(encoding))
+      return blameInput(static_cast<int64_t>(index), std::move(error));
+  return run(job, encodings);
 }
 
 } // namespace mlc::tasks

@@ -2,6 +2,7 @@
 #ifndef MLC_TASKS_ENCODING_TEXT_ENCODER_H
 #define MLC_TASKS_ENCODING_TEXT_ENCODER_H
 
+#include "tasks/encoding/batches.h"
 #include "tasks/encoding/classes.h"
 #include "tasks/encoding/pooling.h"
 #include "tasks/models/calls.h"
@@ -14,34 +15,37 @@ class TextEncoder {
 public:
   static llvm::Expected<TextEncoder> load(const Folder &folder, const MlcOptions *options);
 
+  // Any number of threads may call this. Only reranking reads `query`.
+  llvm::Expected<Encoding> tokenize(MlcEncoderJob job, llvm::StringRef query,
+                                    llvm::StringRef text) const;
   // Each gives a row for each text.
-  llvm::Expected<io::Tensor> embed(llvm::ArrayRef<llvm::StringRef> texts);
-  llvm::Expected<io::Tensor> rerank(llvm::StringRef query, llvm::ArrayRef<llvm::StringRef> texts);
-  llvm::Expected<io::Tensor> classify(llvm::ArrayRef<llvm::StringRef> texts);
+  llvm::Expected<io::Tensor> run(MlcEncoderJob job, llvm::ArrayRef<Encoding> texts);
+  llvm::Expected<io::Tensor> run(MlcEncoderJob job, llvm::StringRef query,
+                                 llvm::ArrayRef<llvm::StringRef> texts);
+
+  void setCancelled(bool cancelled) const;
+  const MlcModel *getModel() const { return model.get(); }
 
   bool truncates = false;
   Progress progress;
   Classes classes;
 
 private:
-  // Makes a text's row from its part of a result, whose last axis has `width` numbers.
-  using RowMaker = llvm::function_ref<llvm::Expected<std::vector<float>>(
-      llvm::ArrayRef<float> values, int64_t width)>;
-
   llvm::Expected<Encoding> encode(llvm::ArrayRef<llvm::StringRef> parts, int64_t maxTokens) const;
+  llvm::Expected<int32_t> findResultFor(MlcEncoderJob job) const;
   llvm::Expected<int32_t> findLogits() const;
   llvm::Expected<int32_t> findEmbedding() const;
-  llvm::Error call(llvm::ArrayRef<const Encoding *> rows);
-  llvm::Expected<io::Tensor> run(size_t count,
-                                 llvm::function_ref<llvm::Expected<Encoding>(size_t)> encodeText,
-                                 int32_t result, RowMaker makeRow);
+  llvm::Error prepare(Caller &caller, const Call &call, llvm::ArrayRef<Encoding> texts) const;
+  llvm::Expected<std::vector<float>> makeRow(MlcEncoderJob job, Caller &caller, int32_t result,
+                                             size_t place, int64_t length) const;
 
   std::shared_ptr<const TextSetup> setup;
   Pooling pooling;
   Model model;
-  Caller caller;
-  // Of input_ids, and negative where the model leaves them open.
-  int64_t fixedRows = -1, fixedLength = -1;
+  // One for each call of a batch.
+  std::vector<Caller> callers;
+  // Of input_ids. The length is negative where the model leaves it open.
+  int64_t rowsPerCall = 1, fixedLength = -1;
 };
 
 } // namespace mlc::tasks

@@ -61,6 +61,11 @@ Error Decoder::reset() {
   return check(mlcSessionResetState(main.session.get()));
 }
 
+void Decoder::setCancelled(bool cancelled) const {
+  for (const Caller *caller : {&main, &first, &encoder})
+    caller->setCancelled(cancelled);
+}
+
 Error Decoder::encode(const io::Tensor &source) {
   if (Error error = reset())
     return error;
@@ -126,27 +131,6 @@ Error Decoder::keepCaches(const Caller &from) {
   return Error::success();
 }
 
-Expected<ArrayRef<float>> Decoder::read(ArrayRef<int64_t> ids) {
-  Caller &caller = tokens.empty() && first.model ? first : main;
-  if (Error error = caller.call([&](const MlcTensorInfo &info) { return createInput(info, ids); }))
-    return error;
-  if (tokens.empty())
-    if (Error error = keepCaches(caller))
-      return error;
-  append_range(tokens, ids);
-  readInAll += std::ssize(ids);
-  int32_t index = findResult(caller.model, "logits");
-  Expected<ArrayRef<float>> all = caller.floats(index);
-  return all ? all->take_back(caller.result(index).shape[2]) : std::move(all);
-}
-
-// Older exporters traced the cached half of a decoder with one token, and it is wrong for more.
-size_t Decoder::countTokensPerCall() const {
-  if (model->isMerged || model->first)
-    return tokens.empty() ? SIZE_MAX : 1;
-  return maxTokensPerCall;
-}
-
 // State that is not a cache of positions, as a recurrent layer's, cannot be cut back.
 Error Decoder::keepOnly(size_t count) {
   if (count > 0 && count == tokens.size())
@@ -159,21 +143,72 @@ Error Decoder::keepOnly(size_t count) {
   return Error::success();
 }
 
-Expected<ArrayRef<float>> Decoder::predict(ArrayRef<int64_t> ids) {
+Expected<Caller &> Decoder::prepareRead(ArrayRef<int64_t> ids, size_t maxRead) {
   size_t shared = mismatch(tokens, ids.drop_back()).first - tokens.begin();
-  if (countTokensPerCall() == 1 && ids.size() - shared > std::max(shared, fewTokens))
+  if (readsOneByOne() && ids.size() - shared > std::max(shared, fewTokens))
     shared = 0;
   if (Error error = keepOnly(shared))
     return error;
-  for (;;) {
-    Expected<ArrayRef<float>> logits =
-        read(ids.drop_front(tokens.size()).take_front(countTokensPerCall()));
+  if (readsOneByOne())
+    maxRead = tokens.empty() ? ids.size() : 1;
+  else
+    maxRead = std::min(maxRead, maxTokensPerCall);
+  ArrayRef<int64_t> next = ids.drop_front(tokens.size()).take_front(maxRead);
+  reading = next.size();
+  Caller &caller = nextCaller();
+  if (Error error =
+          caller.prepare([&](const MlcTensorInfo &info) { return createInput(info, next); }))
+    return error;
+  return caller;
+}
+
+Expected<ArrayRef<float>> Decoder::finishRead(ArrayRef<int64_t> ids) {
+  Caller &caller = nextCaller();
+  if (Error error = caller.outcome()) {
     // The cache may be torn.
-    if (!logits)
-      tokens.clear();
-    if (!logits || tokens.size() == ids.size())
+    tokens.clear();
+    return error;
+  }
+  if (tokens.empty())
+    if (Error error = keepCaches(caller))
+      return error;
+  append_range(tokens, ids.slice(tokens.size(), reading));
+  readInAll += static_cast<int64_t>(reading);
+  if (tokens.size() < ids.size())
+    return ArrayRef<float>();
+  int32_t index = findResult(caller.model, "logits");
+  Expected<ArrayRef<float>> all = caller.floats(index);
+  if (all && all->empty())
+    return fail(MLC_INVALID_MODEL, "the decoder gives no logits");
+  return all ? all->take_back(caller.result(index).shape[2]) : std::move(all);
+}
+
+Expected<ArrayRef<float>> Decoder::predict(ArrayRef<int64_t> ids) {
+  for (;;) {
+    Expected<Caller &> caller = prepareRead(ids, SIZE_MAX);
+    if (!caller)
+      return caller.takeError();
+    Caller::callPrepared({&*caller});
+    Expected<ArrayRef<float>> logits = finishRead(ids);
+    if (!logits || !logits->empty())
       return logits;
   }
+}
+
+ArrayRef<int64_t> Decoder::cachedTokens() const {
+  return model->encoder ? ArrayRef<int64_t>() : ArrayRef(tokens);
+}
+
+Error Decoder::copyCache(const Decoder &source) {
+  if (source.model != model || &source == this)
+    return io::failure("the cache must come from another sequence of the same generator");
+  if (source.cachedTokens().empty())
+    return reset();
+  tokens.clear();
+  if (Error error = check(mlcSessionCopyState(main.session.get(), source.main.session.get())))
+    return error;
+  tokens = source.tokens;
+  return Error::success();
 }
 
 } // namespace mlc::tasks

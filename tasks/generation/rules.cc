@@ -1,5 +1,6 @@
 #include "tasks/generation/rules.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
 
 #include <cmath>
@@ -22,6 +23,17 @@ void penalize(MutableArrayRef<float> logits, ArrayRef<int64_t> ids, float penalt
   for (int64_t id : ids)
     if (isAmong(logits, id) && seen.insert(id).second)
       logits[id] = logits[id] < 0 ? logits[id] * penalty : logits[id] / penalty;
+}
+
+void discourage(MutableArrayRef<float> logits, ArrayRef<int64_t> generated,
+                const Preferences &preferences) {
+  DenseMap<int64_t, int> counts;
+  for (int64_t id : generated)
+    if (isAmong(logits, id))
+      ++counts[id];
+  for (auto [id, count] : counts)
+    logits[id] -=
+        static_cast<float>(preferences.presencePenalty + count * preferences.frequencyPenalty);
 }
 
 // Forbids the token that would complete a run.
@@ -58,8 +70,13 @@ Rules::Rules(const io::Fields &config, std::vector<int64_t> endTokens)
 
 void Rules::apply(MutableArrayRef<float> logits, const History &history) const {
   ArrayRef<int64_t> ids = history.ids;
+  for (auto [id, bias] : preferences.biases)
+    if (isAmong(logits, id))
+      logits[id] += static_cast<float>(bias);
   if (repetitionPenalty != 1 && repetitionPenalty > 0)
     penalize(logits, ids, static_cast<float>(repetitionPenalty));
+  if (preferences.presencePenalty != 0 || preferences.frequencyPenalty != 0)
+    discourage(logits, ids.take_back(history.generated), preferences);
   for (int64_t start = 0; uniqueRunLength > 0 && uniqueRunLength <= std::ssize(ids) - start;
        ++start)
     forbidRun(logits, ids, ids.slice(start, uniqueRunLength));

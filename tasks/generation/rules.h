@@ -17,6 +17,12 @@ struct History {
   bool isAtLimit;
 };
 
+// What a user adds to the logits. mlc_tasks.h says what each means.
+struct Preferences {
+  double presencePenalty = 0, frequencyPenalty = 0;
+  std::vector<std::pair<int64_t, double>> biases;
+};
+
 struct Rules {
   Rules() = default;
   Rules(const io::Fields &config, std::vector<int64_t> endTokens);
@@ -25,6 +31,7 @@ struct Rules {
   void apply(llvm::MutableArrayRef<float> logits, const History &history) const;
 
   std::vector<int64_t> endTokens;
+  Preferences preferences;
   double repetitionPenalty = 1;
   // No run of this many tokens may come twice.
   int64_t uniqueRunLength = 0;

@@ -1,7 +1,6 @@
 #include "tasks/generation/sequence.h"
 
 #include "io/error.h"
-#include "llvm/ADT/ScopeExit.h"
 
 using namespace llvm;
 
@@ -47,6 +46,11 @@ Error Sequence::reset() {
   return decoder.reset();
 }
 
+Error Sequence::copyCache(const Sequence &source) {
+  current.reset();
+  return decoder.copyCache(source.decoder);
+}
+
 Error Sequence::checkPrompt(ArrayRef<int64_t> prompt) const {
   if (prompt.empty())
     return io::failure("the prompt has no tokens");
@@ -68,6 +72,10 @@ Error Sequence::start(ArrayRef<int64_t> prompt, MlcPromptKind kind, const Sampli
     return error;
   if (!generator.text && !sampling.stops.empty())
     return io::failure("a stop string needs the model's tokenizer");
+  int64_t size = generator.model->vocabularySize();
+  for (auto [id, bias] : sampling.preferences.biases)
+    if (id < 0 || (size >= 0 && id >= size))
+      return io::failure("the id {0} has a bias, but is not in the model's vocabulary", id);
   bool hasEncoder = generator.model->encoder != nullptr;
   Run &run =
       current.emplace(generator.rules,
@@ -76,6 +84,8 @@ Error Sequence::start(ArrayRef<int64_t> prompt, MlcPromptKind kind, const Sampli
                       sampling.maxTokens, hasEncoder ? Ids{generator.startToken} : prompt.vec(),
                       hasEncoder ? prompt.vec() : Ids());
   run.rules.repetitionPenalty = sampling.repetitionPenalty.value_or(run.rules.repetitionPenalty);
+  run.rules.preferences = sampling.preferences;
+  run.readBefore = decoder.countRead();
   if (!generator.text)
     return Error::success();
   const Tokenizer &tokenizer = generator.text->tokenizer;
@@ -91,22 +101,6 @@ Error Sequence::start(ArrayRef<int64_t> prompt, MlcPromptKind kind, const Sampli
   return Error::success();
 }
 
-Expected<int64_t> Sequence::chooseToken(Run &run) {
-  if (Ids source = std::exchange(run.source, {}); !source.empty()) {
-    Expected<io::Tensor> ids = createIntegers({1, std::ssize(source)}, source);
-    if (Error error = ids ? decoder.encode(*ids) : ids.takeError())
-      return error;
-  }
-  Expected<ArrayRef<float>> predicted = decoder.predict(run.ids);
-  if (!predicted)
-    return predicted.takeError();
-  logits.assign(predicted->begin(), predicted->end());
-  run.rules.apply(logits, {run.ids, run.generated, run.generated + 1 == run.maxTokens});
-  if (std::optional<int64_t> token = run.sampler.choose(logits))
-    return *token;
-  return fail(MLC_RUN_ERROR, formatv("the logits after {0} tokens are not finite", run.ids.size()));
-}
-
 MlcStop Sequence::findStop(const Run &run) const {
   bool isAtLimit = run.generated == run.maxTokens;
   bool wasForced = isAtLimit && !run.rules.forcedLast.empty();
@@ -119,19 +113,30 @@ MlcStop Sequence::findStop(const Run &run) const {
   return std::ssize(run.ids) > generator.contextLength ? MLC_STOP_CONTEXT_FULL : MLC_STOP_NONE;
 }
 
-Expected<const MlcStep &> Sequence::step() {
+Expected<Caller &> Sequence::prepareStep(size_t maxRead) {
   if (!current)
     return io::failure("the sequence has not been started, or has ended");
   Run &run = *current;
-  bool goesOn = false;
-  scope_exit finish([&] {
-    if (!goesOn)
-      current.reset();
-  });
-  int64_t readBefore = decoder.countRead();
-  Expected<int64_t> token = chooseToken(run);
+  if (Ids source = std::exchange(run.source, {}); !source.empty()) {
+    Expected<io::Tensor> ids = createIntegers({1, std::ssize(source)}, source);
+    if (Error error = ids ? decoder.encode(*ids) : ids.takeError())
+      return error;
+  }
+  return decoder.prepareRead(run.ids, maxRead);
+}
+
+Expected<const MlcStep *> Sequence::finishStep(Run &run) {
+  Expected<ArrayRef<float>> predicted = decoder.finishRead(run.ids);
+  if (!predicted)
+    return predicted.takeError();
+  if (predicted->empty())
+    return nullptr;
+  logits.assign(predicted->begin(), predicted->end());
+  run.rules.apply(logits, {run.ids, run.generated, run.generated + 1 == run.maxTokens});
+  std::optional<int64_t> token = run.sampler.choose(logits);
   if (!token)
-    return token.takeError();
+    return fail(MLC_RUN_ERROR,
+                formatv("the logits after {0} tokens are not finite", run.ids.size()));
   run.ids.push_back(*token);
   ++run.generated;
   MlcStop stop = findStop(run);
@@ -141,8 +146,38 @@ Expected<const MlcStep &> Sequence::step() {
     text = run.stream->take(/*isLast=*/stop != MLC_STOP_NONE);
     stop = run.stream->isStopped() ? MLC_STOP_STRING : stop;
   }
-  goesOn = stop == MLC_STOP_NONE;
-  return latest = {*token, {text.c_str(), text.size()}, stop, decoder.countRead() - readBefore};
+  int64_t read = decoder.countRead() - std::exchange(run.readBefore, decoder.countRead());
+  latest = {*token, {text.c_str(), text.size()}, stop, read};
+  return &latest;
+}
+
+std::vector<Expected<const MlcStep *>> Sequence::stepTogether(ArrayRef<Sequence *> sequences,
+                                                              size_t maxRead) {
+  std::vector<Expected<Caller &>> prepared;
+  SmallVector<Caller *> callers;
+  for (Sequence *sequence : sequences)
+    if (Expected<Caller &> &caller = prepared.emplace_back(sequence->prepareStep(maxRead)))
+      callers.push_back(&*caller);
+  Caller::callPrepared(callers);
+  std::vector<Expected<const MlcStep *>> steps;
+  for (auto [sequence, caller] : zip_equal(sequences, prepared)) {
+    std::optional<Run> &run = sequence->current;
+    Expected<const MlcStep *> &step =
+        steps.emplace_back(caller && run ? sequence->finishStep(*run) : caller.takeError());
+    if (!step || (*step && (*step)->stop != MLC_STOP_NONE))
+      run.reset();
+  }
+  return steps;
+}
+
+Expected<const MlcStep &> Sequence::step() {
+  for (;;) {
+    Expected<const MlcStep *> next = std::move(stepTogether({this}, SIZE_MAX).front());
+    if (!next)
+      return next.takeError();
+    if (*next)
+      return **next;
+  }
 }
 
 } // namespace mlc::tasks

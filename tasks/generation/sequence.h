@@ -32,6 +32,7 @@ struct Sampling {
   int64_t topK = 0;
   double topP = 1;
   std::optional<double> repetitionPenalty;
+  Preferences preferences;
   std::optional<uint64_t> seed;
   std::vector<std::string> stops;
 };
@@ -44,6 +45,13 @@ public:
   llvm::Error start(llvm::ArrayRef<int64_t> prompt, MlcPromptKind kind, const Sampling &sampling);
   // The result is valid until the next call.
   llvm::Expected<const MlcStep &> step();
+  // Makes one call of each. A step is null while its sequence has more of its prompt to read.
+  static std::vector<llvm::Expected<const MlcStep *>>
+  stepTogether(llvm::ArrayRef<Sequence *> sequences, size_t maxRead);
+
+  llvm::ArrayRef<int64_t> cachedTokens() const { return decoder.cachedTokens(); }
+  llvm::Error copyCache(const Sequence &source);
+  void setCancelled(bool cancelled) const { decoder.setCancelled(cancelled); }
 
 private:
   // What lasts from one `start` to the next.
@@ -59,10 +67,13 @@ private:
     // The special tokens that stop strings spell, which the stream never sees.
     Ids stopTokens;
     int64_t generated = 0;
+    // The decoder's count at the latest step.
+    int64_t readBefore = 0;
   };
 
   llvm::Error checkPrompt(llvm::ArrayRef<int64_t> prompt) const;
-  llvm::Expected<int64_t> chooseToken(Run &run);
+  llvm::Expected<Caller &> prepareStep(size_t maxRead);
+  llvm::Expected<const MlcStep *> finishStep(Run &run);
   MlcStop findStop(const Run &run) const;
 
   Generator generator;

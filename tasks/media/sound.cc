@@ -1,12 +1,15 @@
 #include "tasks/media/sound.h"
 
 #include "io/error.h"
+#include "tasks/support/failure.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <samplerate.h>
 #include <sndfile.h>
 
+#include <deque>
 #include <numeric>
 
 using namespace llvm;
@@ -18,14 +21,42 @@ constexpr int64_t maxSamples = int64_t{1} << 31;
 
 using SoundFile = std::unique_ptr<SNDFILE, decltype(&sf_close)>;
 
-SoundFile open(StringRef path, SF_INFO &info) {
-  return {sf_open(path.str().c_str(), SFM_READ, &info), sf_close};
-}
+using Opener = function_ref<SoundFile(SF_INFO &)>;
+
+// A file's bytes, as libsndfile reads them.
+struct Cursor {
+  static Cursor &of(void *user) { return *static_cast<Cursor *>(user); }
+
+  SoundFile open(SF_INFO &info) {
+    SF_VIRTUAL_IO functions = {
+        .get_filelen = [](void *user) -> sf_count_t { return std::ssize(of(user).bytes); },
+        .seek = [](sf_count_t offset, int from, void *user) { return of(user).seek(offset, from); },
+        .read = [](void *to, sf_count_t count, void *user) { return of(user).read(to, count); },
+        .tell = [](void *user) { return of(user).position; }};
+    return {sf_open_virtual(&functions, SFM_READ, &info, this), sf_close};
+  }
+
+  sf_count_t seek(sf_count_t offset, int from) {
+    sf_count_t base = from == SEEK_SET ? 0 : from == SEEK_CUR ? position : std::ssize(bytes);
+    sf_count_t wanted = 0;
+    return AddOverflow(base, offset, wanted) || wanted < 0 ? -1 : position = wanted;
+  }
+
+  sf_count_t read(void *to, sf_count_t count) {
+    StringRef part = bytes.substr(position, std::max<sf_count_t>(count, 0));
+    copy(part, static_cast<char *>(to));
+    position += std::ssize(part);
+    return std::ssize(part);
+  }
+
+  StringRef bytes;
+  sf_count_t position = 0;
+};
 
 // Opens the file anew, since a seek that fails can leave a decoder unusable.
-bool hasSampleAt(StringRef path, int64_t position) {
+bool hasSampleAt(Opener open, int64_t position) {
   SF_INFO info{};
-  SoundFile file = open(path, info);
+  SoundFile file = open(info);
   std::vector<float> channels(info.channels);
   return file && sf_seek(file.get(), position, SEEK_SET) == position &&
          sf_readf_float(file.get(), channels.data(), 1) == 1;
@@ -94,23 +125,21 @@ Expected<std::vector<float>> readResampled(MonoReader &reader, int from, int to)
   return samples;
 }
 
-} // namespace
-
-Expected<std::vector<float>> readRecording(StringRef path, int wantedRate) {
+Expected<std::vector<float>> read(Opener open, bool opensAgain, int wantedRate, int64_t maxWanted) {
   SF_INFO info{};
-  SoundFile file = open(path, info);
+  SoundFile file = open(info);
   if (!file)
     return io::failure("cannot read it as sound: {0}", sf_strerror(nullptr));
   if (wantedRate != 0 && !src_is_valid_ratio(static_cast<double>(wantedRate) / info.samplerate))
     return io::failure("cannot resample from {0} Hz to {1} Hz", info.samplerate, wantedRate);
-  int highestRate = std::max(info.samplerate, wantedRate);
-  int64_t limit = maxSamples * info.samplerate / highestRate;
+  int64_t limit = std::min(maxSamples, std::min(maxSamples, maxWanted) * info.samplerate /
+                                           (wantedRate == 0 ? info.samplerate : wantedRate));
   auto tooLong = [&] {
-    return io::failure("the recording has more than {0} samples at {1} Hz", maxSamples,
-                       highestRate);
+    return fail(MLC_TOO_LONG,
+                formatv("the recording is longer than {0} s", limit / info.samplerate));
   };
   // The length in the header is not trusted: a recorder that writes to a pipe cannot fill it in.
-  if (info.frames > limit && sys::fs::is_regular_file(path) && hasSampleAt(path, limit))
+  if (info.frames > limit && opensAgain && hasSampleAt(open, limit))
     return tooLong();
 
   MonoReader reader{file.get(), info.channels, limit};
@@ -126,6 +155,21 @@ Expected<std::vector<float>> readRecording(StringRef path, int wantedRate) {
   if (samples->empty())
     return io::failure("the recording has no samples");
   return samples;
+}
+
+} // namespace
+
+Expected<std::vector<float>> readRecording(StringRef path, int wantedRate) {
+  auto open = [&](SF_INFO &info) {
+    return SoundFile(sf_open(path.str().c_str(), SFM_READ, &info), sf_close);
+  };
+  return read(open, sys::fs::is_regular_file(path), wantedRate, maxSamples);
+}
+
+Expected<std::vector<float>> decodeRecording(StringRef bytes, int wantedRate, int64_t maxWanted) {
+  std::deque<Cursor> cursors;
+  return read([&](SF_INFO &info) { return cursors.emplace_back(bytes).open(info); },
+              /*opensAgain=*/true, wantedRate, maxWanted);
 }
 
 } // namespace mlc::tasks

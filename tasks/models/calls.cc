@@ -2,6 +2,7 @@
 
 #include "io/error.h"
 #include "io/files.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <numeric>
 
@@ -61,19 +62,51 @@ Expected<Caller> Caller::create(const MlcModel *model) {
   return caller;
 }
 
-Error Caller::call(function_ref<Expected<io::Tensor>(const MlcTensorInfo &)> make) {
-  std::vector<io::Tensor> inputs(mlcModelInputCount(model, 0));
-  std::vector<DLTensor> views;
+Error Caller::call(InputMaker make) {
+  if (Error error = prepare(make))
+    return error;
+  callPrepared({this});
+  return outcome();
+}
+
+Error Caller::prepare(InputMaker make) {
+  inputs.resize(mlcModelInputCount(model, 0));
   for (auto [index, input] : enumerate(inputs)) {
     const MlcTensorInfo &info = *mlcModelInput(model, 0, static_cast<int32_t>(index));
     if (Error error = make(info).moveInto(input))
       return error;
     if (Error error = io::about(info.name, input.convertTo(info.dtype)).moveInto(input))
       return error;
-    views.push_back(input.view());
   }
-  return check(mlcSessionCall(session.get(), 0, views.data(), static_cast<int32_t>(views.size()),
-                              nullptr, 0));
+  return Error::success();
+}
+
+void Caller::callPrepared(ArrayRef<Caller *> callers) {
+  SmallMapVector<const MlcModel *, SmallVector<Caller *>, 2> batches;
+  for (Caller *caller : callers)
+    batches[caller->model].push_back(caller);
+  for (auto &[model, batch] : batches) {
+    SmallVector<MlcSession *> sessions;
+    std::vector<DLTensor> views;
+    for (Caller *caller : batch) {
+      sessions.push_back(caller->session.get());
+      for (const io::Tensor &input : caller->inputs)
+        views.push_back(input.view());
+    }
+    SmallVector<MlcStatus> statuses(batch.size());
+    mlcSessionCallBatch(sessions.data(), static_cast<int32_t>(batch.size()), 0, views.data(),
+                        mlcModelInputCount(model, 0), nullptr, 0, statuses.data());
+    for (auto [caller, status] : zip_equal(batch, statuses)) {
+      const char *own = mlcSessionError(caller->session.get());
+      caller->status = status;
+      caller->whyFailed = status == MLC_OK ? "" : own ? own : mlcLastError();
+      caller->inputs.clear();
+    }
+  }
+}
+
+Error Caller::outcome() const {
+  return status == MLC_OK ? Error::success() : fail(status, whyFailed);
 }
 
 Expected<ArrayRef<float>> Caller::floats(int32_t index) {

@@ -29,8 +29,17 @@ class Caller {
 public:
   static llvm::Expected<Caller> create(const MlcModel *model);
 
+  using InputMaker = llvm::function_ref<llvm::Expected<io::Tensor>(const MlcTensorInfo &)>;
+
   // What `make` gives is converted to each input's type.
-  llvm::Error call(llvm::function_ref<llvm::Expected<io::Tensor>(const MlcTensorInfo &)> make);
+  llvm::Error call(InputMaker make);
+
+  // The same in two halves. Callers of one model run as a batch, and each has its own outcome.
+  llvm::Error prepare(InputMaker make);
+  static void callPrepared(llvm::ArrayRef<Caller *> callers);
+  llvm::Error outcome() const;
+
+  void setCancelled(bool cancelled) const { mlcSessionSetCancelled(session.get(), cancelled); }
 
   // These are valid until the next call.
   const DLTensor &result(int32_t index) const { return *mlcSessionResult(session.get(), index); }
@@ -40,6 +49,9 @@ public:
   Session session;
 
 private:
+  std::vector<io::Tensor> inputs;
+  MlcStatus status = MLC_OK;
+  std::string whyFailed;
   io::Tensor widened;
 };
 

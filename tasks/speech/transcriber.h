@@ -29,6 +29,8 @@ public:
   // Nothing once the recording is used up.
   llvm::Expected<std::optional<Segment>> next();
 
+  void setCancelled(bool cancelled) const { decoder.setCancelled(cancelled); }
+
   // Of the recording. Empty until it is known.
   const std::string &getLanguage() const { return language; }
 
