@@ -3,6 +3,7 @@
 #include "cli/crash.h"
 #include "cli/flags.h"
 #include "cli/io/print.h"
+#include "cli/serve.h"
 #include "library/stages.h"
 #include "library/uncached.h"
 
@@ -26,6 +27,7 @@ struct Flags {
   CompileFlags compile;
   std::vector<std::string> folders;
   InspectFlags inspect;
+  ServeFlags serve;
   bool clearCache = false;
 };
 
@@ -170,6 +172,7 @@ llvm::Error parseAndRun(llvm::ArrayRef<char *> arguments) {
   app.get_formatter()->column_width(34);
   Flags flags;
   auto tasks = addTaskCommands(app, flags.model);
+  addServe(app, flags.model, flags.serve);
   for (auto add : {addRun, addBench, addTest, addInspect, addCompile, addCache})
     add(app, flags);
   try {
@@ -189,6 +192,8 @@ llvm::Error parseAndRun(llvm::ArrayRef<char *> arguments) {
   if (app.get_subcommands().empty())
     return fail("name a command\n" + llvm::StringRef(app.help()).rtrim());
   std::string command = app.get_subcommands().front()->get_name();
+  if (command == "serve")
+    return runServer(flags.model, flags.serve);
   bool isTask = tasks.contains(command);
   if (llvm::Error error = fetch(flags.model, /*asOneFile=*/!isTask))
     return error;

@@ -54,6 +54,11 @@ Expected<json::Value> parseJson(StringRef text) {
   return about("malformed JSON", json::parse(checked));
 }
 
+std::optional<int64_t> getInteger(const json::Value &value) {
+  bool isHugeReal = !value.getAsUINT64() && value.getAsNumber() >= 0x1p63;
+  return isHugeReal ? std::nullopt : value.getAsInteger();
+}
+
 Expected<json::Value> readJsonFile(StringRef path) {
   Expected<std::string> text = readTextFile(path);
   if (!text)

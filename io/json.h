@@ -10,6 +10,9 @@ namespace mlc::io {
 // `Infinity` and `NaN`, the latter as null.
 llvm::Expected<llvm::json::Value> parseJson(llvm::StringRef text);
 
+// As getAsInteger, which overflows on 2^63 if that is spelled as a real number.
+std::optional<int64_t> getInteger(const llvm::json::Value &value);
+
 llvm::Expected<llvm::json::Value> readJsonFile(llvm::StringRef path);
 
 } // namespace mlc::io
