@@ -88,9 +88,6 @@ class Stream(Iterator[str]):
             text = self._step()
         return text
 
-    def __del__(self) -> None:
-        self._idle.extend(self._sequence)
-
     def _step(self) -> str:
         try:
             sequence = self._sequence.pop()

@@ -7,6 +7,7 @@ from ctypes import CFUNCTYPE, POINTER, Structure, c_bool, c_char_p, c_double, c_
 from pathlib import Path
 from typing import Any
 
+from mlc import _native
 from mlc._errors import raise_error
 
 library = ctypes.CDLL(str(Path(__file__).parent / "lib/libmlc_whole.so"))
@@ -180,6 +181,7 @@ _declare("mlcSequenceStart", _check_task, _POINTER, _POINTER, c_int64, c_int32, 
 _declare("mlcSequenceStep", _check_task, _POINTER, _POINTER)
 
 _declare("mlcSoundRead", _check_task, c_char_p, c_int32, _POINTER)
+_declare("mlcSoundDecode", _check_task, c_char_p, c_size_t, c_int32, c_int64, _POINTER)
 _declare("mlcTranscriberLoad", _check_task, c_char_p, _POINTER, _POINTER)
 _declare("mlcTranscriberSampleRate", c_int32, _POINTER)
 _declare("mlcTranscriberStart", _check_task, _POINTER, _POINTER, c_int64, c_char_p, c_bool)
@@ -187,6 +189,22 @@ _declare("mlcTranscriberNext", _check_task, _POINTER, _POINTER)
 _declare("mlcTranscriberLanguage", c_char_p, _POINTER)
 
 _declare("mlcPythonDeclarations", c_void_p, c_char_p, c_size_t, c_bool)
+
+for _kind in (
+    "Options",
+    "Model",
+    "Session",
+    "SparseTensor",
+    "Task",
+    "Tokenizer",
+    "Encoder",
+    "PictureClassifier",
+    "Generator",
+    "Sampling",
+    "Sequence",
+    "Transcriber",
+):
+    _declare(f"mlc{_kind}Free", None, _POINTER)
 
 
 class Handle:
@@ -198,7 +216,9 @@ class Handle:
         self._as_parameter_ = c_void_p(address)
 
     def __del__(self) -> None:
-        self._free(self._as_parameter_)
+        # Another object's finaliser may still use this one, and the library refuses null.
+        address, self._as_parameter_.value = self._as_parameter_.value, None
+        self._free(address)
 
     def __reduce__(self) -> Any:
         raise TypeError("an object of the library has one owner")
@@ -213,8 +233,9 @@ class Handle:
         return ctypes.byref(self._as_parameter_)
 
     def call(self, function: Any, *arguments: Any) -> None:
-        """Calls one of the object's long functions."""
-        function(self, *arguments)
+        """Calls one of the object's long functions so that Ctrl-C stops it."""
+        set_cancelled = ctypes.cast(getattr(library, f"mlc{self._kind}SetCancelled"), c_void_p)
+        _native.interruptibly(set_cancelled.value or 0, self.address, function, (self, *arguments))
 
 
 def create(kind: str, function: Any, *arguments: Any) -> Handle:

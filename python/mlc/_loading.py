@@ -58,12 +58,14 @@ def interruptibly(load: Callable[[], T]) -> T:
     thread = threading.Thread(target=work, name="mlc-load", daemon=True)
     try:
         thread.start()
-        return outcome.result()
+        outcome.exception()
     except BaseException:
         if thread.ident is not None and not outcome.done():
             _abandoned.append(outcome)
             outcome.add_done_callback(_abandoned.remove)
         raise
+    thread.join()
+    return outcome.result()
 
 
 @atexit.register

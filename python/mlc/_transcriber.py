@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
+_NO_LIMIT = -1
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -80,6 +82,10 @@ class Transcriber(Task):
         if isinstance(recording, (str, os.PathLike)):
             path = _arguments.path(recording, "the recording")
             return _tensors.adopt(create("Task", library.mlcSoundRead, path, self._sample_rate))
+        if isinstance(recording, _arguments.BYTES):
+            content = bytes(recording)
+            decoded = create("Task", library.mlcSoundDecode, content, len(content), self._sample_rate, _NO_LIMIT)
+            return _tensors.adopt(decoded)
         samples = _tensors.to_array(recording, "the recording", "float32")
         if samples.ndim != 1 or samples.dtype.kind != "f":
             found = f"{samples.dtype} of shape {samples.shape}"

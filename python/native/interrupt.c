@@ -1,5 +1,6 @@
 #include "python/native/interrupt.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -18,23 +19,18 @@ static struct {
 static unsigned long mainThread;
 static PyObject *getHandler, *defaultHandler, *signalNumber;
 
-static void onInterrupt(int number, siginfo_t *info, void *context) {
+static void onInterrupt(int number) {
+  int callersError = errno;
   ++watch.runningHandlers;
-  // A library may have replaced Python's handler behind its back.
-  if (watch.previous.sa_flags & SA_SIGINFO) {
-    watch.previous.sa_sigaction(number, info, context);
-  } else if (watch.previous.sa_handler == SIG_DFL) {
-    signal(number, SIG_DFL);
-    raise(number);
-  } else if (watch.previous.sa_handler != SIG_IGN) {
-    watch.previous.sa_handler(number);
-  }
+  // This does what Python's own handler would, and is as safe here.
+  PyErr_SetInterrupt();
   void *object = watch.object;
-  if (object && watch.previous.sa_handler != SIG_IGN) {
+  if (object) {
     watch.hasCancelled = true;
     watch.setCancelled(object, true);
   }
   --watch.runningHandlers;
+  errno = callersError;
 }
 
 // The thread that forked becomes the main one, and any watch was another thread's.
@@ -79,7 +75,7 @@ int beginWatch(SetCancelled setCancelled, void *object) {
     return 0;
 
   // signal.signal would replace a handler that stayed, as Jupyter does before every cell.
-  struct sigaction action = {.sa_sigaction = onInterrupt, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  struct sigaction action = {.sa_handler = onInterrupt, .sa_flags = SA_ONSTACK};
   watch.setCancelled = setCancelled;
   watch.object = object;
   sigaction(SIGINT, &action, &watch.previous);

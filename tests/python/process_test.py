@@ -126,6 +126,30 @@ print(*seen)
     assert (done.stdout, done.returncode) == ("handled\n", 0), done.stderr
 
 
+def test_ctrl_c_stops_a_task(tmp_path):
+    (tmp_path / "tokenizer.json").write_bytes((DATA / "bert/tokenizer.json").read_bytes())
+    # It is endless, unless it gets only the two special tokens of an empty text.
+    (tmp_path / "model.onnxtxt").write_text("""<ir_version: 8, opset_import: ["" : 18]>
+        main (int64[N,L] input_ids) => (float[N,L,1] last_hidden_state)
+            <bool yes = {1}, int64 two = {2}, int64 many = {1000000000000}, int64[1] last = {2}> {
+          count = Size(input_ids)
+          extra = Sub(count, two)
+          turns = Mul(extra, many)
+          numbers = Cast<to = 1>(input_ids)
+          x = Unsqueeze(numbers, last)
+          last_hidden_state = Loop(turns, yes, x) <
+              body = step (int64 i, bool on, float[N,L,1] before) => (bool again, float[N,L,1] after) {
+            again = Identity(on)
+            after = Cos(before) }> }""")
+    script = f"""{PRESS_CTRL_C}
+encoder = mlc.Encoder(sys.argv[1] + "/model.onnxtxt")
+interrupt(lambda: encoder.embed(["slow"]))
+print(encoder.embed([""]))
+"""
+    done = run_python(script, tmp_path)
+    assert (done.stdout.split(), done.returncode) == (["interrupted", "[[1.]]"], 0), done.stderr
+
+
 def test_ctrl_c_ends_a_script_that_is_loading(tmp_path):
     # Reading a pipe that nobody writes to never ends.
     script = f"""{PRESS_CTRL_C}

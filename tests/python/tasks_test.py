@@ -137,7 +137,7 @@ def test_transcribe():
         assert file.getframerate() == transcriber.sample_rate
         integers = np.frombuffer(file.readframes(file.getnframes()), np.int16)
     wanted = mlc.Transcript(answers["text"], answers["language"], [mlc.Segment(0, 0.5, answers["text"])])
-    for recording in (short, integers / 32768):
+    for recording in (short, short.read_bytes(), integers / 32768):
         assert transcriber.transcribe(recording) == wanted
 
     long = transcriber.transcribe(DATA / "whisper/long.wav", language="de")

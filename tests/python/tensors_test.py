@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import tempfile
 import tracemalloc
 
 import ml_dtypes
@@ -81,13 +82,13 @@ def test_a_broken_producer_is_refused():
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, Producer])
-def test_an_input_is_not_copied(wrap, tmp_path):
+def test_an_input_is_not_copied(wrap):
     # No machine could copy it, but the model reads only one page.
     size = 2**38
-    with open(tmp_path / "holes", "wb") as file:
+    with tempfile.TemporaryFile() as file:
         file.seek(4 * (size - 1))
         file.write(np.float32(7).tobytes())
-    huge = np.memmap(tmp_path / "holes", np.float32, "r+")
+        huge = np.memmap(file, np.float32, "r+")
     session = mlc.InferenceSession(onnx("(float[N] x, int64 at) => (float y) { y = Gather(x, at) }"))
     assert session.run(None, {"x": wrap(huge), "at": size - 1}) == [7]
 
