@@ -181,7 +181,7 @@ def decoder(name: str, repo: str, prompt_length: int = 128, new_tokens: int = 64
     tokens = prompt
     for _ in range(new_tokens):
         tokens = torch.cat([tokens, model(tokens).logits[:, -1:].argmax(-1)], dim=1)
-    for file in ("tokenizer.json", "config.json"):
+    for file in ("tokenizer.json", "tokenizer_config.json", "config.json"):
         shutil.copy(hf_hub_download(repo, file), folder_of(name))
     finish(name, "model.onnx", {"prompt": prompt[0]}, [tokens[0, prompt_length:]])
 

@@ -171,8 +171,7 @@ Error runServer(const ModelFlags &model, const ServeFlags &flags) {
     if (Error error = load(named, model, settings).moveInto(models.emplace_back()))
       return error;
   // Otherwise each of malloc's arenas would come to keep room for the largest body.
-  mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  mallopt(M_TRIM_THRESHOLD, 2 << 20);
+  mallopt(M_MMAP_THRESHOLD, 256 << 10);
 
   serve::Service service(settings, std::move(models));
   auto listener = serve::Listener::bind(service);

@@ -123,6 +123,8 @@ void Field::allowOnly(ArrayRef<json::Value> neutral) const {
 }
 
 Document::Document(StringRef text) {
+  // Windows editors save a file with a byte order mark.
+  text.consume_front("\xEF\xBB\xBF");
   if (Error error = io::parseJson(text).moveInto(value))
     fault = describe(std::move(error));
   else if (!value.getAsObject())
