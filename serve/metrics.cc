@@ -2,6 +2,9 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <fstream>
+#include <unistd.h>
+
 using namespace llvm;
 
 namespace mlc::serve {
@@ -26,6 +29,12 @@ void sample(raw_ostream &out, const Twine &name, const Twine &labels, const Twin
 }
 
 std::string format(double value) { return io::formatFloat(value, io::f64Type); }
+
+int64_t countResidentBytes() {
+  int64_t pagesInAll = 0, residentPages = 0;
+  std::ifstream("/proc/self/statm") >> pagesInAll >> residentPages;
+  return residentPages * getpagesize();
+}
 
 } // namespace
 
@@ -82,8 +91,8 @@ std::string Metrics::write(ArrayRef<std::unique_ptr<ServedModel>> models, Engine
   introduce(out, "mlc_busy_seconds_total", "counter", "Time in which some model was running.");
   out << "mlc_busy_seconds_total "
       << format(std::chrono::duration<double>(engine.busyTime()).count()) << '\n';
-  introduce(out, "mlc_session_bytes", "gauge", "Memory that caches and temporaries hold.");
-  out << "mlc_session_bytes " << mlcLiveBytes() << '\n';
+  introduce(out, "process_resident_memory_bytes", "gauge", "Memory that the process has in RAM.");
+  out << "process_resident_memory_bytes " << countResidentBytes() << '\n';
   return text;
 }
 

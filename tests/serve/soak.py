@@ -18,8 +18,9 @@ from typing import Any
 from server import DATA, Answer, Server, all_models, encode_form, encode_post, spin, wait_for
 
 CLIENTS, STAGES, MAX_BODY = 16, 10, 1 << 20
-# The first two stages fill the caches.
-ALLOWED_GROWTH_KB = 8 << 10
+# Over the first two stages, by which malloc has its arenas.
+ALLOWED_GROWTH = 8 << 20
+LONGEST = {"model": "t5", "prompt": "a", "logit_bias": {"9": 100}, "max_tokens": 999}
 
 
 def list_good_requests() -> list[tuple[str, bytes, dict[str, str]]]:
@@ -78,8 +79,7 @@ class Soak:
         self.stalled.append(self.server.connect(request[: chance.randrange(len(request))]))
 
     def abandon(self, chance: random.Random) -> None:
-        endless = {"model": "t5", "prompt": "a", "logit_bias": {"9": 100}, "max_tokens": 999, "stream": True}
-        path, body = chance.choice([("/v1/completions", endless), ("/v2/models/spin/infer", spin(10**5))])
+        path, body = chance.choice([("/v1/completions", LONGEST | {"stream": True}), ("/v2/models/spin/infer", spin(10**5))])
         request = encode_post(path, body)
         with self.server.connect(request[: chance.choice([len(request), len(request) - 9])]) as connection:
             if chance.random() < 0.5:
@@ -92,8 +92,16 @@ class Soak:
         kind(chance)
         return kind.__name__
 
-    def settle(self) -> dict[str, int]:
-        """Waits for the server to drop the stalled clients, and gives what it then holds."""
+    def fill_caches(self) -> None:
+        """Sessions keep the memory of their largest call, so this gives all of them theirs."""
+        self.server.post("/v1/completions", **LONGEST, n=8)
+        for count in range(1, 33):
+            texts = ["." * min(40, 380 // count - 2)] * count
+            self.server.post("/v1/embeddings", model="bert", input=texts)
+            self.server.post("/v1/rerank", query="", documents=texts)
+
+    def settle(self) -> int:
+        """Waits for the server to drop the stalled clients, and gives the bytes that it then holds."""
         for connection in self.stalled:
             with connection:
                 while connection.recv(4096):
@@ -101,26 +109,25 @@ class Soak:
         self.stalled.clear()
         wait_for(lambda: self.server.metric("mlc_unfinished_requests") == 0)
         process = Path(f"/proc/{self.server.process.pid}")
-        wait_for(lambda: len(list((process / "fd").iterdir())) < 32)
-        status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
-        held = {name: int(status[name].split()[0]) for name in ("RssAnon", "Threads")}
-        return held | {"sessions": int(self.server.metric("mlc_session_bytes")) >> 10}
+        wait_for(lambda: all(len(list((process / kind).iterdir())) < 16 for kind in ("fd", "task")))
+        return int(self.server.metric("process_resident_memory_bytes"))
 
 
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
-    flags = [f"--max-body={MAX_BODY}", "--stall-timeout=2", "--idle-timeout=2", "--max-context=1000"]
+    flags = [f"--max-body={MAX_BODY}", "--threads=2", "--stall-timeout=2", "--idle-timeout=2", "--max-context=1000"]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(CLIENTS) as pool:
         os.environ.setdefault("TEST_TMPDIR", folder)
         with Server(*all_models(Path(folder)), *flags) as server:
             soak, sent, held = Soak(server), Counter[str](), []
+            soak.fill_caches()
             for stage in range(STAGES):
                 sent.update(pool.map(soak.send, range(count * stage // STAGES, count * (stage + 1) // STAGES)))
                 held.append(soak.settle())
-                print(f"after {sent.total()} requests: {held[-1]}", flush=True)
+                print(f"after {sent.total()} requests: {held[-1] / 1e6:.1f} MB", flush=True)
             assert server.metric("mlc_requests_total", 'status="5') == 0
     print(dict(sent))
-    assert held[-1]["RssAnon"] <= max(early["RssAnon"] for early in held[:2]) + ALLOWED_GROWTH_KB
+    assert held[-1] <= max(held[:2]) + ALLOWED_GROWTH
 
 
 if __name__ == "__main__":
