@@ -3,6 +3,8 @@
 
 #include <catch2/catch_test_macros.hpp>
 
+#include <cstring>
+#include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
@@ -57,6 +59,54 @@ TEST_CASE("a sequence reads only what is new, and others may run beside it") {
 
   Ids tooLong(25, 1);
   CHECK(mlcSequenceStart(used.get(), tooLong.data(), 25, MLC_PROMPT_TEXT, nullptr) == MLC_TOO_LONG);
+}
+
+TEST_CASE("sequences step together, a part of a prompt at a time, and fail alone") {
+  MlcGenerator *generator = nullptr;
+  REQUIRE(mlcGeneratorLoad("tests/tasks/data/gpt2", nullptr, nullptr, &generator) == MLC_OK);
+  Owned<MlcSequence> good = createSequence(generator), cancelled = createSequence(generator);
+  mlcGeneratorFree(generator);
+  Ids prompt = {315, 294, 330, 326, 273};
+  MlcSequence *both[] = {cancelled.get(), good.get()};
+  for (MlcSequence *sequence : both)
+    REQUIRE(mlcSequenceStart(sequence, prompt.data(), 5, MLC_PROMPT_TEXT, nullptr) == MLC_OK);
+  const MlcStep *steps[2];
+  MlcStatus statuses[2];
+  REQUIRE(mlcSequenceStepBatch(both, 2, 3, steps, statuses) == MLC_OK);
+  CHECK((!steps[0] && !steps[1]));
+
+  mlcSequenceSetCancelled(cancelled.get(), true);
+  CHECK(mlcSequenceStepBatch(both, 2, 3, steps, statuses) == MLC_CANCELLED);
+  CHECK(std::string(mlcSequenceError(cancelled.get())).find("cancel") != std::string::npos);
+  REQUIRE(statuses[1] == MLC_OK);
+  CHECK(Ids{steps[1]->token, steps[1]->tokensRead} == Ids{312, 5});
+
+  mlcSequenceSetCancelled(cancelled.get(), false);
+  REQUIRE(mlcSequenceCopyCache(cancelled.get(), good.get()) == MLC_OK);
+  const int64_t *cached = nullptr;
+  REQUIRE(mlcSequenceCachedTokens(cancelled.get(), &cached) == 5);
+  CHECK(Ids(cached, cached + 5) == prompt);
+  int64_t read = 0;
+  CHECK(generate(cancelled.get(), prompt, &read) == Ids{312, 96, 94, 260});
+  CHECK(read == 1);
+
+  both[0] = both[1];
+  CHECK(mlcSequenceStepBatch(both, 2, 3, steps, statuses) == MLC_INVALID_ARGUMENT);
+  CHECK(statuses[1] == MLC_INVALID_ARGUMENT);
+}
+
+TEST_CASE("sound is decoded from bytes as from a file, up to a limit") {
+  const char *path = "tests/tasks/data/whisper/short.wav";
+  std::string bytes(std::istreambuf_iterator(std::ifstream(path).rdbuf()), {});
+  DLTensor *read = nullptr, *decoded = nullptr;
+  REQUIRE(mlcSoundRead(path, 8000, &read) == MLC_OK);
+  Owned<DLTensor> first(read);
+  int64_t count = read->shape[0];
+  CHECK(mlcSoundDecode(bytes.data(), bytes.size(), 8000, count / 2, &decoded) == MLC_TOO_LONG);
+  REQUIRE(mlcSoundDecode(bytes.data(), bytes.size(), 8000, count, &decoded) == MLC_OK);
+  Owned<DLTensor> second(decoded);
+  REQUIRE(decoded->shape[0] == count);
+  CHECK(std::memcmp(read->data, decoded->data, count * sizeof(float)) == 0);
 }
 
 TEST_CASE("an encoder names the text at fault, and can be stopped") {
