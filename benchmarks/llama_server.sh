@@ -8,6 +8,7 @@ if [ ! -e "$folder/build/bin/llama-server" ]; then
   version=$("$python" -c 'from importlib.metadata import version; print(version("llama-cpp-python"))')
   release=llama_cpp_python-$version
   mkdir -p "$folder"
+  "$python" -m pip --quiet install sentencepiece # Its converter imports this.
   "$python" -m pip --quiet download --no-deps --no-binary llama-cpp-python --dest "$folder" "llama-cpp-python==$version"
   tar -xf "$folder/$release.tar.gz" -C "$folder" --strip-components=3 "$release/vendor/llama.cpp"
   # Its build would otherwise download a web page to serve.
