@@ -53,7 +53,12 @@ class Servers:
 
     def start_llama(self, repo: str, *flags: str) -> AbstractContextManager[int]:
         command = [str(self.llama / "build/bin/llama-server"), "--offline", "--log-disable", *flags]
-        command += ["--model", convert(self.llama, repo, self.options.precision), "--threads", str(self.options.threads)]
+        command += [
+            "--model",
+            convert(self.llama, repo, self.options.precision),
+            "--threads",
+            str(self.options.threads),
+        ]
         return serving(command, "/health")
 
 

@@ -26,7 +26,7 @@ std::string takeEscape(StringRef &text) {
 
 } // namespace
 
-Expected<json::Value> parseJson(StringRef text) {
+Expected<json::Value> parseJson(StringRef text, StringRef nan) {
   constexpr int maxDepth = 64;
   int64_t depth = 0;
   bool quoted = false;
@@ -39,7 +39,7 @@ Expected<json::Value> parseJson(StringRef text) {
     }
     if (!quoted && (byte == 'I' || byte == 'N') &&
         (text.consume_front("Infinity") || text.consume_front("NaN"))) {
-      checked += byte == 'I' ? "1e999" : "null";
+      checked += byte == 'I' ? "1e999" : nan;
       continue;
     }
     if (byte == '"')

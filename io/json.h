@@ -7,8 +7,8 @@
 namespace mlc::io {
 
 // Refuses nesting deep enough to exhaust the stack of LLVM's recursive parser. Takes Python's
-// `Infinity` and `NaN`, the latter as null.
-llvm::Expected<llvm::json::Value> parseJson(llvm::StringRef text);
+// `Infinity`, and reads its `NaN` as the JSON in `nan`.
+llvm::Expected<llvm::json::Value> parseJson(llvm::StringRef text, llvm::StringRef nan = "null");
 
 // As getAsInteger, which overflows on 2^63 if that is spelled as a real number.
 std::optional<int64_t> getInteger(const llvm::json::Value &value);

@@ -12,7 +12,7 @@ extern "C" {
 // NOLINTBEGIN(modernize-*, performance-enum-size): this is C.
 
 enum {
-  MLC_ABI_VERSION = 3,
+  MLC_ABI_VERSION = 4,
   MLC_MAX_RANK = 16,
   // A dimension that is known only during a call.
   MLC_DYNAMIC = -1,
@@ -79,6 +79,30 @@ typedef struct {
   const char *detail; // The plan that was chosen, and the source nodes.
 } MlcKernelInfo;
 
+typedef enum {
+  // Runs that differ in the first `bytes` of it cannot be stacked.
+  MLC_WORD_SHARED = 0,
+  MLC_WORD_ROW_COUNT = 1,
+  // The address of `planes` times so many rows of `bytes` each.
+  MLC_WORD_INPUT_ROWS = 2,
+  MLC_WORD_OUTPUT_ROWS = 3,
+} MlcWordRole;
+
+// Eight bytes of a kernel's arguments.
+typedef struct {
+  int64_t role;
+  int64_t bytes;
+  int64_t planes;
+} MlcWordInfo;
+
+// Of a kernel that needs no scratch, and makes each row of its outputs from that row of its inputs,
+// with the same bits whatever the others are. The rows of several runs can be stacked into one run.
+// Any other kernel has no words.
+typedef struct {
+  int64_t wordCount;
+  const MlcWordInfo *words;
+} MlcStacking;
+
 // What a compiled model exports under the symbol `mlc_module`.
 typedef struct {
   int32_t abiVersion;
@@ -106,6 +130,10 @@ typedef struct {
   const char *const *labels;
   int64_t scoreNameCount;
   const char *const *scoreNames;
+
+  // One of version 3 ends here.
+
+  const MlcStacking *stackings; // One for each kernel.
 } MlcModule;
 
 // Computes piece `piece` of `pieces` of a kernel's work, for any `pieces`. `scratch` is private to

@@ -4,6 +4,7 @@
 #include "runtime/clock.h"
 #include "runtime/error.h"
 #include "runtime/slices.h"
+#include "runtime/stacking.h"
 
 #include <inttypes.h>
 
@@ -65,35 +66,63 @@ static void runAlone(MlcDispatch *dispatch) {
     dispatch->nanoseconds = mlcNanoseconds() - start;
 }
 
-// On the first one's threads and scratch. False if that cannot be made large enough.
-static bool runAsOne(MlcDispatch *const *dispatches, int32_t count) {
+// A way for several dispatches to run as one, on the first one's threads.
+typedef struct {
+  bool (*suits)(const MlcDispatch *dispatch, const MlcDispatch *first);
+  // False if each must run in another way.
+  bool (*run)(MlcDispatch *const *dispatches, int32_t count);
+} Sharing;
+
+static bool runStacked(MlcDispatch *const *dispatches, int32_t count) {
+  MlcDispatch stacked;
+  // An error would not say whose row it is about.
+  if (!mlcStack(dispatches, count, &stacked) || runPieces(&stacked))
+    return false;
+  mlcUnstack(dispatches, count, &stacked);
+  return true;
+}
+
+static bool slicesWith(const MlcDispatch *dispatch, const MlcDispatch *first) {
+  return mlcIsWorthSlicing(dispatch);
+}
+
+static bool runSliced(MlcDispatch *const *dispatches, int32_t count) {
   MlcSession *first = dispatches[0]->session;
-  bool profiling = false;
-  for (int32_t i = 0; i < count; ++i) {
-    profiling |= dispatches[i]->session->profiling;
+  for (int32_t i = 0; i < count; ++i)
     if (!reserveScratch(first, dispatches[i]->scratchBytes))
       return false;
-  }
-  int64_t start = profiling ? mlcNanoseconds() : 0;
   mlcRunSlices(dispatches, count, first);
-  int64_t share = profiling ? (mlcNanoseconds() - start) / count : 0;
-  for (int32_t i = 0; i < count; ++i)
-    dispatches[i]->nanoseconds = share;
   return true;
+}
+
+// Moves those that it runs to the front, and returns how many they are.
+static int32_t runShared(Sharing sharing, MlcDispatch **dispatches, int32_t count) {
+  int32_t chosen = 0;
+  bool profiling = false;
+  for (int32_t i = 0; i < count; ++i) {
+    MlcDispatch *dispatch = dispatches[i];
+    if (dispatch->session->heap.guarded ||
+        !sharing.suits(dispatch, chosen > 0 ? dispatches[0] : dispatch))
+      continue;
+    dispatches[i] = dispatches[chosen];
+    dispatches[chosen++] = dispatch;
+    profiling |= dispatch->session->profiling;
+  }
+  if (chosen < 2)
+    return 0;
+  int64_t start = profiling ? mlcNanoseconds() : 0;
+  bool ran = sharing.run(dispatches, chosen);
+  mlcTeamDisband(&dispatches[0]->session->team);
+  int64_t share = profiling ? (mlcNanoseconds() - start) / chosen : 0;
+  for (int32_t i = 0; i < chosen; ++i)
+    dispatches[i]->nanoseconds = share;
+  return ran ? chosen : 0;
 }
 
 // Each job gives its crew back, so that one crew serves all of the sessions.
 void mlcRunDispatches(MlcDispatch **dispatches, int32_t count) {
-  int32_t sliced = 0;
-  for (int32_t i = 0; i < count; ++i) {
-    MlcDispatch *dispatch = dispatches[i];
-    if (!dispatch->session->heap.guarded && mlcIsWorthSlicing(dispatch)) {
-      dispatches[i] = dispatches[sliced];
-      dispatches[sliced++] = dispatch;
-    }
-  }
-  int32_t done = sliced > 1 && runAsOne(dispatches, sliced) ? sliced : 0;
-  mlcTeamDisband(&dispatches[0]->session->team);
+  int32_t done = runShared((Sharing){mlcStacksWith, runStacked}, dispatches, count);
+  done += runShared((Sharing){slicesWith, runSliced}, dispatches + done, count - done);
   for (int32_t i = done; i < count; ++i) {
     runAlone(dispatches[i]);
     mlcTeamDisband(&dispatches[i]->session->team);
@@ -112,6 +141,9 @@ MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *ar
                           maxPieces, scratchBytes,
                           flops,     bytes};
   if (session->inBatch) {
+    const MlcModule *module = session->model->parts.module;
+    if (module->abiVersion >= 4 && kernelIndex >= 0)
+      dispatch.stacking = module->stackings[kernelIndex];
     session->waiting = &dispatch;
     mlcFiberYield(&session->fiber);
     session->waiting = NULL;

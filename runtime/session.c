@@ -80,6 +80,7 @@ void mlcSessionFree(MlcSession *session) {
   mlcArenaRelease(&session->arena, &heap);
   mlcRelease(&heap, &session->scratch);
   mlcRelease(&heap, &session->batch);
+  mlcRelease(&heap, &session->stackedRows);
   mlcFiberRelease(&session->fiber);
   free(session->error);
   mlcRelease(&heap, &session->self);

@@ -47,6 +47,7 @@ struct MlcSession {
   MlcFiber fiber;
   struct MlcDispatch *waiting; // The kernel that it has stopped at, if it has.
   MlcBlock batch;              // The tables of a batch that this session is the first of.
+  MlcBlock stackedRows;        // See runtime/stacking.h.
 
   bool cancelled; // Other threads write it, so it is only accessed atomically.
   bool failed;    // Whether the latest call did.

@@ -67,7 +67,7 @@ void Metrics::writeRequests(raw_ostream &out) {
   }
 }
 
-std::string Metrics::write(ArrayRef<std::unique_ptr<ServedModel>> models, Engine &engine) {
+std::string Metrics::write(ArrayRef<std::unique_ptr<ServedModel>> models, const Engine &engine) {
   std::string text;
   raw_string_ostream out(text);
   writeRequests(out);
@@ -78,10 +78,7 @@ std::string Metrics::write(ArrayRef<std::unique_ptr<ServedModel>> models, Engine
       sample(out, name, label("model", model->name), Twine(count(*model)));
   };
   writeEach("mlc_unfinished_requests", "gauge", "Requests that are running or waiting to.",
-            [&](const ServedModel &model) {
-              return sum_of(map_range(model.lanes(),
-                                      [&](const Lane *lane) { return engine.countJobs(*lane); }));
-            });
+            std::mem_fn(&ServedModel::unfinishedRequests));
   writeEach("mlc_prompt_tokens_total", "counter", "Tokens in the inputs of answered requests.",
             std::mem_fn(&ServedModel::promptTokens));
   writeEach("mlc_cached_tokens_total", "counter", "Those of them that were not read again.",

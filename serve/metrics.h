@@ -14,7 +14,7 @@ public:
   // A client must not be able to choose the route's or the model's text, or they could be
   // countless.
   void record(llvm::StringRef route, llvm::StringRef model, Status status, double seconds);
-  std::string write(llvm::ArrayRef<std::unique_ptr<ServedModel>> models, Engine &engine);
+  std::string write(llvm::ArrayRef<std::unique_ptr<ServedModel>> models, const Engine &engine);
 
 private:
   static constexpr std::array bounds = {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,

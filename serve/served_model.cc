@@ -27,6 +27,7 @@ struct Loader {
       return generator.takeError();
     model.contextLength =
         std::min(settings.maxContext, mlcGeneratorContextLength(generator->get()));
+    model.hasEncoder = mlcGeneratorHasEncoder(generator->get());
     return GenerationLane::create(generator->get(), settings.maxSequences)
         .moveInto(model.generation);
   }
@@ -36,14 +37,16 @@ struct Loader {
         take<MlcEncoder>([&](MlcEncoder **out) { return mlcEncoderLoad(path, options, out); });
     if (!encoder)
       return encoder.takeError();
-    auto tryJob = [&](MlcEncoderJob job) {
-      return take<DLTensor>([&](DLTensor **out) {
-               return mlcEncoderRun(encoder->get(), job, nullptr, 0, out);
-             })
-          .takeError();
+    auto findWidth = [&](MlcEncoderJob job) -> Expected<int64_t> {
+      Expected<Owned<DLTensor>> none = take<DLTensor>(
+          [&](DLTensor **out) { return mlcEncoderRun(encoder->get(), job, nullptr, 0, out); });
+      if (!none)
+        return none.takeError();
+      return (*none)->shape[1];
     };
-    model.reranks = !errorToBool(tryJob(MLC_JOB_RERANK));
-    Error whyNot = tryJob(MLC_JOB_EMBED);
+    // A classifier of more classes is no reranker.
+    model.reranks = expectedToOptional(findWidth(MLC_JOB_RERANK)).value_or(3) <= 2;
+    Error whyNot = findWidth(MLC_JOB_EMBED).moveInto(model.dimensions);
     model.embeds = !whyNot;
     if (!model.embeds && !model.reranks)
       return whyNot;
@@ -111,12 +114,6 @@ Expected<std::unique_ptr<ServedModel>> ServedModel::load(std::string name, const
     if (Error error = loader.loadPlain())
       return error;
   return model;
-}
-
-std::vector<const Lane *> ServedModel::lanes() const {
-  std::vector<const Lane *> all = {speech.get(), generation.get(), encoding.get(), tensors.get()};
-  erase(all, nullptr);
-  return all;
 }
 
 } // namespace mlc::serve

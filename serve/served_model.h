@@ -19,8 +19,6 @@ struct ServedModel {
                                                            const Settings &settings);
 
   bool chats() const { return generation && mlcTokenizerHasChatTemplate(tokenizer.get()); }
-  // Those that it has.
-  std::vector<const Lane *> lanes() const;
 
   std::string name;
   // In seconds since 1970.
@@ -34,12 +32,17 @@ struct ServedModel {
   Owned<MlcTokenizer> tokenizer;
   // Of the model, or the server's if that is less.
   int64_t contextLength = 0;
+  // Then a prompt has a context of its own.
+  bool hasEncoder = false;
 
   std::unique_ptr<EncodingLane> encoding;
   bool embeds = false, reranks = false;
+  // Of an embedding, or 0 if the model leaves that open.
+  int64_t dimensions = 0;
 
   std::unique_ptr<TensorLane> tensors;
 
+  std::atomic<int64_t> unfinishedRequests = 0;
   // For the metrics.
   std::atomic<int64_t> promptTokens = 0, cachedTokens = 0, generatedTokens = 0;
 };

@@ -105,7 +105,7 @@ Reply Service::answer(Request &request, function_ref<Error()> readBody) {
   }();
   Reply reply =
       answered ? std::move(*answered) : writeRefusal(request.path, describe(answered.takeError()));
-  auto record = [this, route, start, model = context.model](Status status) {
+  auto record = [this, route, start, model = context.model, place = context.place](Status status) {
     std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     metrics.record(route->pattern, model ? StringRef(model->name) : "", status, took.count());
     return status;

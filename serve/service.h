@@ -10,7 +10,7 @@ namespace mlc::serve {
 class Service {
 public:
   Service(Settings settings, std::vector<std::unique_ptr<ServedModel>> models)
-      : settings(std::move(settings)), models(std::move(models)), engine(this->settings.maxQueue) {}
+      : settings(std::move(settings)), models(std::move(models)) {}
 
   // Calls `readBody` only for a request that has a route and the key.
   Reply answer(Request &request, llvm::function_ref<llvm::Error()> readBody);

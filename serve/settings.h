@@ -27,7 +27,7 @@ struct Settings {
   int64_t stallSeconds = 10;
 };
 
-inline constexpr int64_t maxTextsPerRequest = 2048;
+inline constexpr int64_t maxTextsPerRequest = 2048, maxTokensPerRequest = 300'000;
 inline constexpr int64_t maxChoicesPerRequest = 128;
 inline constexpr int64_t maxMessagesPerRequest = 2048;
 inline constexpr int64_t maxStopsPerRequest = 16, maxStopBytes = 256;

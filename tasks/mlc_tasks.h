@@ -100,8 +100,8 @@ void mlcEncoderSetCancelled(MlcEncoder *encoder, bool cancelled);
 // Lives as long as the encoder.
 const MlcModel *mlcEncoderModel(const MlcEncoder *encoder);
 
-// These give a row of f32 for each text, in order. Texts run together, so give many where you can.
-// A text's row does not depend on the others, unless the model fixes its batch at more than one.
+// These give a row of f32 for each text, in order. Texts of about one length run together, so give
+// them by the thousand where you can.
 
 // Vectors of length 1, pooled as the folder says, or else by the mean.
 MlcStatus mlcEncoderEmbed(MlcEncoder *encoder, const MlcText *texts, int64_t count,
@@ -122,8 +122,10 @@ typedef enum { MLC_JOB_EMBED = 0, MLC_JOB_RERANK = 1, MLC_JOB_CLASSIFY = 2 } Mlc
 // call this, also while the encoder runs.
 MlcStatus mlcEncoderTokenize(const MlcEncoder *encoder, MlcEncoderJob job, MlcText query,
                              MlcText text, DLTensor **tokens);
-// Takes what mlcEncoderTokenize gave for each text. With none, it tells whether the model can do
-// the job.
+// Takes what mlcEncoderTokenize gave for each text. Each is a call of its own, in a batch of
+// sessions. That is slower than padding, but no text can change another's row, as it otherwise does
+// in a model that quantises a whole tensor by its range. With no texts, it fails if the model
+// cannot do the job, and otherwise gives the width of its rows.
 MlcStatus mlcEncoderRun(MlcEncoder *encoder, MlcEncoderJob job, const DLTensor *const *tokens,
                         int64_t count, DLTensor **rows);
 
@@ -161,6 +163,8 @@ void mlcGeneratorFree(MlcGenerator *generator);
 
 // As mlcTokenizerContextLength.
 int64_t mlcGeneratorContextLength(const MlcGenerator *generator);
+// If so, the prompt and what is generated each have a context of their own.
+bool mlcGeneratorHasEncoder(const MlcGenerator *generator);
 
 // How tokens are chosen, and when that ends.
 typedef struct MlcSampling MlcSampling;
@@ -274,6 +278,9 @@ typedef struct {
 
 // `segment` is valid until the transcriber is next used, and is null after the last.
 MlcStatus mlcTranscriberNext(MlcTranscriber *transcriber, const MlcSegment **segment);
+// For a caller that has other work between windows. Transcribes one more unless mlcTranscriberNext
+// would return at once, and tells whether it now would.
+MlcStatus mlcTranscriberAdvance(MlcTranscriber *transcriber, bool *isReady);
 // The recording's, once mlcTranscriberNext has been called. Valid until the next start.
 const char *mlcTranscriberLanguage(const MlcTranscriber *transcriber);
 

@@ -56,6 +56,14 @@ def AttentionPart : MlcEnum<"AttentionPart", [
   I32EnumCase<"MergeOrWhole", 2, "merge_or_whole">,
 ]>;
 
+// As MlcWordRole in runtime/abi.h.
+def WordRole : MlcEnum<"WordRole", [
+  I32EnumCase<"Shared", 0, "shared">,
+  I32EnumCase<"RowCount", 1, "row_count">,
+  I32EnumCase<"InputRows", 2, "input_rows">,
+  I32EnumCase<"OutputRows", 3, "output_rows">,
+]>;
+
 class MlcAttr<string name, string keyword> : AttrDef<MlcDialect, name> {
   let mnemonic = keyword;
   let assemblyFormat = "`<` struct(params) `>`";
@@ -99,6 +107,11 @@ def PlanAttr : MlcAttr<"Plan", "plan"> {
                         Count<0>:$nonzeros, Count<0>:$break_even_rows,
                         OptionalParameter<"BlocksAttr">:$blocks, Count<0>:$activation_terms,
                         OptionalParameter<"PackingAttr">:$packing);
+}
+
+def WordAttr : MlcAttr<"Word", "word"> {
+  let summary = "an MlcWordInfo of runtime/abi.h";
+  let parameters = (ins EnumParameter<WordRole>:$role, Count<0>:$bytes, Count<0>:$planes);
 }
 
 def BandAttr : MlcAttr<"Band", "band"> {

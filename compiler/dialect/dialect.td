@@ -106,10 +106,12 @@ def DispatchOp : MlcOp<"dispatch", [MemoryEffects<[MemRead, MemWrite]>]> {
     The callee takes the arguments, then `%piece: index, %pieces: index, %scratch: !llvm.ptr`.
     A memref arrives as an `!llvm.ptr` to its aligned base, without its offset, and so does a
     packed buffer. `scratch` is in bytes for each piece; `flops` and `bytes` feed the profile.
+    `stacking` has an entry for each argument if the kernel's runs can be stacked.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, Variadic<AnyType>:$arguments, Index:$pieces,
                        Index:$scratch, Index:$flops, Index:$bytes,
-                       DefaultValuedStrAttr<StrAttr, "">:$detail);
+                       DefaultValuedStrAttr<StrAttr, "">:$detail,
+                       OptionalAttr<TypedArrayAttrBase<WordAttr, "words">>:$stacking);
   let assemblyFormat = [{
     $kernel `(` ($arguments^ `:` type($arguments))? `)` `pieces` `(` $pieces `)`
     `scratch` `(` $scratch `)` `flops` `(` $flops `)` `bytes` `(` $bytes `)` attr-dict

@@ -85,6 +85,14 @@ public:
     return record<MlcKernelInfo>({write(kernel.name), write(kernel.detail)});
   }
 
+  Constant *write(const MlcWordInfo &word) {
+    return record<MlcWordInfo>({write(word.role), write(word.bytes), write(word.planes)});
+  }
+
+  Constant *write(const std::vector<MlcWordInfo> &words) {
+    return record<MlcStacking>({write(std::ssize(words)), array(words)});
+  }
+
 private:
   llvm::Module &unit;
   llvm::DenseMap<Constant *, Constant *> addresses;
@@ -98,6 +106,10 @@ void defineDescriptor(llvm::Module &unit, const ModelInfo &info, uint64_t identi
   storedElements.reserve(info.globals.size());
   for (const GlobalInfo &global : info.globals)
     storedElements.push_back(global.storedElement.value_or(global.value.element));
+  std::vector<std::vector<MlcWordInfo>> stackings;
+  stackings.reserve(info.kernels.size());
+  for (const KernelInfo &kernel : info.kernels)
+    stackings.push_back(kernel.words);
   DescriptorWriter w(unit);
   Constant *value = w.record<MlcModule>(
       {w.integer<int32_t>(MLC_ABI_VERSION), w.integer<int32_t>(info.functions.size()),
@@ -106,7 +118,7 @@ void defineDescriptor(llvm::Module &unit, const ModelInfo &info, uint64_t identi
        w.integer<uint64_t>(identity), w.write(cpuFeatures), w.array(info.functions),
        w.array(info.globals), w.array(info.errors), w.array(info.kernels), w.array(storedElements),
        w.integer<int64_t>(info.labels.size()), w.array(info.labels),
-       w.integer<int64_t>(info.scoreNames.size()), w.array(info.scoreNames)});
+       w.integer<int64_t>(info.scoreNames.size()), w.array(info.scoreNames), w.array(stackings)});
   new llvm::GlobalVariable(unit, value->getType(), /*isConstant=*/true,
                            llvm::GlobalValue::ExternalLinkage, value, descriptorName);
 }

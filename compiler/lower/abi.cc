@@ -148,8 +148,13 @@ FunctionLowering::Results FunctionLowering::lower(CallRuntimeOp call) {
 FunctionLowering::Results FunctionLowering::lower(DispatchOp dispatch) {
   StringRef name = dispatch.getKernel().getLeafReference();
   auto [number, isNew] = kernelNumbers.try_emplace(name, b.info.kernels.size());
-  if (isNew)
-    b.info.kernels.push_back({name.str(), dispatch.getDetail().str()});
+  if (isNew) {
+    KernelInfo &info = b.info.kernels.emplace_back(name.str(), dispatch.getDetail().str());
+    if (ArrayAttr stacking = dispatch.getStackingAttr())
+      for (WordAttr word : stacking.getAsRange<WordAttr>())
+        info.words.push_back(
+            {static_cast<int64_t>(word.getRole()), word.getBytes(), word.getPlanes()});
+  }
 
   size_t offset = 0;
   for (Value argument : dispatch.getArguments()) {

@@ -40,6 +40,8 @@ struct GlobalInfo {
 struct KernelInfo {
   std::string name;
   std::string detail;
+  // Empty unless its runs can be stacked.
+  std::vector<MlcWordInfo> words;
 };
 
 class ModelInfo {

@@ -17,13 +17,10 @@ Engine::~Engine() {
   thread.join();
 }
 
-Error Engine::enqueue(Lane &lane, std::shared_ptr<Job> job) {
+void Engine::enqueue(Lane &lane, std::shared_ptr<Job> job) {
   {
     std::scoped_lock lock(mutex);
     erase_if(lane.queue, isOver);
-    if (std::ssize(lane.queue) >= maxQueue)
-      return refuse(Status::TooMany,
-                    "the model has " + Twine(maxQueue) + " unfinished requests; try again later");
     lane.queue.push_back(std::move(job));
     if (!is_contained(waiting, &lane)) {
       lane.used = std::max(lane.used, clock);
@@ -31,12 +28,6 @@ Error Engine::enqueue(Lane &lane, std::shared_ptr<Job> job) {
     }
   }
   arrived.notify_one();
-  return Error::success();
-}
-
-int64_t Engine::countJobs(const Lane &lane) {
-  std::scoped_lock lock(mutex);
-  return std::ssize(lane.queue) - count_if(lane.queue, isOver);
 }
 
 Lane *Engine::chooseLane() {
@@ -49,9 +40,12 @@ Lane *Engine::chooseLane() {
 void Engine::run() {
   pthread_setname_np(pthread_self(), "mlc-engine");
   std::unique_lock lock(mutex);
+  std::chrono::nanoseconds mostUsed{};
   while (!stops) {
     Lane *lane = chooseLane();
     if (!lane) {
+      // Nobody is owed the time that the last lanes took.
+      clock = mostUsed;
       arrived.wait(lock);
       continue;
     }
@@ -63,6 +57,7 @@ void Engine::run() {
     auto took = std::chrono::steady_clock::now() - start;
     lock.lock();
     lane->used += took;
+    mostUsed = std::max(mostUsed, lane->used);
     busyInAll = busyInAll.load() + took;
   }
 }

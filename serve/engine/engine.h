@@ -35,36 +35,23 @@ private:
 // not starve one whose turns are short.
 class Engine {
 public:
-  explicit Engine(int64_t maxQueue) : maxQueue(maxQueue), thread([this] { run(); }) {}
+  Engine() : thread([this] { run(); }) {}
   ~Engine();
 
-  // Dropping the result abandons the job. Fails if the lane's queue is full.
+  // Dropping the result abandons the job.
   template <typename SomeLane>
-  auto submit(SomeLane &lane, std::shared_ptr<typename SomeLane::Work> job)
-      -> llvm::Expected<decltype(job)> {
-    if (llvm::Error error = enqueue(lane, job))
-      return error;
+  auto submit(SomeLane &lane, std::shared_ptr<typename SomeLane::Work> job) {
+    enqueue(lane, job);
     return decltype(job)(job.get(), [job](Job *) { job->abandon(); });
   }
 
-  // Submits a job, and waits for its end.
-  template <typename SomeLane>
-  llvm::Error complete(SomeLane &lane, std::shared_ptr<typename SomeLane::Work> job,
-                       const HasLeft &hasLeft) {
-    auto submitted = submit(lane, std::move(job));
-    return submitted ? (*submitted)->wait(hasLeft) : submitted.takeError();
-  }
-
-  // Of the jobs that are not over.
-  int64_t countJobs(const Lane &lane);
   std::chrono::nanoseconds busyTime() const { return busyInAll; }
 
 private:
-  llvm::Error enqueue(Lane &lane, std::shared_ptr<Job> job);
+  void enqueue(Lane &lane, std::shared_ptr<Job> job);
   Lane *chooseLane();
   void run();
 
-  int64_t maxQueue;
   std::mutex mutex;
   std::condition_variable arrived;
   std::vector<Lane *> waiting;

@@ -122,7 +122,11 @@ bool GenerationLane::admit(const Jobs &jobs) {
 }
 
 void GenerationLane::deliver(Slot &slot, const MlcStep &step) {
-  ++slot.chosen().generatedTokens;
+  Choice &choice = slot.chosen();
+  // Not every model can go on from a part of its cache.
+  if (choice.generatedTokens++ == 0)
+    choice.cachedTokens =
+        std::min(choice.cachedTokens, std::ssize(choice.prompt) - step.tokensRead);
   if (step.text.size > 0 || step.stop != MLC_STOP_NONE)
     slot.job->add({slot.choice, {step.text.data, step.text.size}, step.stop});
   if (step.stop == MLC_STOP_NONE)

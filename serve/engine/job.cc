@@ -4,6 +4,17 @@ using namespace llvm;
 
 namespace mlc::serve {
 
+Error clientLeft() { return refuse(Status::ClientLeft, "the client has left"); }
+
+bool waitUnlessLeft(std::condition_variable &changed, std::unique_lock<std::mutex> &lock,
+                    const HasLeft &hasLeft, function_ref<bool()> isReady) {
+  constexpr std::chrono::milliseconds betweenLooks(50);
+  while (!changed.wait_for(lock, betweenLooks, isReady))
+    if (hasLeft())
+      return false;
+  return true;
+}
+
 void Job::abandon() {
   std::scoped_lock lock(mutex);
   over = true;
@@ -36,11 +47,9 @@ Error Job::runCancellable(function_ref<void(bool)> setCancelled, function_ref<Er
 }
 
 Error Job::waitUntil(const HasLeft &hasLeft, function_ref<bool()> isReady) {
-  constexpr std::chrono::milliseconds betweenLooks(50);
   std::unique_lock lock(mutex);
-  while (!changed.wait_for(lock, betweenLooks, [&] { return over || isReady(); }))
-    if (hasLeft())
-      return refuse(Status::ClientLeft, "the client has left");
+  if (!waitUnlessLeft(changed, lock, hasLeft, [&] { return over || isReady(); }))
+    return clientLeft();
   return failure ? refuse(*failure) : Error::success();
 }
 

@@ -15,6 +15,11 @@ namespace mlc::serve {
 // Whether a request's client has gone away.
 using HasLeft = std::function<bool()>;
 
+llvm::Error clientLeft();
+// False if the client leaves before `isReady` holds.
+bool waitUnlessLeft(std::condition_variable &changed, std::unique_lock<std::mutex> &lock,
+                    const HasLeft &hasLeft, llvm::function_ref<bool()> isReady);
+
 // The request's thread fills a job in, and leaves it to the engine's until it is over. It owns its
 // inputs, since the request may end first.
 class Job {

@@ -1,28 +1,21 @@
 #include "serve/engine/speech.h"
 
-#include "serve/settings.h"
-
 using namespace llvm;
 
 namespace mlc::serve {
 
 Error SpeechLane::start(SpeechJob &job) {
   job.hasStarted = true;
-  int32_t rate = mlcTranscriberSampleRate(transcriber.get());
-  Expected<Owned<DLTensor>> samples = take<DLTensor>([&](DLTensor **out) {
-    return mlcSoundDecode(job.recording.data(), job.recording.size(), rate,
-                          maxRecordingSeconds * rate, out);
-  });
-  if (!samples)
-    return blame("file", samples.takeError());
-  int64_t count = (*samples)->shape[0];
-  job.seconds = static_cast<double>(count) / rate;
-  return checkTask(
-      mlcTranscriberStart(transcriber.get(), static_cast<const float *>((*samples)->data), count,
-                          job.language.empty() ? nullptr : job.language.c_str(), job.timestamps));
+  return checkTask(mlcTranscriberStart(
+      transcriber.get(), static_cast<const float *>(job.samples->data), job.samples->shape[0],
+      job.language.empty() ? nullptr : job.language.c_str(), job.timestamps));
 }
 
 Error SpeechLane::advance(SpeechJob &job) {
+  bool isReady = false;
+  if (Error error = checkTask(mlcTranscriberAdvance(transcriber.get(), &isReady));
+      error || !isReady)
+    return error;
   const MlcSegment *segment = nullptr;
   if (Error error = checkTask(mlcTranscriberNext(transcriber.get(), &segment)))
     return error;

@@ -1,8 +1,9 @@
-// Transcribes one recording at a time, a segment in each turn.
+// Transcribes one recording at a time, a window in each turn.
 #ifndef MLC_SERVE_ENGINE_SPEECH_H
 #define MLC_SERVE_ENGINE_SPEECH_H
 
 #include "serve/engine/engine.h"
+#include "serve/engine/turnstile.h"
 
 namespace mlc::serve {
 
@@ -12,15 +13,13 @@ struct SpeechJob : Job {
     std::string text;
   };
 
-  // A file's bytes. It is decoded only in its turn, since samples may be far larger.
-  std::string recording;
+  Owned<DLTensor> samples;
   // If it is empty, the engine fills it in.
   std::string language;
   bool timestamps = false;
 
   // The engine sets these.
   bool hasStarted = false;
-  double seconds = 0;
   std::vector<Segment> segments;
 };
 
@@ -29,6 +28,12 @@ public:
   using Work = SpeechJob;
 
   explicit SpeechLane(Owned<MlcTranscriber> transcriber) : transcriber(std::move(transcriber)) {}
+
+  int32_t sampleRate() const { return mlcTranscriberSampleRate(transcriber.get()); }
+
+  // Samples may be far larger than their file, so only the request whose turn it is decodes its
+  // own.
+  Turnstile turnstile;
 
 private:
   void takeTurn(const Jobs &jobs) override;

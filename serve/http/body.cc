@@ -12,6 +12,8 @@ constexpr int64_t bodiesInAll = 4;
 // So much of each body is not counted, so that large ones cannot crowd out small ones.
 constexpr int64_t freeBytes = 256 << 10;
 constexpr size_t maxFormParts = 64;
+// httplib keeps, and searches again and again, whatever of a form it can find no part in.
+constexpr int64_t maxBytesBetweenContent = 256 << 10;
 
 } // namespace
 
@@ -22,6 +24,7 @@ Refusal Body::tooLarge() const {
 }
 
 bool Body::append(std::string &to, const char *data, size_t size) {
+  connection.allowOnly(maxBytesBetweenContent);
   int64_t before = countHeld();
   bytes += static_cast<int64_t>(size);
   int64_t more = countHeld() - before, inAll = heldInAll += more;
@@ -41,6 +44,7 @@ Error Body::read(const httplib::Request &from, const httplib::ContentReader &rea
   if (StringRef encoding = into.header("content-encoding");
       !encoding.empty() && !encoding.equals_insensitive("identity"))
     return refuse(Status::WrongEncoding, "the body must not be compressed");
+  connection.allowOnly(maxBytesBetweenContent);
   auto beginPart = [&](const httplib::FormData &part) {
     into.form.push_back({part.name});
     return into.form.size() <= maxFormParts;

@@ -3,14 +3,15 @@
 #define MLC_SERVE_HTTP_BODY_H
 
 #include "serve/exchange.h"
-#include "serve/http/httplib.h"
+#include "serve/http/connection.h"
 
 namespace mlc::serve {
 
 // One request's body. What it has read counts towards the server's total for as long as it lives.
 class Body {
 public:
-  Body(std::atomic<int64_t> &heldInAll, int64_t limit) : heldInAll(heldInAll), limit(limit) {}
+  Body(Connection &connection, std::atomic<int64_t> &heldInAll, int64_t limit)
+      : connection(connection), heldInAll(heldInAll), limit(limit) {}
   ~Body() { heldInAll -= countHeld(); }
   Body(const Body &) = delete;
 
@@ -23,6 +24,7 @@ private:
   bool append(std::string &to, const char *data, size_t size);
   Refusal tooLarge() const;
 
+  Connection &connection;
   std::atomic<int64_t> &heldInAll;
   int64_t limit;
   int64_t bytes = 0;

@@ -25,6 +25,7 @@ bool Connection::awaitRequest(Clock::duration time, int stop) {
   if (!is_readable() && !await(POLLIN, Clock::now() + time, stop))
     return false;
   readDeadline = Clock::now() + patience;
+  allowance = INT64_MAX;
   return true;
 }
 
@@ -44,7 +45,7 @@ ssize_t Connection::receive(Clock::time_point deadline) {
 }
 
 ssize_t Connection::read(char *data, size_t size) {
-  if (inputEnded)
+  if (inputEnded || allowance <= 0)
     return -1;
   if (!is_readable()) {
     ssize_t count = receive(readDeadline);
@@ -57,6 +58,7 @@ ssize_t Connection::read(char *data, size_t size) {
   size = std::min(size, end - next);
   std::copy_n(&buffer[next], size, data);
   next += size;
+  allowance -= static_cast<int64_t>(size);
   return static_cast<ssize_t>(size);
 }
 

@@ -22,6 +22,8 @@ public:
   bool hasLeft() const;
   bool wasTooSlow() const { return tooSlow; }
 
+  // Reading fails after so many more bytes, until this is called again or the next request begins.
+  void allowOnly(int64_t bytes) { allowance = bytes; }
   // No request is read after this one, and no more of this one.
   void endInput() { inputEnded = true; }
   bool hasInputEnded() const { return inputEnded; }
@@ -49,6 +51,7 @@ private:
   int descriptor;
   Clock::duration patience;
   Clock::time_point readDeadline;
+  int64_t allowance = 0;
   bool tooSlow = false, inputEnded = false;
   std::array<char, 16 << 10> buffer;
   size_t next = 0, end = 0;

@@ -136,14 +136,15 @@ HttpListener::HttpListener(Service &service) : service(service), settings(servic
 
 void HttpListener::answer(const httplib::Request &from, httplib::Response &response,
                           const httplib::ContentReader *reader) {
-  if (client->isSurplus)
+  // A busy server is still a healthy one.
+  if (client->isSurplus && !from.path.starts_with("/v2/health/"))
     return convert(
         service.turnAway(
             from.path, {Status::TooMany, formatv("the server has {0} connections; try again later",
                                                  settings.maxConnections)}),
         response);
   Request request = convert(from);
-  Body body(bodyBytes, settings.maxBodyBytes);
+  Body body(client->connection, bodyBytes, settings.maxBodyBytes);
   auto readBody = [&]() -> Error {
     Error error = reader ? body.read(from, *reader, response, request) : Error::success();
     if (!error || !client->connection.wasTooSlow())
@@ -179,7 +180,7 @@ bool HttpListener::process_and_close_socket(socket_t socket) {
   bool hasRequest = connection.awaitRequest(shortPatience) ||
                     (!isSurplus && connection.awaitRequest(idle - shortPatience, stopped));
   for (; hasRequest; hasRequest = connection.awaitRequest(idle, stopped)) {
-    bool isLast = isStopping;
+    bool isLast = isStopping || isSurplus;
     bool closes = false;
     // A part of an answer would be a wrong one.
     auto ignoreRanges = [](httplib::Request &request) { request.ranges.clear(); };
@@ -215,8 +216,8 @@ Error HttpListener::run() {
 void HttpListener::stop() {
   if (isStopping.exchange(true))
     return;
-  eventfd_write(stopped, 1);
   shutdown(svr_sock_, SHUT_RDWR);
+  eventfd_write(stopped, 1);
 }
 
 } // namespace

@@ -20,9 +20,14 @@ Expected<Ids> takeIds(function_ref<MlcStatus(DLTensor **)> encode) {
   return Ids(ids, ids + (*tokens)->shape[(*tokens)->ndim - 1]);
 }
 
-// A prompt leaves room for at least one token.
+// For what is generated.
+int64_t roomAfter(const ServedModel &model, const Ids &prompt) {
+  int64_t left = model.contextLength - std::ssize(prompt);
+  return model.hasEncoder && left >= 0 ? model.contextLength : left;
+}
+
 Expected<Ids> checkLength(const ServedModel &model, Expected<Ids> prompt) {
-  if (!prompt || std::ssize(*prompt) < model.contextLength)
+  if (!prompt || roomAfter(model, *prompt) > 0)
     return prompt;
   return refuse(refusalFor(MLC_TOO_LONG,
                            formatv("it has {0} tokens, which leaves no room in a context of {1}",
@@ -36,13 +41,12 @@ Expected<Reply> generate(Context &context, ServedModel &model, MlcPromptKind kin
   job->streams = sampling.streams;
   for (const Ids &prompt : prompts)
     for (int64_t number = 0; number < sampling.choicesPerPrompt; ++number) {
-      int64_t room = model.contextLength - std::ssize(prompt);
+      int64_t room = roomAfter(model, prompt);
       if (Error error = sampling.create(std::min(maxTokens, room), number)
                             .moveInto(job->choices.emplace_back(prompt).sampling))
         return error;
     }
-  if (Error error = context.engine.submit(*model.generation, job).moveInto(job))
-    return error;
+  job = context.engine.submit(*model.generation, job);
   return replyTo(
       {&model, job, sampling.choicesPerPrompt, sampling.streamsUsage, context.request.hasLeft});
 }
@@ -149,7 +153,7 @@ Expected<Reply> complete(Context &context) {
   root["suffix"].allowOnly({""});
   if (Error error = document.finish())
     return error;
-  Expected<ServedModel &> model = context.findModel(
+  Expected<ServedModel &> model = context.queueFor(
       name, "generate", [](const ServedModel &served) { return served.generation != nullptr; });
   if (!model)
     return model.takeError();
@@ -174,7 +178,7 @@ Expected<Reply> completeChat(Context &context) {
   refuseWhatChatLacks(root);
   if (Error error = document.finish())
     return error;
-  Expected<ServedModel &> model = context.findModel(name, "chat", std::mem_fn(&ServedModel::chats));
+  Expected<ServedModel &> model = context.queueFor(name, "chat", std::mem_fn(&ServedModel::chats));
   if (!model)
     return model.takeError();
   Expected<Ids> ids = checkLength(*model, tokenize(context, *model, messages));

@@ -8,16 +8,29 @@ using namespace llvm;
 
 namespace mlc::serve {
 
-Expected<ServedModel &> Context::findModel(StringRef name, StringRef job,
-                                           function_ref<bool(const ServedModel &)> can) {
+Expected<ServedModel &> Context::findModel(StringRef name) {
   auto found = find_if(models, [&](const auto &served) { return served->name == name; });
   if (found == models.end())
     return refuse({Status::NotFound, formatv("no model is served as '{0}'", excerpt(name)), "model",
                    "model_not_found"});
   model = found->get();
-  if (!can(*model))
-    return refuse({.message = formatv("the model '{0}' cannot {1}", name, job), .field = "model"});
   return **found;
+}
+
+Expected<ServedModel &> Context::queueFor(StringRef name, StringRef job,
+                                          function_ref<bool(const ServedModel &)> can) {
+  Expected<ServedModel &> found = findModel(name);
+  if (!found)
+    return found;
+  if (!can(*found))
+    return refuse({.message = formatv("the model '{0}' cannot {1}", name, job), .field = "model"});
+  int64_t unfinished = ++found->unfinishedRequests;
+  place.reset(&*found, [](ServedModel *served) { --served->unfinishedRequests; });
+  if (unfinished <= settings.maxQueue)
+    return found;
+  place.reset();
+  return refuse(Status::TooMany, formatv("the model has {0} unfinished requests; try again later",
+                                         settings.maxQueue));
 }
 
 StringRef Context::findOnlyName(function_ref<bool(const ServedModel &)> can) const {

@@ -8,9 +8,11 @@
 namespace mlc::serve {
 
 struct Context {
-  // Notes the model as the request's. Fails unless it is served and `can` do the `job`.
-  llvm::Expected<ServedModel &> findModel(llvm::StringRef name, llvm::StringRef job,
-                                          llvm::function_ref<bool(const ServedModel &)> can);
+  // Notes the model as the request's. Fails unless it is served.
+  llvm::Expected<ServedModel &> findModel(llvm::StringRef name);
+  // The same for one that `can` do the `job`, and has a place in its queue for the request.
+  llvm::Expected<ServedModel &> queueFor(llvm::StringRef name, llvm::StringRef job,
+                                         llvm::function_ref<bool(const ServedModel &)> can);
   // The only one's, for a protocol in which a request need not name it.
   llvm::StringRef findOnlyName(llvm::function_ref<bool(const ServedModel &)> can) const;
 
@@ -24,6 +26,8 @@ struct Context {
   // What the route's * stands for.
   std::string nameInPath;
   const ServedModel *model = nullptr;
+  // The request's place in that model's queue, until the last copy of this goes.
+  std::shared_ptr<void> place;
 };
 
 // A random one, after the prefix.

@@ -7,10 +7,6 @@ using namespace llvm;
 namespace mlc::serve {
 namespace {
 
-Expected<ServedModel &> findAny(Context &context) {
-  return context.findModel(context.nameInPath, "", [](const ServedModel &) { return true; });
-}
-
 json::Value describeForOpenAi(const ServedModel &model) {
   return json::Object{
       {"id", model.name}, {"object", "model"}, {"created", model.loadedAt}, {"owned_by", "mlc"}};
@@ -37,7 +33,7 @@ Expected<Reply> listModels(Context &context) {
 }
 
 Expected<Reply> retrieveModel(Context &context) {
-  Expected<ServedModel &> model = findAny(context);
+  Expected<ServedModel &> model = context.findModel(context.nameInPath);
   if (!model)
     return model.takeError();
   return replyWith(describeForOpenAi(*model));
@@ -55,7 +51,7 @@ Expected<Reply> reportHealth(Context &) {
 }
 
 Expected<Reply> describeModel(Context &context) {
-  Expected<ServedModel &> model = findAny(context);
+  Expected<ServedModel &> model = context.findModel(context.nameInPath);
   if (!model)
     return model.takeError();
   json::Object described{{"name", model->name},
@@ -75,7 +71,7 @@ Expected<Reply> describeModel(Context &context) {
 }
 
 Expected<Reply> reportModelHealth(Context &context) {
-  Expected<ServedModel &> model = findAny(context);
+  Expected<ServedModel &> model = context.findModel(context.nameInPath);
   if (!model)
     return model.takeError();
   return replyWith(json::Object{{"name", model->name}, {"ready", true}});

@@ -39,18 +39,25 @@ Expected<Owned<DLTensor>> tokenize(const Context &context, const ServedModel &mo
 
 Expected<Encoded> encode(Context &context, ServedModel &model, MlcEncoderJob kind, StringRef query,
                          ArrayRef<Text> texts) {
+  if (std::ssize(query) * std::ssize(texts) > context.settings.maxBodyBytes)
+    return refuse(Status::TooLarge,
+                  formatv("the query, once for each document, has more than {0} bytes",
+                          context.settings.maxBodyBytes));
   auto job = std::make_shared<EncodingJob>();
   job->kind = kind;
   Encoded encoded;
   for (const Text &text : texts) {
     if (!job->texts.empty() && context.request.hasLeft())
-      return refuse(Status::ClientLeft, "the client has left");
+      return clientLeft();
     if (Error error =
             tokenize(context, model, kind, query, text.content).moveInto(job->texts.emplace_back()))
       return blame(text.path, std::move(error));
     encoded.tokens += job->texts.back()->shape[1];
+    if (encoded.tokens > maxTokensPerRequest)
+      return refuse(Status::TooLarge,
+                    formatv("the texts have more than {0} tokens in all", maxTokensPerRequest));
   }
-  if (Error error = context.engine.complete(*model.encoding, job, context.request.hasLeft))
+  if (Error error = context.engine.submit(*model.encoding, job)->wait(context.request.hasLeft))
     return error;
   model.promptTokens += encoded.tokens;
   encoded.rows = std::move(job->rows);
@@ -90,16 +97,17 @@ Expected<Reply> embed(Context &context) {
   if (Error error = document.finish())
     return error;
   Expected<ServedModel &> model =
-      context.findModel(name, "embed", std::mem_fn(&ServedModel::embeds));
+      context.queueFor(name, "embed", std::mem_fn(&ServedModel::embeds));
   if (!model)
     return model.takeError();
+  if (dimensions && dimensions != model->dimensions)
+    return refuse(
+        {.message = formatv("dimensions is not supported, except as {0}", model->dimensions),
+         .field = "dimensions"});
 
   Expected<Encoded> encoded = encode(context, *model, MLC_JOB_EMBED, "", texts);
   if (!encoded)
     return encoded.takeError();
-  if (int64_t width = std::ssize(encoded->rows.front()); dimensions.value_or(width) != width)
-    return refuse({.message = formatv("dimensions is not supported, except as {0}", width),
-                   .field = "dimensions"});
   Reply reply;
   raw_string_ostream text(reply.body);
   json::OStream out(text);
@@ -140,7 +148,7 @@ Expected<Reply> rerank(Context &context) {
   root["rank_fields"].allowOnly({json::Value(json::Array{"text"})});
   if (Error error = document.finish())
     return error;
-  Expected<ServedModel &> model = context.findModel(name, "rerank", reranks);
+  Expected<ServedModel &> model = context.queueFor(name, "rerank", reranks);
   if (!model)
     return model.takeError();
 

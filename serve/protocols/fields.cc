@@ -122,10 +122,10 @@ void Field::allowOnly(ArrayRef<json::Value> neutral) const {
     refuse(formatv("is not supported, except as {0:$[ or ]}", iterator_range(neutral)));
 }
 
-Document::Document(StringRef text) {
+Document::Document(StringRef text, StringRef nan) {
   // Windows editors save a file with a byte order mark.
   text.consume_front("\xEF\xBB\xBF");
-  if (Error error = io::parseJson(text).moveInto(value))
+  if (Error error = io::parseJson(text, nan).moveInto(value))
     fault = describe(std::move(error));
   else if (!value.getAsObject())
     fault = {.message = "the body must be a JSON object"};

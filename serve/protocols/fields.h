@@ -58,7 +58,8 @@ private:
 
 class Document {
 public:
-  explicit Document(llvm::StringRef text);
+  // A bare NaN is malformed, unless `nan` is the JSON that it stands for.
+  explicit Document(llvm::StringRef text, llvm::StringRef nan = "NaN");
   explicit Document(llvm::json::Object object) : value(std::move(object)) {}
   Document(const Document &) = delete;
 

@@ -124,8 +124,8 @@ Reply writeReply(const ServedModel &model, StringRef id, ArrayRef<Output> output
 
 Expected<Reply> infer(Context &context) {
   Expected<ServedModel &> model =
-      context.findModel(context.nameInPath, "be called with tensors",
-                        [](const ServedModel &served) { return served.tensors != nullptr; });
+      context.queueFor(context.nameInPath, "be called with tensors",
+                       [](const ServedModel &served) { return served.tensors != nullptr; });
   if (!model)
     return model.takeError();
   StringRef body = context.request.body, length = context.request.header(lengthHeader.lower());
@@ -134,7 +134,7 @@ Expected<Reply> infer(Context &context) {
       (length.getAsInteger(10, jsonBytes) || jsonBytes == 0 || jsonBytes > body.size()))
     return io::failure("{0} must be the size of the JSON that the body starts with", lengthHeader);
 
-  Document document(body.take_front(jsonBytes));
+  Document document(body.take_front(jsonBytes), R"("NaN")");
   Field root = document.root();
   std::string id = root["id"].text().value_or(createId("")).str();
   root["parameters"].ignore({"priority", "timeout"});
@@ -143,9 +143,14 @@ Expected<Reply> infer(Context &context) {
   std::vector<Output> outputs = readOutputs(root, *model->tensors);
   if (Error error = document.finish())
     return error;
+  // An encoder's elements are tokens.
+  for (const io::Tensor &input : job->inputs)
+    if (model->encoding && input.elementCount() > context.settings.maxContext)
+      return refuse(Status::TooLarge, formatv("an input has more than {0} tokens in all",
+                                              context.settings.maxContext));
   for (const Output &output : outputs)
     job->wanted.push_back(output.index);
-  if (Error error = context.engine.complete(*model->tensors, job, context.request.hasLeft))
+  if (Error error = context.engine.submit(*model->tensors, job)->wait(context.request.hasLeft))
     return error;
   return writeReply(*model, id, outputs, job->results);
 }

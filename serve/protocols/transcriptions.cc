@@ -39,6 +39,20 @@ Expected<json::Object> readForm(std::vector<FormPart> &form, std::string &file) 
   return fields;
 }
 
+Error run(Context &context, SpeechLane &lane, StringRef file,
+          const std::shared_ptr<SpeechJob> &job) {
+  const HasLeft &hasLeft = context.request.hasLeft;
+  return lane.turnstile.pass(hasLeft, [&] {
+    int32_t rate = lane.sampleRate();
+    if (Error error = take<DLTensor>([&](DLTensor **out) {
+                        return mlcSoundDecode(file.data(), file.size(), rate,
+                                              maxRecordingSeconds * rate, out);
+                      }).moveInto(job->samples))
+      return blame("file", std::move(error));
+    return hasLeft() ? clientLeft() : context.engine.submit(lane, job)->wait(hasLeft);
+  });
+}
+
 std::string joinSegments(const SpeechJob &job) {
   std::string text;
   for (const SpeechJob::Segment &segment : job.segments)
@@ -46,14 +60,14 @@ std::string joinSegments(const SpeechJob &job) {
   return StringRef(text).trim().str();
 }
 
-json::Value describeVerbosely(const SpeechJob &job) {
+json::Value describeVerbosely(const SpeechJob &job, double sampleRate) {
   json::Array segments;
   for (auto [id, segment] : enumerate(job.segments))
     segments.push_back(json::Object{
         {"id", id}, {"start", segment.start}, {"end", segment.end}, {"text", segment.text}});
   return json::Object{{"task", "transcribe"},
                       {"language", job.language},
-                      {"duration", job.seconds},
+                      {"duration", static_cast<double>(job.samples->shape[0]) / sampleRate},
                       {"text", joinSegments(job)},
                       {"segments", std::move(segments)}};
 }
@@ -90,7 +104,8 @@ std::string writeSubtitles(const SpeechJob &job, bool isVtt) {
 
 Expected<Reply> transcribe(Context &context) {
   auto job = std::make_shared<SpeechJob>();
-  Expected<json::Object> form = readForm(context.request.form, job->recording);
+  std::string file;
+  Expected<json::Object> form = readForm(context.request.form, file);
   if (!form)
     return form.takeError();
   Document document(std::move(*form));
@@ -110,17 +125,17 @@ Expected<Reply> transcribe(Context &context) {
   root["stream"].allowOnly({"false"});
   if (Error error = document.finish())
     return error;
-  Expected<ServedModel &> model = context.findModel(
+  Expected<ServedModel &> model = context.queueFor(
       name, "transcribe", [](const ServedModel &served) { return served.speech != nullptr; });
   if (!model)
     return model.takeError();
 
-  if (Error error = context.engine.complete(*model->speech, job, context.request.hasLeft))
+  if (Error error = run(context, *model->speech, file, job))
     return error;
   if (format == "json")
     return replyWith(json::Object{{"text", joinSegments(*job)}});
   if (format == "verbose_json")
-    return replyWith(describeVerbosely(*job));
+    return replyWith(describeVerbosely(*job, model->speech->sampleRate()));
   return Reply{
       .contentType = format == "vtt" ? "text/vtt; charset=utf-8" : "text/plain; charset=utf-8",
       .body = format == "text" ? joinSegments(*job) + "\n" : writeSubtitles(*job, format == "vtt")};

@@ -86,6 +86,6 @@ MlcStatus mlcEncoderRun(MlcEncoder *encoder, MlcEncoderJob job, const DLTensor *
       texts.push_back({.ids = both->slice(0).elements<int64_t>().vec(),
                        .types = both->slice(1).elements<int64_t>().vec()});
     }
-    return encoder->run(job, texts);
+    return encoder->run(job, texts, /*maxTextsPerCall=*/1);
   });
 }

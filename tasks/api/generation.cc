@@ -28,6 +28,10 @@ int64_t mlcGeneratorContextLength(const MlcGenerator *generator) {
   return generator ? generator->contextLength : unlimited;
 }
 
+bool mlcGeneratorHasEncoder(const MlcGenerator *generator) {
+  return generator && generator->model->encoder;
+}
+
 MlcStatus mlcSamplingCreate(MlcSampling **sampling) {
   return serveObject({}, sampling, [] { return Expected<Sampling>(Sampling()); });
 }

@@ -65,6 +65,14 @@ MlcStatus mlcTranscriberNext(MlcTranscriber *transcriber, const MlcSegment **seg
   });
 }
 
+MlcStatus mlcTranscriberAdvance(MlcTranscriber *transcriber, bool *isReady) {
+  return serve({transcriber, isReady}, [&] {
+    Error error = transcriber->isReady() ? Error::success() : transcriber->transcribeWindow();
+    *isReady = transcriber->isReady();
+    return error;
+  });
+}
+
 const char *mlcTranscriberLanguage(const MlcTranscriber *transcriber) {
   return transcriber ? transcriber->getLanguage().c_str() : "";
 }

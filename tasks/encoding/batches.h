@@ -1,8 +1,4 @@
-// Which texts run together.
-//
-// Each text is a call of its own, so it needs no padding, and cannot change another's result, as it
-// would in a model that quantises a whole tensor by its range. Calls run as a batch of sessions,
-// which reads the weights once.
+// Which texts run together: as rows of one call, or as calls of one batch of sessions.
 #ifndef MLC_TASKS_ENCODING_BATCHES_H
 #define MLC_TASKS_ENCODING_BATCHES_H
 
@@ -14,18 +10,18 @@ namespace mlc::tasks {
 
 inline constexpr size_t maxCallsPerBatch = 32;
 
-struct CallShape {
-  // More than 1 only where the model fixes that.
-  int64_t rows;
+struct CallLimits {
+  int64_t maxRows;
   // False if the model cannot tell padding from text.
   bool mayPad;
 };
 
-// A call lists indices into `lengths`, the longest first.
+// A call lists indices into `lengths`, the longest first. Its texts have about the same length, so
+// that little time goes to padding.
 using Call = std::vector<size_t>;
 using Batch = std::vector<Call>;
 
-std::vector<Batch> planBatches(llvm::ArrayRef<int64_t> lengths, CallShape shape);
+std::vector<Batch> planBatches(llvm::ArrayRef<int64_t> lengths, CallLimits limits);
 
 } // namespace mlc::tasks
 

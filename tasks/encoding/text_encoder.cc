@@ -66,7 +66,7 @@ Expected<TextEncoder> TextEncoder::load(const Folder &folder, const MlcOptions *
   if (!ids || ids->rank != 2 || ids->shape[0] == 0 ||
       mlcModelResultCount(encoder.model.get(), 0) == 0)
     return io::failure("{0}", needs);
-  encoder.rowsPerCall = std::max<int64_t>(ids->shape[0], 1);
+  encoder.fixedRows = ids->shape[0];
   encoder.fixedLength = ids->shape[1];
   encoder.callers.resize(maxCallsPerBatch);
   for (Caller &caller : encoder.callers)
@@ -137,14 +137,15 @@ Expected<int32_t> TextEncoder::findResultFor(MlcEncoderJob job) const {
 
 // Rows that a fixed batch has to spare repeat the last.
 Error TextEncoder::prepare(Caller &caller, const Call &call, ArrayRef<Encoding> texts) const {
+  int64_t rows = std::max(fixedRows, std::ssize(call));
   int64_t length = std::max({fixedLength, std::ssize(texts[call.front()].ids), int64_t{1}});
   return caller.prepare([&](const MlcTensorInfo &info) {
     std::vector<int64_t> values;
-    for (int64_t row = 0; row < rowsPerCall; ++row)
+    for (int64_t row = 0; row < rows; ++row)
       for (int64_t position = 0; position < length; ++position)
         values.push_back(elementOf(info.name, texts[call[std::min(row, std::ssize(call) - 1)]],
                                    position, setup->config.paddingToken));
-    return createIntegers({rowsPerCall, length}, values);
+    return createIntegers({rows, length}, values);
   });
 }
 
@@ -174,7 +175,8 @@ Expected<std::vector<float>> TextEncoder::makeRow(MlcEncoderJob job, Caller &cal
   return vector;
 }
 
-Expected<io::Tensor> TextEncoder::run(MlcEncoderJob job, ArrayRef<Encoding> texts) {
+Expected<io::Tensor> TextEncoder::run(MlcEncoderJob job, ArrayRef<Encoding> texts,
+                                      int64_t maxTextsPerCall) {
   Expected<int32_t> result = findResultFor(job);
   if (!result)
     return result.takeError();
@@ -189,8 +191,9 @@ Expected<io::Tensor> TextEncoder::run(MlcEncoderJob job, ArrayRef<Encoding> text
     lengths.push_back(std::ssize(text.ids));
   std::vector<std::vector<float>> rows(texts.size());
   int64_t done = 0;
-  bool mayPad = findInput(model.get(), "attention_mask") != nullptr;
-  for (const Batch &batch : planBatches(lengths, {rowsPerCall, mayPad})) {
+  CallLimits limits{.maxRows = std::min(maxTextsPerCall, fixedRows < 0 ? unlimited : fixedRows),
+                    .mayPad = findInput(model.get(), "attention_mask") != nullptr};
+  for (const Batch &batch : planBatches(lengths, limits)) {
     SmallVector<Caller *> prepared;
     for (auto [call, caller] : zip(batch, callers)) {
       if (Error error = prepare(caller, call, texts))
@@ -221,7 +224,7 @@ Expected<io::Tensor> TextEncoder::run(MlcEncoderJob job, StringRef query,
   for (auto [index, text, encoding] : enumerate(texts, encodings))
     if (Error error = tokenize(job, query, text).moveInto(encoding))
       return blameInput(static_cast<int64_t>(index), std::move(error));
-  return run(job, encodings);
+  return run(job, encodings, unlimited);
 }
 
 } // namespace mlc::tasks

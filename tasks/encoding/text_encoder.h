@@ -19,7 +19,8 @@ public:
   llvm::Expected<Encoding> tokenize(MlcEncoderJob job, llvm::StringRef query,
                                     llvm::StringRef text) const;
   // Each gives a row for each text.
-  llvm::Expected<io::Tensor> run(MlcEncoderJob job, llvm::ArrayRef<Encoding> texts);
+  llvm::Expected<io::Tensor> run(MlcEncoderJob job, llvm::ArrayRef<Encoding> texts,
+                                 int64_t maxTextsPerCall);
   llvm::Expected<io::Tensor> run(MlcEncoderJob job, llvm::StringRef query,
                                  llvm::ArrayRef<llvm::StringRef> texts);
 
@@ -44,8 +45,8 @@ private:
   Model model;
   // One for each call of a batch.
   std::vector<Caller> callers;
-  // Of input_ids. The length is negative where the model leaves it open.
-  int64_t rowsPerCall = 1, fixedLength = -1;
+  // Of input_ids, and negative where the model leaves them open.
+  int64_t fixedRows = -1, fixedLength = -1;
 };
 
 } // namespace mlc::tasks

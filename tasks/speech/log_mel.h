@@ -26,6 +26,7 @@ public:
 
   // Frames x bands, of a whole recording. Silence makes a short one as long as the model's input.
   llvm::Expected<std::vector<float>> compute(llvm::ArrayRef<float> samples);
+  void setCancelled(bool cancelled) const { caller.setCancelled(cancelled); }
 
 private:
   SpectrogramSizes sizes{};

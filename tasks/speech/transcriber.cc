@@ -186,13 +186,14 @@ Error Transcriber::transcribeWindow() {
   return Error::success();
 }
 
+// What lies past the recording's end is only the silence that filled a short one.
+bool Transcriber::isReady() const {
+  return !segments.empty() || nextFrame * sizes.bands >= std::ssize(spectrogram) ||
+         static_cast<double>(nextFrame * sizes.hop) >= seconds * static_cast<double>(sizes.rate);
+}
+
 Expected<std::optional<Segment>> Transcriber::next() {
-  // What lies past the recording's end is only the silence that filled a short one.
-  auto isUsedUp = [&] {
-    return nextFrame * sizes.bands >= std::ssize(spectrogram) ||
-           static_cast<double>(nextFrame * sizes.hop) >= seconds * static_cast<double>(sizes.rate);
-  };
-  while (segments.empty() && !isUsedUp())
+  while (!isReady())
     if (Error error = transcribeWindow())
       return error;
   if (segments.empty())

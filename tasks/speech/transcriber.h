@@ -29,7 +29,14 @@ public:
   // Nothing once the recording is used up.
   llvm::Expected<std::optional<Segment>> next();
 
-  void setCancelled(bool cancelled) const { decoder.setCancelled(cancelled); }
+  // Whether `next` has no need of another window.
+  bool isReady() const;
+  llvm::Error transcribeWindow();
+
+  void setCancelled(bool cancelled) const {
+    logMel.setCancelled(cancelled);
+    decoder.setCancelled(cancelled);
+  }
 
   // Of the recording. Empty until it is known.
   const std::string &getLanguage() const { return language; }
@@ -40,7 +47,6 @@ private:
   llvm::Error listen(int64_t frames);
   llvm::Expected<Ids> createPrompt();
   llvm::Expected<Ids> decodeWindow();
-  llvm::Error transcribeWindow();
 
   std::shared_ptr<const TextSetup> text;
   SpectrogramSizes sizes{};

@@ -104,6 +104,41 @@ TEST_CASE("a batch gives each session its own results and state") {
   CHECK(stateOf(batch.owners[2]) == Floats{66});
 }
 
+TEST_CASE("a batch stacks few rows, unless one fails or the model is older than that") {
+  struct Words {
+    const float *x;
+    int64_t rows;
+    float *y;
+  };
+  // Adds the number of rows that it is run on. A negative row fails it.
+  auto kernel = [](const void *arguments, int64_t, int64_t, void *) {
+    auto [x, rows, y] = *static_cast<const Words *>(arguments);
+    std::transform(x, x + rows, y, [rows](float row) { return row + static_cast<float>(rows); });
+    return std::any_of(x, x + rows, [](float row) { return row < 0; }) ? 1 : 0;
+  };
+  FakeModel fake{[=](MlcContext *context, const MlcBuffer *inputs) {
+                   Words words{static_cast<const float *>(inputs->data), inputs->shape[0],
+                               static_cast<float *>(mlcRtResult(context, 0, 1, inputs->shape))};
+                   return mlcRtDispatch(context, kernel, &words, 1, 0, 0, 0, 0);
+                 },
+                 {{"x", {MLC_DYNAMIC}}},
+                 {{"y", {MLC_DYNAMIC}}}};
+  fake.words = {{MLC_WORD_INPUT_ROWS, 4, 1}, {MLC_WORD_ROW_COUNT}, {MLC_WORD_OUTPUT_ROWS, 4, 1}};
+  Batch batch(fake, 3);
+  require(batch.call({Floats(9, 0), {10}, {20, 30}}));
+  CHECK(batch.result(0) == Floats(9, 9));
+  CHECK(batch.result(1) == Floats{13});
+  CHECK(batch.result(2) == Floats{23, 33});
+
+  CHECK(batch.call({{10}, {-1}}) == MLC_RUN_ERROR);
+  CHECK(batch.result(0) == Floats{11});
+
+  fake.abiVersion = 3;
+  Batch older(fake, 2);
+  require(older.call({{10}, {20}}));
+  CHECK(older.result(1) == Floats{21});
+}
+
 TEST_CASE("a batch fills the caller's buffers, and allocates nothing once it is warm") {
   Batch batch(doubler(), 2, 2);
   Tensor given{{2}, {0, 0}};

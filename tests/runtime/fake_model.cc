@@ -46,7 +46,8 @@ struct Tables {
               .globals = globals.data(),
               .errors = &error,
               .kernels = &kernel,
-              .storedElements = storedElements.data()};
+              .storedElements = storedElements.data(),
+              .stackings = &stacking};
   }
 
   FakeModel fake;
@@ -58,6 +59,7 @@ struct Tables {
   MlcFunctionInfo function{};
   const char *error = "line 1: it failed";
   MlcKernelInfo kernel{"kernel_0", "a plan"};
+  MlcStacking stacking{std::ssize(fake.words), fake.words.data()};
   MlcModule module{};
 };
 

@@ -25,6 +25,8 @@ struct FakeModel {
   uint64_t identity = 7;
   const char *cpuFeatures = "";
   int32_t abiVersion = MLC_ABI_VERSION;
+  // Of its kernel, if that can be stacked.
+  std::vector<MlcWordInfo> words;
 
   MlcStatus load(MlcModel **model) const;
   Session start(int32_t threads = 1) const;

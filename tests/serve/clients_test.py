@@ -53,7 +53,9 @@ class Clients(WithAllModels):
         type(whole).model_validate(whole.to_dict())
         with self.openai.chat.completions.stream(messages=messages, **request) as stream:
             self.assertEqual("".join(event.delta for event in stream if event.type == "content.delta"), wanted)
-        later = self.openai.chat.completions.create(messages=[*messages, whole.choices[0].message, *messages], **request)
+        later = self.openai.chat.completions.create(
+            messages=[*messages, whole.choices[0].message, *messages], **request
+        )
         self.assertGreaterEqual(later.usage.prompt_tokens_details.cached_tokens, whole.usage.prompt_tokens)
 
     def test_openai_transcribes(self) -> None:
@@ -68,10 +70,10 @@ class Clients(WithAllModels):
         with self.assertRaises(openai.BadRequestError) as refusal:
             self.openai.completions.create(model="gpt2", prompt="a", logprobs=1, stream=True)
         self.assertEqual(refusal.exception.param, "logprobs")
-        with Server(str(DATA / "bert"), environment={"MLC_API_KEY": "key"}) as server:
-            with open_ai(server, "key") as right, open_ai(server, "wrong") as wrong:
-                self.assertEqual([model.id for model in right.models.list()], ["bert"])
-                self.assertRaises(openai.AuthenticationError, wrong.models.list)
+        server = self.enterContext(Server(str(DATA / "bert"), environment={"MLC_API_KEY": "key"}))
+        with open_ai(server, "key") as right, open_ai(server, "wrong") as wrong:
+            self.assertEqual([model.id for model in right.models.list()], ["bert"])
+            self.assertRaises(openai.AuthenticationError, wrong.models.list)
 
     def test_triton_reads_health_and_metadata(self) -> None:
         self.assertTrue(self.triton.is_server_live() and self.triton.is_server_ready())
@@ -80,7 +82,12 @@ class Clients(WithAllModels):
         self.assertEqual(self.triton.get_model_metadata("bert")["inputs"][0]["name"], "input_ids")
 
     def test_triton_calls_with_binary_and_json_tensors(self) -> None:
-        arrays = [np.float32([[0.1, np.inf]]), np.float16([0.1, 3]), np.int64([2**62 + 1]), np.array([True, False])]
+        arrays = [
+            np.float32([[0.1, np.inf], [np.nan, 0]]),
+            np.float16([0.1, 3]),
+            np.int64([2**62 + 1]),
+            np.array([True, False]),
+        ]
         names = [output["name"] for output in self.triton.get_model_metadata("types")["outputs"]]
         for binary in (True, False):
             inputs = [
@@ -140,7 +147,9 @@ class Clients(WithAllModels):
                 events = client.chat.completions.create(
                     model="gpt2", messages=messages, max_tokens=2, seed=seed, stream=True
                 )
-                messages.append({"role": "assistant", "content": "".join(one.choices[0].delta.content for one in events)})
+                messages.append(
+                    {"role": "assistant", "content": "".join(one.choices[0].delta.content for one in events)}
+                )
             return messages
 
         wanted = [converse(self.openai, seed) for seed in range(120)]

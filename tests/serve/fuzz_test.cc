@@ -62,7 +62,8 @@ void listValues(json::Value &value, std::vector<json::Value *> &all) {
 std::string transplant(const std::string &text, unsigned seed) {
   static const json::Array odd = *valueOf(json::parse(R"([null, true, -1, 0, 1.5, 129, 1e19, -1e300,
       9223372036854775807, 18446744073709551615, -9223372036854775808, "", "\u0000", "NaN", [], [[]],
-      [null], [0, 4294967296], {}, {"": {}}])")).getAsArray();
+      [null], [0, 4294967296], {}, {"": {}}])"))
+                                      .getAsArray();
   std::mt19937 random(seed);
   json::Value root = valueOf(json::parse(text));
   for (unsigned change = 0; change <= seed % 3; ++change) {

@@ -25,7 +25,8 @@ def head_of_post(length: int) -> bytes:
 class Starting(unittest.TestCase):
     def refusal(self, *arguments: str, **environment: str) -> str:
         environment["XDG_CACHE_HOME"] = os.environ["TEST_TMPDIR"]
-        done = subprocess.run([MLC, "serve", *arguments], env=environment, capture_output=True, text=True, timeout=120)
+        command = [MLC, "serve", *arguments]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
         self.assertEqual(done.returncode, 2, done.stderr)
         return done.stderr
 
@@ -67,11 +68,18 @@ class Limits(unittest.TestCase):
         self.assertEqual(server.ask("POST", SPIN_PATH, iter([b" " * 600] * 2)).status, 413)
         self.assertEqual(server.ask("POST", SPIN_PATH, b"{}", {"Content-Encoding": "gzip"}).status, 415)
 
+    def test_a_form_with_no_parts_is_refused_early(self) -> None:
+        head = head_of_post(30 << 20).removesuffix(b"\r\n") + b"Content-Type: multipart/form-data; boundary=a\r\n\r\n"
+        server = self.start(SPIN, "--stall-timeout=1000")
+        self.assertEqual(Answer.read(self.connect(server, head + b" " * 300_000)).status, 400)
+
     def test_large_bodies_share_a_budget_that_small_ones_escape(self) -> None:
         size = 4 << 20
         server = self.start(SPIN, f"--max-body={size}", "--stall-timeout=100")
         unfinished = [self.connect(server, head_of_post(size) + b" " * (size - 1)) for _ in range(4)]
+        # The last to arrive is refused, which may be one of those four.
         wait_for(lambda: server.ask("POST", SPIN_PATH, b" " * size).status == 429 or bool(readable(unfinished)))
+        self.assertTrue(all(Answer.read(connection).status == 429 for connection in readable(unfinished)))
         self.assertEqual(server.post(SPIN_PATH, **spin(1))["outputs"][0]["data"], [48271])
         for connection in unfinished:
             connection.close()
@@ -87,19 +95,21 @@ class Limits(unittest.TestCase):
             ("/v1/completions", {"model": "t5", "prompt": ["a"] * 65, "n": 2}, 400),
         ]:
             self.assertEqual(server.ask("POST", path, request).status, status)
-        self.assertEqual(server.post("/v1/completions", **ENDLESS)["usage"]["total_tokens"], 10)
+        tokens = {"datatype": "INT64", "shape": [3, 4], "data": [1] * 12}
+        inputs = [tokens | {"name": one["name"]} for one in server.ask("GET", "/v2/models/bert").json()["inputs"]]
+        self.assertEqual(server.ask("POST", "/v2/models/bert/infer", {"inputs": inputs}).status, 413)
 
     def test_a_full_queue_says_429_and_a_client_that_leaves_stops_its_call(self) -> None:
         server = self.start(SPIN, "--max-queue=2")
-        running = self.connect(server, FOR_EVER)
-        self.wait_for_unfinished(server, 1)
-        waiting = self.connect(server, encode_post(SPIN_PATH, spin(2)))
+        endless = [self.connect(server, FOR_EVER) for _ in range(2)]
         self.wait_for_unfinished(server, 2)
         answer = server.ask("POST", SPIN_PATH, spin(1))
         self.assertEqual((answer.status, answer.headers["Retry-After"]), (429, "1"))
-        running.close()
-        self.assertEqual(Answer.read(waiting).json()["outputs"][0]["data"], [48271**2 % 2147483647])
-        wait_for(lambda: server.metric("mlc_requests_total", 'status="499"') == 1)
+        for connection in endless:
+            connection.close()
+        self.wait_for_unfinished(server, 0)
+        self.assertEqual(server.post(SPIN_PATH, **spin(2))["outputs"][0]["data"], [48271**2 % 2147483647])
+        self.assertEqual(server.metric("mlc_requests_total", 'status="499"'), 2)
 
     def test_a_client_that_leaves_frees_its_sequence_and_others_go_on_meanwhile(self) -> None:
         server = self.start(str(DATA / "t5"), SPIN, "--max-sequences=2", f"--max-context={10**9}")
@@ -117,6 +127,7 @@ class Limits(unittest.TestCase):
         held = [self.connect(server, encode_post(SPIN_PATH, spin(1))) for _ in range(2)]
         self.assertEqual([Answer.read(connection).status for connection in held], [200, 200])
         self.assertEqual(server.ask("POST", SPIN_PATH, spin(1)).status, 429)
+        self.assertEqual(server.ask("GET", "/v2/health/ready").status, 200)
         held[0].close()
         wait_for(lambda: server.ask("POST", SPIN_PATH, spin(1)).status == 200)
 
@@ -140,15 +151,16 @@ class Limits(unittest.TestCase):
         self.assertEqual(server.ask("DELETE", SPIN_PATH).headers["Allow"], "POST")
 
     def test_sigterm_finishes_what_is_running_and_takes_no_more(self) -> None:
-        server = self.start(str(DATA / "t5"), SPIN)
-        idle, blocking = self.connect(server), self.connect(server, FOR_EVER)
-        self.wait_for_unfinished(server, 1)
-        stream = self.connect(server, encode_post("/v1/completions", ENDLESS | {"max_tokens": 50, "stream": True}))
-        self.wait_for_unfinished(server, 2)
+        server = self.start(str(DATA / "t5"))
+        idle = self.connect(server)
+        request = encode_post("/v1/completions", ENDLESS | {"max_tokens": 50, "stream": True})
+        stream = self.connect(server, request[:-1])
+        # Connections are accepted in order.
+        self.assertEqual(server.ask("GET", "/v2/health/ready").status, 200)
         server.process.terminate()
         self.assertEqual(idle.recv(1), b"")
         self.assertRaises(ConnectionRefusedError, server.connect)
-        blocking.close()
+        stream.sendall(request[-1:])
         self.assertEqual(Answer.read(stream).events()[-1]["choices"][0]["finish_reason"], "length")
         self.assertEqual(server.process.wait(60), 0)
 

@@ -3,9 +3,11 @@
 import base64
 import json
 import math
+import shutil
 import struct
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from server import DATA, Answer, Server, WithAllModels, answers_of, encode_form
@@ -92,8 +94,15 @@ class Protocols(WithAllModels):
         answers = answers_of("t5")
         text, settings = answers["cases"][1]["text"], {"prompt": answers["prompt"], "repetition_penalty": 3}
         self.assertEqual(self.complete(model="t5", max_tokens=12, **settings), [text])
-        (choice,) = self.server.post("/v1/completions", model="t5", temperature=0, stop=text[4:7], **settings)["choices"]
+        (choice,) = self.server.post("/v1/completions", model="t5", temperature=0, stop=text[4:7], **settings)[
+            "choices"
+        ]
         self.assertEqual((choice["text"], choice["finish_reason"]), (text.split(text[4:7])[0], "stop"))
+
+    def test_an_encoder_decoders_prompt_takes_nothing_from_its_answer(self) -> None:
+        with Server(str(DATA / "t5"), "--max-context=10") as server:
+            usage = server.post("/v1/completions", model="t5", prompt=[9] * 10, logit_bias={9: 100})["usage"]
+        self.assertEqual((usage["prompt_tokens"], usage["completion_tokens"]), (10, 10))
 
     def test_biases_and_penalties(self) -> None:
         (letter,) = self.generate(self.folder / "gpt2", "--prompt=a", "--max-tokens=1")["prompt_tokens"]
@@ -144,6 +153,19 @@ class Protocols(WithAllModels):
         with ThreadPoolExecutor(24) as pool:
             self.assertEqual(list(pool.map(ask, range(200))), [ask(number) for number in range(200)])
 
+    def test_nor_does_it_in_a_model_that_quantises_its_batch_by_the_range(self) -> None:
+        folder = Path(shutil.copytree(DATA / "bert", self.folder / "ranged", copy_function=shutil.copyfile))
+        (folder / "m.onnxtxt").write_text("""<ir_version: 8, opset_import: ["" : 17]>
+            main (int64[N,L] input_ids) => (float[N,L] sentence_embedding) {
+              numbers = Cast<to = 1>(input_ids)
+              codes, scale, zero = DynamicQuantizeLinear(numbers)
+              sentence_embedding = DequantizeLinear(codes, scale, zero) }""")
+        for flags in ([], ["--shape=input_ids=3x3"]):
+            with Server(str(folder / "m.onnxtxt"), *flags) as server:
+                answers = [server.post("/v1/embeddings", model="m", input=texts) for texts in ([*".,a"], *".,a")]
+            rows = [row["embedding"] for answer in answers for row in answer["data"]]
+            self.assertEqual(rows[:3], rows[3:])
+
     def test_a_field_is_honoured_or_refused(self) -> None:
         tool = {"type": "function", "function": {"name": "f"}}
         for path, request, field, value in [
@@ -172,13 +194,16 @@ class Protocols(WithAllModels):
         self.assertIn(name, answer.json()["error"]["message"])
         self.assertIn("\ufffd", self.server.ask("GET", "/v2/models/%FF%0D%0A").json()["error"])
         self.assert_refused("/v1/embeddings", b'{"model": "bert", "input": "\xff"}', "UTF-8")
+        self.assert_refused("/v1/embeddings", {"model": "bert", "input": math.nan}, "malformed JSON")
         marked = b'\xef\xbb\xbf{"model": "bert",\r\n"input": "a"}\r\n'
         self.assertEqual(self.server.ask("POST", "/v1/embeddings", marked).status, 200)
 
     def test_transcriptions(self) -> None:
         answers = answers_of("whisper")
         self.assertEqual(self.transcribe("short.wav", ("temperature", b"0.0")).json(), {"text": answers["text"]})
-        self.assertEqual(self.transcribe("short.wav", ("response_format", b"text")).body.decode(), answers["text"] + "\n")
+        self.assertEqual(
+            self.transcribe("short.wav", ("response_format", b"text")).body.decode(), answers["text"] + "\n"
+        )
         wanted = [(min(end, 2.5), text) for _, end, text in answers["segments"] if text]
         whole = self.transcribe("long.wav", ("language", b"de"), ("response_format", b"verbose_json")).json()
         self.assertEqual([segment["text"].strip() for segment in whole["segments"]], [text for _, text in wanted])

@@ -12,13 +12,15 @@ import unittest
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 MLC = Path(os.environ.get("MLC", "mlc")).resolve()
 DATA = Path("tests/tasks/data").absolute()
 OWN = Path("tests/serve").absolute()
 HOST = "127.0.0.1"
-TEMPLATE = "{% for m in messages %}{{ m.role[0] + m.content + eos_token }}{% endfor %}{{ 'a' if add_generation_prompt }}"
+TEMPLATE = (
+    "{% for m in messages %}{{ m.role[0] + m.content + eos_token }}{% endfor %}{{ 'a' if add_generation_prompt }}"
+)
 
 
 def answers_of(model: str, file: str = "answers.json") -> Any:
@@ -128,7 +130,7 @@ class Server(Client):
                 return
         raise AssertionError(f"the server ended with {self.process.wait()}")
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

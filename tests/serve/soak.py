@@ -79,7 +79,9 @@ class Soak:
         self.stalled.append(self.server.connect(request[: chance.randrange(len(request))]))
 
     def abandon(self, chance: random.Random) -> None:
-        path, body = chance.choice([("/v1/completions", LONGEST | {"stream": True}), ("/v2/models/spin/infer", spin(10**5))])
+        path, body = chance.choice(
+            [("/v1/completions", LONGEST | {"stream": True}), ("/v2/models/spin/infer", spin(10**5))]
+        )
         request = encode_post(path, body)
         with self.server.connect(request[: chance.choice([len(request), len(request) - 9])]) as connection:
             if chance.random() < 0.5:
@@ -87,7 +89,14 @@ class Soak:
 
     def send(self, number: int) -> str:
         chance = random.Random(number)
-        kinds = [self.send_good, self.send_malformed, self.send_noise, self.send_oversized, self.send_slowly, self.abandon]
+        kinds = [
+            self.send_good,
+            self.send_malformed,
+            self.send_noise,
+            self.send_oversized,
+            self.send_slowly,
+            self.abandon,
+        ]
         (kind,) = chance.choices(kinds, [70, 17, 4, 2, 2, 5])
         kind(chance)
         return kind.__name__

@@ -100,12 +100,14 @@ TEST_CASE("a segment that a window cuts off is left to the next") {
   CHECK(split({100, 7}) == Ids{0, 80, 80});
 }
 
-TEST_CASE("batches hold so many tokens, and a fixed batch texts of about one length") {
+TEST_CASE("a call holds texts of about one length, and a batch so many tokens") {
   using Batches = std::vector<Batch>;
-  Ids lengths = {10, 200, 11, 400, 10, 40};
-  CHECK(planBatches(lengths, {.rows = 1}) == Batches{{{3}}, {{1}, {5}, {2}, {0}, {4}}});
-  CHECK(planBatches(lengths, {.rows = 2, .mayPad = true}) == Batches{{{3, 1}}, {{5, 2}, {0, 4}}});
-  CHECK(planBatches(lengths, {.rows = 2, .mayPad = false}) ==
-        Batches{{{3}}, {{1}, {5}, {2}}, {{0, 4}}});
-  CHECK(planBatches(Ids(maxCallsPerBatch + 1, 1), {.rows = 1}).size() == 2);
+  Ids lengths = {10, 400, 11, 400, 10, 40};
+  CHECK(planBatches(lengths, {.maxRows = 9, .mayPad = true}) ==
+        Batches{{{1}}, {{3}, {5}, {2, 0, 4}}});
+  CHECK(planBatches(lengths, {.maxRows = 2, .mayPad = true}) ==
+        Batches{{{1}}, {{3}, {5}, {2, 0}, {4}}});
+  CHECK(planBatches(lengths, {.maxRows = 9, .mayPad = false}) ==
+        Batches{{{1}}, {{3}, {5}, {2}, {0, 4}}});
+  CHECK(planBatches(Ids(maxCallsPerBatch + 1, 1), {.maxRows = 1}).size() == 2);
 }

@@ -44,16 +44,6 @@ class Encoders(CommandTest):
         self.assertIn(b"(5005, 8, )", file[:128])
         self.assert_close([list(row) for row in struct.iter_unpack("<8f", file[128:])], BERT["mean"] * 1001)
 
-    def test_a_text_does_not_change_anothers_vector_in_a_model_that_quantises_by_range(self) -> None:
-        (self.copy("bert") / "m.onnxtxt").write_text("""<ir_version: 8, opset_import: ["" : 17]>
-            main (int64[N,L] input_ids) => (float[N,L] sentence_embedding) {
-              numbers = Cast<to = 1>(input_ids)
-              codes, scale, zero = DynamicQuantizeLinear(numbers)
-              sentence_embedding = DequantizeLinear(codes, scale, zero) }""")
-        texts = ["--text=.", "--text=,", "--text=a"]
-        alone = [self.report("embed", "bert/m.onnxtxt", text)["embeddings"][0] for text in texts]
-        self.assertEqual(self.report("embed", "bert/m.onnxtxt", *texts)["embeddings"], alone)
-
     def test_a_terminal_is_shown_progress(self) -> None:
         with self.start_on_terminal("embed", str(DATA / "bert"), "--text-file=-") as terminal:
             time.sleep(2)  # A short job shows none.

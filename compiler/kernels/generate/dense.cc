@@ -2,6 +2,7 @@
 
 #include "compiler/constants/constants.h"
 #include "compiler/kernels/generate/chain.h"
+#include "compiler/kernels/generate/stacking.h"
 #include "compiler/kernels/generate/traversal.h"
 #include "compiler/kernels/generate/winograd.h"
 
@@ -74,6 +75,10 @@ class DenseGenerator : public KernelGenerator {
     else if (hasBands(kernel))
       work.scratchBytes = max(measureChainScratch(kernel), 0);
     return work;
+  }
+
+  ArrayAttr findStacking(func::FuncOp function, TypeRange types) const override {
+    return mlc::findStacking(function, types);
   }
 
   std::string emit(KernelBuilder &b, const Call &call, const Piece &piece) const override {

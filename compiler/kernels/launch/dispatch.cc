@@ -18,6 +18,7 @@ struct Variant {
   SmallVector<Type> types;
   func::FuncOp generated;
   std::string description;
+  ArrayAttr stacking;
 };
 
 void generate(Variant &variant, const Machine &machine, const KernelGenerator &generator) {
@@ -28,6 +29,7 @@ void generate(Variant &variant, const Machine &machine, const KernelGenerator &g
   variant.description =
       generator.emit(b, {variant.source, variant.types, arguments.drop_back(3)}, piece);
   func::ReturnOp::create(b);
+  variant.stacking = generator.findStacking(variant.source, variant.types);
 
   // Planning leaves arithmetic behind that nothing came to use.
   variant.generated.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
@@ -41,7 +43,7 @@ DispatchOp createDispatch(KernelBuilder &b, func::FuncOp generated, ValueRange a
   Value pieces = b.indexValue(max(work.pieces, 1)), scratch = b.indexValue(work.scratchBytes);
   Value flops = b.indexValue(work.flops), bytes = b.indexValue(work.bytes);
   return DispatchOp::create(b, getKernelRef(generated.getSymNameAttr()), arguments, pieces, scratch,
-                            flops, bytes, "");
+                            flops, bytes, "", nullptr);
 }
 
 func::FuncOp declare(func::FuncOp source, ValueRange arguments) {
@@ -110,8 +112,10 @@ void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGener
   }
   parallelForEach(module.getContext(), variants,
                   [&](Variant &variant) { generate(variant, machine, generator); });
-  for (auto [dispatch, number] : dispatches)
+  for (auto [dispatch, number] : dispatches) {
     dispatch.setDetail(variants[number].description);
+    dispatch.setStackingAttr(variants[number].stacking);
+  }
 }
 
 } // namespace mlc

@@ -41,6 +41,10 @@ public:
   virtual bool takes(mlir::func::FuncOp function) const = 0;
   // Builds in front of `launch`.
   virtual Work measure(KernelBuilder &b, const Call &call, LaunchOp launch) const = 0;
+  // As mlc.dispatch has it, or null.
+  virtual mlir::ArrayAttr findStacking(mlir::func::FuncOp function, mlir::TypeRange types) const {
+    return nullptr;
+  }
   // Builds the kernel's body, on any thread. Returns a description of it for the profile.
   virtual std::string emit(KernelBuilder &b, const Call &call, const Piece &piece) const = 0;
 };

@@ -1,0 +1,97 @@
+#include "runtime/stacking.h"
+
+#include <string.h>
+
+// More fill a tile by themselves, so copying them gains nothing.
+enum { MOST_ROWS = 3 };
+
+typedef union {
+  int64_t number;
+  char *address;
+} Word;
+
+static const Word *wordsOf(const MlcDispatch *dispatch) { return dispatch->arguments; }
+
+static int64_t countRows(const MlcDispatch *dispatch) {
+  for (int64_t i = 0; i < dispatch->stacking.wordCount; ++i)
+    if (dispatch->stacking.words[i].role == MLC_WORD_ROW_COUNT)
+      return wordsOf(dispatch)[i].number;
+  return 0;
+}
+
+bool mlcStacksWith(const MlcDispatch *dispatch, const MlcDispatch *first) {
+  int64_t rows = countRows(dispatch);
+  if (rows < 1 || rows > MOST_ROWS)
+    return false;
+  for (int64_t i = 0; i < dispatch->stacking.wordCount; ++i) {
+    const MlcWordInfo *info = &dispatch->stacking.words[i];
+    if (info->role == MLC_WORD_SHARED &&
+        memcmp(&wordsOf(dispatch)[i], &wordsOf(first)[i], info->bytes) != 0)
+      return false;
+  }
+  return true;
+}
+
+// Into the stacked inputs, or out of the stacked outputs.
+static void copyRows(MlcDispatch *const *dispatches, int32_t count, const MlcDispatch *stacked,
+                     MlcWordRole role) {
+  for (int64_t i = 0; i < stacked->stacking.wordCount; ++i) {
+    const MlcWordInfo *info = &stacked->stacking.words[i];
+    if (info->role != role)
+      continue;
+    char *next = wordsOf(stacked)[i].address;
+    for (int64_t plane = 0; plane < info->planes; ++plane)
+      for (int32_t member = 0; member < count; ++member) {
+        int64_t bytes = countRows(dispatches[member]) * info->bytes;
+        char *own = wordsOf(dispatches[member])[i].address + plane * bytes;
+        if (role == MLC_WORD_INPUT_ROWS)
+          memcpy(next, own, bytes);
+        else
+          memcpy(own, next, bytes);
+        next += bytes;
+      }
+  }
+}
+
+// 0 for a word that is no address of rows.
+static int64_t countBytes(const MlcWordInfo *info, int64_t rows) {
+  return mlcRoundUp(info->planes * rows * info->bytes, MLC_ALIGNMENT);
+}
+
+bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacked) {
+  const MlcDispatch *first = dispatches[0];
+  MlcStacking stacking = first->stacking;
+  int64_t rows = 0, maxPieces = 1;
+  for (int32_t member = 0; member < count; ++member) {
+    rows += countRows(dispatches[member]);
+    maxPieces += dispatches[member]->maxPieces - 1;
+  }
+  int64_t wordBytes = mlcRoundUp(stacking.wordCount * (int64_t)sizeof(Word), MLC_ALIGNMENT);
+  int64_t bytes = wordBytes;
+  for (int64_t i = 0; i < stacking.wordCount; ++i)
+    bytes += countBytes(&stacking.words[i], rows);
+  MlcBlock *memory = &first->session->stackedRows;
+  if (!mlcGrow(&first->session->heap, bytes, memory))
+    return false;
+
+  Word *words = memcpy(memory->data, first->arguments, stacking.wordCount * sizeof(Word));
+  char *next = memory->data + wordBytes;
+  for (int64_t i = 0; i < stacking.wordCount; ++i) {
+    if (stacking.words[i].role == MLC_WORD_ROW_COUNT)
+      words[i].number = rows;
+    else if (stacking.words[i].role != MLC_WORD_SHARED)
+      words[i].address = next;
+    next += countBytes(&stacking.words[i], rows);
+  }
+  *stacked = (MlcDispatch){.session = first->session,
+                           .kernel = first->kernel,
+                           .arguments = words,
+                           .maxPieces = maxPieces,
+                           .stacking = stacking};
+  copyRows(dispatches, count, stacked, MLC_WORD_INPUT_ROWS);
+  return true;
+}
+
+void mlcUnstack(MlcDispatch *const *dispatches, int32_t count, const MlcDispatch *stacked) {
+  copyRows(dispatches, count, stacked, MLC_WORD_OUTPUT_ROWS);
+}
