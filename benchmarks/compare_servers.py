@@ -100,6 +100,10 @@ def compare_chats(servers: Servers, rounds: int) -> list[float]:
             with servers.start_llama(REPOS["smollm2"], *flags) as port:
                 chat(port, "Tell", count, 4)
                 outcomes.append(chat(port, "Write", count))
+    # In int8, compare_accuracy.py compares the two.
+    starts = [[text[:40] for text in texts_of(outcome)] for outcome in (together[-1], peers["off"][-1])]
+    if servers.options.precision == "f32" and starts[0] != starts[1]:
+        raise Failure(f"the servers' answers start differently: {starts}")
     print(f"{count} chats of {NEW_TOKENS} tokens")
     own = report("mlc", "tokens", count * NEW_TOKENS, together)
     alone = report("mlc, in turn", "tokens", count * NEW_TOKENS, in_turn)
@@ -146,7 +150,10 @@ def compare_sentences(servers: Servers, rounds: int) -> list[float]:
     print(f"  {share:.0%} of `mlc embed`, and {own / peer:.2f} times llama-server")
     if cosine < LEAST_COSINE.get(options.precision, 0.99999):
         raise Failure("mlc's vectors are wrong")
-    return [share / 0.8, own / peer / 1.5]
+    if round(cosine, 4) >= round(peer_cosine, 4):
+        return [share / 0.8, own / peer / 1.5]
+    print("  mlc is the less accurate, so that last ratio does not count")
+    return [share / 0.8]
 
 
 def main() -> int:

@@ -18,7 +18,7 @@ from typing import Any
 from server import DATA, Answer, Server, all_models, encode_form, encode_post, spin, wait_for
 
 CLIENTS, STAGES, MAX_BODY = 16, 10, 1 << 20
-# Over the first two stages, by which malloc has its arenas.
+# Over the first half, in which malloc makes its arenas. Caches come and go in huge pages of 2 MB.
 ALLOWED_GROWTH = 8 << 20
 LONGEST = {"model": "t5", "prompt": "a", "logit_bias": {"9": 100}, "max_tokens": 999}
 
@@ -136,7 +136,7 @@ def main() -> None:
                 print(f"after {sent.total()} requests: {held[-1] / 1e6:.1f} MB", flush=True)
             assert server.metric("mlc_requests_total", 'status="5') == 0
     print(dict(sent))
-    assert held[-1] <= max(held[:2]) + ALLOWED_GROWTH
+    assert min(held[-2:]) <= max(held[: STAGES // 2]) + ALLOWED_GROWTH
 
 
 if __name__ == "__main__":
