@@ -320,7 +320,7 @@ def test_fused_layers() -> None:
 
 def test_unusual_numbers_after_a_first_call_on_zeros() -> None:
     def function(x: torch.Tensor, y: torch.Tensor, whole: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        of_one = x.sign(), x.signbit(), x.log1p() * 1e9, x.expm1() * 1e9, x.amax(), x // 0.1, x.logit(0.6)
+        of_one = x.sign(), x.signbit(), x.log1p() * 1e9, x.expm1() * 1e9, x.amax(), x // 0.1, x.logit(0.1)
         product = torch.baddbmm(x[None, :1, :1], y.isnan()[None].float(), y.isinf().T[None].float(), beta=0)
         quotients = [torch.div(whole, 3, rounding_mode=mode) for mode in ("floor", "trunc")]
         return *of_one, torch.atan2(x, y), torch.logaddexp(x, y), x // y, product, *quotients
