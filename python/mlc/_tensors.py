@@ -48,7 +48,7 @@ def dtype_named(name: str) -> np.dtype:
 
 def to_array(value: Any, what: str, element: str | None = None) -> np.ndarray:
     """A contiguous array in this machine's byte order. Python's own numbers and lists get the type `element`."""
-    array = np.from_dlpack(value) if _is_foreign_tensor(value) else np.asarray(value)
+    array = _from_dlpack(value) if _is_foreign_tensor(value) else np.asarray(value)
     if array.dtype.kind not in _CODES and array.dtype.name != "bfloat16":
         found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
         raise InvalidArgument(f"{what} must be a tensor of numbers, not {found}")
@@ -59,6 +59,11 @@ def to_array(value: Any, what: str, element: str | None = None) -> np.ndarray:
 
 def _is_foreign_tensor(value: Any) -> bool:
     return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+
+
+def _from_dlpack(value: Any) -> np.ndarray:
+    # PyTorch may negate a tensor by setting a flag, which its `__dlpack__` leaves out.
+    return np.from_dlpack(value.resolve_neg() if hasattr(value, "resolve_neg") else value)
 
 
 def convert_numbers(array: np.ndarray, dtype: np.dtype, what: str) -> np.ndarray:

@@ -21,13 +21,14 @@ enum { NOT_SWAPPED = 0x200 };
 enum { LONG_COPY_BYTES = 1 << 18 };
 
 static PyObject *arrayType, *emptyArray;
-static PyObject *arrayStructName, *dlpackName, *noArguments, *versionKeyword;
+static PyObject *arrayStructName, *dlpackName, *isNegatedName, *noArguments, *versionKeyword;
 
 bool prepareTensors(void) {
   return (arrayType = importFrom("numpy", "ndarray")) &&
          (emptyArray = importFrom("numpy", "empty")) &&
          (arrayStructName = PyUnicode_InternFromString("__array_struct__")) &&
          (dlpackName = PyUnicode_InternFromString("__dlpack__")) &&
+         (isNegatedName = PyUnicode_InternFromString("is_neg")) &&
          (noArguments = PyTuple_New(0)) &&
          (versionKeyword =
               Py_BuildValue("{s(ii)}", "max_version", DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
@@ -116,6 +117,15 @@ static Borrowing borrowDlpack(PyObject *export, DLTensor *tensor, Loan *loan) {
   return BORROW_FAILED;
 }
 
+// PyTorch may negate a tensor by setting a flag, which its `__dlpack__` leaves out.
+static bool isLazilyNegated(PyObject *value) {
+  PyObject *answer = PyObject_CallMethodObjArgs(value, isNegatedName, NULL);
+  bool negated = answer == Py_True;
+  Py_XDECREF(answer);
+  PyErr_Clear();
+  return negated;
+}
+
 Borrowing borrowTensor(PyObject *value, DLTensor *tensor, Loan *loan) {
   Py_CLEAR(loan->owner);
   if (PyObject_TypeCheck(value, (PyTypeObject *)arrayType))
@@ -127,7 +137,7 @@ Borrowing borrowTensor(PyObject *value, DLTensor *tensor, Loan *loan) {
     PyErr_Clear();
     return BORROW_UNSUITED;
   }
-  Borrowing outcome = borrowDlpack(export, tensor, loan);
+  Borrowing outcome = isLazilyNegated(value) ? BORROW_UNSUITED : borrowDlpack(export, tensor, loan);
   Py_DECREF(export);
   return outcome;
 }

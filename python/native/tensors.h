@@ -19,7 +19,7 @@ typedef enum { BORROW_DONE, BORROW_UNSUITED, BORROW_FAILED } Borrowing;
 bool prepareTensors(void);
 
 // Points `tensor` at the memory of a NumPy array or a DLPack tensor. Any other value is unsuited,
-// and so is an array that DLPack cannot describe; no exception is then set.
+// and so is one that DLPack cannot describe; no exception is then set.
 Borrowing borrowTensor(PyObject *value, DLTensor *tensor, Loan *loan);
 
 // A new, uninitialised NumPy array, which `tensor` then points at.

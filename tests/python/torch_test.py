@@ -16,6 +16,7 @@ import torch
 import torch.nn.functional as F
 from mlc import _torch_runner
 from mlc.torch_backend import EagerWarning
+from samples import ADD
 from torch import nn
 from torch.testing import assert_close
 
@@ -467,3 +468,10 @@ def test_calls_from_several_threads() -> None:
     fast = compiled(model)
     with ThreadPoolExecutor(4) as pool:
         assert_close(list(pool.map(fast, inputs)), list(map(model, inputs)))
+
+
+def test_a_session_reads_a_lazily_negated_tensor() -> None:
+    negated = torch.tensor([[1 + 2j, 3 - 4j, 5 + 6j]]).conj().imag
+    assert negated.is_neg()
+    [result] = mlc.InferenceSession(ADD).run(None, {"a": negated, "b": torch.zeros(1, 3)})
+    assert result.tolist() == [[-2, 4, -6]]
