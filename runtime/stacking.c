@@ -2,8 +2,12 @@
 
 #include <string.h>
 
-// More fill a tile by themselves, so copying them gains nothing.
-enum { MOST_ROWS = 3 };
+enum {
+  // More fill a tile by themselves, so copying them gains nothing.
+  MOST_ROWS = 3,
+  // Products that each took one thread may be worth several together.
+  FLOPS_PER_PIECE = 200000,
+};
 
 typedef union {
   int64_t number;
@@ -61,17 +65,22 @@ static int64_t countBytes(const MlcWordInfo *info, int64_t rows) {
 bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacked) {
   const MlcDispatch *first = dispatches[0];
   MlcStacking stacking = first->stacking;
-  int64_t rows = 0, maxPieces = 1;
+  int64_t rows = 0, flops = 0;
+  // The roomiest lends its memory, so that one of them grows, and not each in its turn.
+  MlcSession *lender = first->session;
   for (int32_t member = 0; member < count; ++member) {
-    rows += countRows(dispatches[member]);
-    maxPieces += dispatches[member]->maxPieces - 1;
+    const MlcDispatch *dispatch = dispatches[member];
+    rows += countRows(dispatch);
+    flops += dispatch->flops;
+    if (dispatch->session->stackedRows.bytes > lender->stackedRows.bytes)
+      lender = dispatch->session;
   }
   int64_t wordBytes = mlcRoundUp(stacking.wordCount * (int64_t)sizeof(Word), MLC_ALIGNMENT);
   int64_t bytes = wordBytes;
   for (int64_t i = 0; i < stacking.wordCount; ++i)
     bytes += countBytes(&stacking.words[i], rows);
-  MlcBlock *memory = &first->session->stackedRows;
-  if (!mlcGrow(&first->session->heap, bytes, memory))
+  MlcBlock *memory = &lender->stackedRows;
+  if (!mlcGrow(&lender->heap, bytes, memory))
     return false;
 
   Word *words = memcpy(memory->data, first->arguments, stacking.wordCount * sizeof(Word));
@@ -86,7 +95,7 @@ bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacke
   *stacked = (MlcDispatch){.session = first->session,
                            .kernel = first->kernel,
                            .arguments = words,
-                           .maxPieces = maxPieces,
+                           .maxPieces = first->maxPieces + flops / FLOPS_PER_PIECE,
                            .stacking = stacking};
   copyRows(dispatches, count, stacked, MLC_WORD_INPUT_ROWS);
   return true;

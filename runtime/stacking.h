@@ -10,7 +10,7 @@
 // Whether a dispatch has few rows, and differs from `first` in nothing else. They may be the same.
 bool mlcStacksWith(const MlcDispatch *dispatch, const MlcDispatch *first);
 
-// Makes a dispatch for all of the inputs, in memory of the first one's session. False if there is
+// Makes a dispatch for all of the inputs, in memory of one of their sessions. False if there is
 // none.
 bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacked);
 // Gives each its rows of the outputs.

@@ -60,6 +60,13 @@ class Source:
         """The same with the name of a local file in place of a folder's or the Hub's."""
         return self if self.content is not None else Source(_loading.find_file(self.name))
 
+    def read_stamp(self) -> tuple[int, ...] | None:
+        """Changes when the file does. None for bytes, and for a file that is gone."""
+        if self.content is not None or not os.path.exists(self.name):
+            return None
+        status = os.stat(self.name)
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
     def load(self, options: Mapping[str, Any]) -> Handle | InputsNeeded:
         handle = create_options(options)
         try:

@@ -53,7 +53,10 @@ def to_array(value: Any, what: str, element: str | None = None) -> np.ndarray:
         found = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
         raise InvalidArgument(f"{what} must be a tensor of numbers, not {found}")
     if element and isinstance(value, (list, tuple, int, float, complex)) and not isinstance(value, np.generic):
-        return convert_numbers(array, dtype_named(element), what)
+        dtype = dtype_named(element)
+        # To find one type for a list, NumPy may have rounded its integers.
+        is_doubtful = array.dtype.kind == "f" and dtype.kind in "iu"
+        return _convert_exactly(value, dtype, what) if is_doubtful else convert_numbers(array, dtype, what)
     return np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C")
 
 
@@ -74,6 +77,13 @@ def convert_numbers(array: np.ndarray, dtype: np.dtype, what: str) -> np.ndarray
         if dtype.kind not in "iub" or converted is array or np.array_equal(converted, array):
             return converted
     raise InvalidArgument(f"{what} has numbers that {dtype} cannot hold")
+
+
+def _convert_exactly(numbers: Any, dtype: np.dtype, what: str) -> np.ndarray:
+    exact, limits = np.array(numbers, object), np.iinfo(dtype)
+    if not all(limits.min <= number <= limits.max and number == int(number) for number in exact.flat):
+        raise InvalidArgument(f"{what} has numbers that {dtype} cannot hold")
+    return exact.astype(dtype)
 
 
 def sizes(values: Sequence[int]) -> Any:

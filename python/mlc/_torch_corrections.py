@@ -28,6 +28,8 @@ MISTRANSLATED = (
         aten.logit.default,
         aten.angle.default,
     ),
+    # They start from `1 - erf(x)`, which is 0 long before they underflow.
+    *(aten.erfc.default, aten.special_erfc.default, aten.special_erfcx.default),
     # They keep a NaN of the term that `beta=0` drops.
     *(aten.addbmm.default, aten.baddbmm.default),
     # They ignore `training`.
@@ -70,16 +72,34 @@ def _atan2(y: Tensor, x: Tensor) -> Tensor:
     return torch.where(_signbit(y), -angle, angle)
 
 
+def _widen(kind: torch.dtype, *values: Any) -> list[Tensor]:
+    wide = torch.promote_types(kind, torch.float32)
+    return [each.to(wide) if isinstance(each, Tensor) else torch.scalar_tensor(each, dtype=wide) for each in values]
+
+
+def _opposes(rest: Tensor, divisor: Tensor) -> Tensor:
+    return (rest != 0) & ((rest < 0) != (divisor < 0))
+
+
 def _floor_divide(a: Tensor, b: Any) -> Tensor:
     """As in Python, it agrees with the remainder, even where the plain quotient rounds up to a whole number."""
     kind = torch.result_type(a, b)
     if not kind.is_floating_point:
         return NotImplemented
-    wide = torch.promote_types(kind, torch.float32)
-    a, b = a.to(wide), b.to(wide) if isinstance(b, Tensor) else torch.scalar_tensor(b, dtype=wide)
+    a, b = _widen(kind, a, b)
     rest = a.fmod(b)
-    quotient = ((a - rest) / b).round() - ((rest != 0) & ((rest < 0) != (b < 0))).to(wide)
+    quotient = ((a - rest) / b).round() - _opposes(rest, b).to(a.dtype)
     return torch.where(b == 0, a / b, quotient).to(kind)
+
+
+def _remainder(a: Any, b: Any) -> Tensor:
+    """Unlike `a - floor(a / b) * b`, this is exact."""
+    kind = torch.result_type(a, b)
+    if not kind.is_floating_point:
+        return NotImplemented
+    a, b = _widen(kind, a, b)
+    rest = a.fmod(b)
+    return torch.where(_opposes(rest, b), rest + b, rest).to(kind)
 
 
 def _divide(a: Tensor, b: Any, *, rounding_mode: str | None) -> Tensor:
@@ -110,6 +130,24 @@ def _extreme(reduce: Callable[..., Tensor], x: Tensor, dim: Sequence[int] = (), 
     return reduce(x, list(range(x.dim())), keepdim) if x.dim() and not dim else NotImplemented
 
 
+def _scatter_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool = True) -> Any:
+    """The exporter has no mean, and starts extremes from a finite number."""
+    if reduce == "mean":
+        ones = torch.ones_like(source)
+        counts = torch.full_like(x, include_self).scatter_add(dim, index, ones).clamp(min=1)
+        sums = x.scatter_reduce(dim, index, source, "sum", include_self=include_self)
+        return sums / counts if x.is_floating_point() else sums // counts
+    if reduce in ("amax", "amin") and not include_self and x.is_floating_point():
+        neutral = torch.full_like(source, -math.inf if reduce == "amax" else math.inf)
+        return x.scatter(dim, index, neutral).scatter_reduce(dim, index, source, reduce)
+    return NotImplemented
+
+
+def _squeeze(x: Tensor) -> Tensor:
+    """Dynamo's guards fix which sizes are 1. ONNX would ask again in each call."""
+    return x.view([size for size in x.shape if size != 1])
+
+
 # One that gives NotImplemented leaves the case to the exporter.
 CORRECTIONS = {
     aten.amax.default: partial(_extreme, torch.amax),
@@ -122,6 +160,11 @@ CORRECTIONS = {
     aten.expm1.default: _expm1,
     aten.floor_divide.default: _floor_divide,
     aten.log1p.default: _log1p,
+    aten.remainder.Scalar: _remainder,
+    aten.remainder.Scalar_Tensor: _remainder,
+    aten.remainder.Tensor: _remainder,
+    aten.scatter_reduce.two: _scatter_reduce,
     aten.sign.default: _sign,
     aten.signbit.default: _signbit,
+    aten.squeeze.default: _squeeze,
 }

@@ -96,10 +96,10 @@ class Runner:
         assert session is not None, "the arguments keep the weights alive"
         try:
             return _run(session, binding.inputs, arguments)
-        except Error:
+        except Error as error:
             # Such as an index out of range, for which the caller expects PyTorch's own exception.
             self._reference(*arguments)
-            raise
+            raise Unsupported(str(error)) from error
 
     def _find(self, arguments: Sequence[Any]) -> _Binding | None:
         weights = [arguments[index] for index in self._frozen]
@@ -132,7 +132,7 @@ class Runner:
         return results
 
     def _compile(self, path: Path, precision: _Precision) -> InferenceSession:
-        return InferenceSession(
+        session = InferenceSession(
             path,
             # Dynamo makes a new graph when this changes.
             threads=torch.get_num_threads(),
@@ -141,6 +141,9 @@ class Runner:
             # The cache goes by a file's path, and this one never comes again.
             cache=False,
         )
+        # This refuses a model that would be compiled for each call's shapes, by when its file is gone.
+        session.get_functions()
+        return session
 
     def _verify(self, result: torch.Tensor, expected: torch.Tensor) -> None:
         if (result.shape, result.dtype) != (expected.shape, expected.dtype):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import os
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlc import _forks, _loading, _tensors
-from mlc._errors import InvalidModel
+from mlc._errors import FileError, InvalidModel
 from mlc._model import Model, check_feed
 from mlc._runner import Runner
 from mlc._source import Declarations, InputsNeeded, Source
@@ -27,6 +29,7 @@ class Variants:
         self.declarations = Declarations(inputs, declarations.outputs)
         self.reason = needed.reason
         self._source = source
+        self._stamp = source.read_stamp()
         self._options = options
         self._needed = needed
         self._needs_value = dict(needed.needs_value)
@@ -34,7 +37,9 @@ class Variants:
         self._lock = _forks.Lock()
 
     def clone(self) -> Variants:
-        return Variants(self._source, self._options, self._needed)
+        clone = copy.copy(self)
+        clone._needs_value, clone._kept, clone._lock = dict(self._needs_value), OrderedDict(), _forks.Lock()
+        return clone
 
     def find(self, feed: Mapping[str, Any]) -> Runner:
         check_feed(feed, self._needed.input_names)
@@ -76,6 +81,8 @@ class Variants:
 
     def _compile(self, options: Mapping[str, Any]) -> Runner | InputsNeeded:
         loaded = _loading.interruptibly(lambda: self._source.load(options))
+        if self._source.read_stamp() != self._stamp:
+            raise FileError(f"{os.fsdecode(self._source.name)} has changed since the session was made")
         return loaded if isinstance(loaded, InputsNeeded) else Runner(Model(loaded, self._source), options)
 
     def _add_needs(self, needed: InputsNeeded) -> None:

@@ -6,6 +6,7 @@
 #include <oniguruma.h>
 
 #include <mutex>
+#include <pthread.h>
 
 using namespace llvm;
 
@@ -26,6 +27,8 @@ Expected<Pattern> Pattern::compile(StringRef expression, bool isLiteral) {
   [[maybe_unused]] static int initialized = onig_initialize(&encoding, 1);
   // Oniguruma fills some of its tables as it first compiles a pattern that needs them.
   static std::mutex compiling;
+  auto unlock = [] { compiling.unlock(); };
+  [[maybe_unused]] static int guarded = pthread_atfork([] { compiling.lock(); }, unlock, unlock);
   std::scoped_lock lock(compiling);
   OnigRegex code = nullptr;
   OnigErrorInfo details{};

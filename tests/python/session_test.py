@@ -213,6 +213,17 @@ def test_an_axis_that_is_an_input_is_compiled_for_each_value():
         mlc.InferenceSession(SUM_OVER, values={"axes": [0]}).run(None, {"x": ROWS, "axes": [1]})
 
 
+def test_one_session_never_answers_from_two_files(tmp_path):
+    path = tmp_path / "sum.onnxtxt"
+    path.write_bytes(SUM_OVER)
+    session = mlc.InferenceSession(path)
+    session.run(None, {"x": ROWS, "axes": [0]})
+    path.write_bytes(SUM_OVER.replace(b"ReduceSum", b"ReduceMean"))
+    assert_array_equal(session.run(None, {"x": ROWS, "axes": [0]})[0], ROWS.sum(0))
+    with pytest.raises(mlc.FileError, match="has changed"):
+        session.run(None, {"x": ROWS, "axes": [1]})
+
+
 def test_a_rank_that_follows_a_shape_is_compiled_for_each_shape():
     session = mlc.InferenceSession(onnx("(float[A,B] x) => (float[] y) { y = Squeeze(x) }"))
     for shape in [(1, 3), (2, 3), (1, 1), *((size, 1) for size in range(2, 10)), (1, 3)]:

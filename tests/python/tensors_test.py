@@ -196,3 +196,9 @@ def test_a_sparse_result_is_scipys():
         [result] = session.run(None, {"x": scipy.sparse.csr_array(edges)})
         assert result.format == "csc"
         assert_array_equal(result.toarray(), edges, strict=True)
+
+
+def test_large_integers_in_a_list_are_not_rounded():
+    session = mlc.InferenceSession(onnx("(uint64[N] x) => (uint64[N] y) { y = Identity(x) }"))
+    for numbers in ([2**63 + 1, 1], [2**53 + 1, 0.0]):
+        assert session.run(None, {"x": numbers})[0].tolist() == numbers

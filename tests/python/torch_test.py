@@ -324,12 +324,28 @@ def test_unusual_numbers_after_a_first_call_on_zeros() -> None:
         of_one = x.sign(), x.signbit(), x.log1p() * 1e9, x.expm1() * 1e9, x.amax(), x // 0.1, x.logit(0.1)
         product = torch.baddbmm(x[None, :1, :1], y.isnan()[None].float(), y.isinf().T[None].float(), beta=0)
         quotients = [torch.div(whole, 3, rounding_mode=mode) for mode in ("floor", "trunc")]
-        return *of_one, torch.atan2(x, y), torch.logaddexp(x, y), x // y, product, *quotients
+        return *of_one, torch.atan2(x, y), torch.logaddexp(x, y), x // y, x % y, x % 0.1, 7 % y, product, *quotients
 
     numbers = torch.tensor([torch.nan, 0.0, -0.0, 1e-9, -1e-9, 1, -1, -3.5, 200, torch.inf, -torch.inf])
     x, y = (grid.contiguous() for grid in torch.meshgrid(numbers, numbers, indexing="ij"))
     unusual = x, y, torch.tensor([2**40 + 1, -(2**40) - 1, -7])
     check(function, tuple(map(torch.zeros_like, unusual)), unusual)
+
+
+@pytest.mark.parametrize("include_self", [False, True])
+@pytest.mark.parametrize("reduce", ["sum", "prod", "mean", "amax", "amin"])
+def test_scattered_reductions_after_a_first_call_on_zeros(reduce: str, include_self: bool) -> None:
+    unusual = torch.arange(5.0), torch.tensor([0, 0, 2, 3, 0]), torch.tensor([3, 5, -torch.inf, torch.inf, 1])
+    check(
+        lambda x, index, source: x.scatter_reduce(0, index, source, reduce, include_self=include_self),
+        tuple(map(torch.zeros_like, unusual)),
+        unusual,
+    )
+
+
+def test_squeezing_open_sizes(sessions: Sessions) -> None:
+    check(lambda x: x.sum(1, keepdim=True).squeeze() * 2, *[(torch.randn(n, 3),) for n in (4, 5)], dynamic=True)
+    assert len(sessions) == 1
 
 
 def test_batch_norm_in_training_mode() -> None:
@@ -374,6 +390,7 @@ def test_random_numbers_are_eagers() -> None:
     ("function", "reason"),
     [
         (lambda x: torch.linalg.qr(x).R, "linalg_qr"),
+        (lambda x: x.erfc(), "erfc"),
         (lambda x: torch.fft.fft(x).abs(), "complex"),
         (lambda x: x.T.as_strided((2, 2), (1, 3)) + 1, "as_strided"),
         (lambda x: F.avg_pool2d(x[None], 2, divisor_override=3), "divisor_override"),
