@@ -95,9 +95,9 @@ typedef struct {
   int64_t planes;
 } MlcWordInfo;
 
-// Of a kernel that needs no scratch, and makes each row of its outputs from that row of its inputs,
-// with the same bits whatever the others are. The rows of several runs can be stacked into one run.
-// Any other kernel has no words.
+// Of a kernel that needs the same scratch for any rows, and makes each row of its outputs from that
+// row of its inputs, with the same bits whatever the others are. The rows of several runs can be
+// stacked into one run. Any other kernel has no words.
 typedef struct {
   int64_t wordCount;
   const MlcWordInfo *words;

@@ -96,6 +96,7 @@ bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacke
                            .kernel = first->kernel,
                            .arguments = words,
                            .maxPieces = first->maxPieces + flops / FLOPS_PER_PIECE,
+                           .scratchBytes = first->scratchBytes,
                            .stacking = stacking};
   copyRows(dispatches, count, stacked, MLC_WORD_INPUT_ROWS);
   return true;

@@ -12,6 +12,7 @@ def Encoding : MlcEnum<"Encoding", [
   I32EnumCase<"Winograd", 2, "winograd">,
   I32EnumCase<"Pruned", 3, "pruned">,
   I32EnumCase<"Blocks", 4, "blocks">,
+  I32EnumCase<"Crossed", 5, "crossed">,
 ]>;
 
 def Algorithm : MlcEnum<"Algorithm", [
@@ -19,6 +20,7 @@ def Algorithm : MlcEnum<"Algorithm", [
   I32EnumCase<"Winograd", 1, "winograd">,
   I32EnumCase<"Sparse", 2, "sparse">,
   I32EnumCase<"Pruned", 3, "pruned">,
+  I32EnumCase<"Crossed", 4, "crossed">,
 ]>;
 
 def Numbers : MlcEnum<"Numbers", [
@@ -92,7 +94,7 @@ def FormatAttr : MlcAttr<"Format", "format"> {
   let parameters = (ins EnumParameter<Encoding>:$encoding, "::mlir::Type":$element,
                         "int64_t":$panel, Count<1>:$terms, Count<0>:$lanes,
                         Count<0>:$winograd_tile, Count<0>:$pruned_rows, Count<0>:$pruned_depth,
-                        OptionalParameter<"BlocksAttr">:$blocks);
+                        Count<0>:$crossed_depth, OptionalParameter<"BlocksAttr">:$blocks);
 }
 
 def PackingAttr : MlcAttr<"Packing", "packing"> {

@@ -1,6 +1,7 @@
 // The first part of a plan: the algorithm, the numbers and the dot instruction.
 #include "compiler/constants/constants.h"
 #include "compiler/plan/blocks.h"
+#include "compiler/plan/crossed.h"
 #include "compiler/plan/numbers.h"
 #include "compiler/plan/planner.h"
 #include "compiler/plan/pruned.h"
@@ -67,6 +68,9 @@ public:
       if (int64_t m = chooseWinogradTile(machine, *size))
         return {.algorithm = Algorithm::Winograd, .rows = rows, .winogradTile = m};
 
+    if (narrow.numbers == Numbers::AsWritten && !options.strictMath &&
+        isWorthCrossing(*layer, rows, machine))
+      return {.algorithm = Algorithm::Crossed, .rows = rows};
     return {.numbers = narrow.numbers, .dot = narrow.dot ? narrow.dot->name : "", .rows = rows};
   }
 

@@ -1,5 +1,6 @@
 // The second part of a plan: how a weight is packed, and the register tile that goes with that.
 #include "compiler/constants/constants.h"
+#include "compiler/plan/crossed.h"
 #include "compiler/plan/numbers.h"
 #include "compiler/plan/planner.h"
 #include "compiler/plan/tile_shape.h"
@@ -85,6 +86,8 @@ private:
   Packing packMatrix(const Loops &columns) const {
     MatrixProduct layer =
         expect(product.along(columns.back()), "only a weight moves along its columns");
+    if (plan.algorithm == Algorithm::Crossed && canCross(layer) && columns == layer.columns())
+      return packCrossed(layer);
     const DotInstruction *dot = plan.findDot(machine);
 
     bool isWinograd = plan.algorithm == Algorithm::Winograd;
@@ -109,6 +112,14 @@ private:
     } else if (machine.widensF16 && isWorthHalving(fitsF16)) {
       format.element = Float16Type::get(product.op.getContext());
     }
+    return packing;
+  }
+
+  Packing packCrossed(const MatrixProduct &layer) const {
+    Packing packing = pack(layer.columns(), int64_t{crossedVectors} * machine.lanes);
+    packing.tileRows = crossedRows;
+    packing.format.encoding = Encoding::Crossed;
+    packing.format.crossedDepth = count(layer.depth());
     return packing;
   }
 
@@ -173,6 +184,8 @@ void choosePacking(const Product &product, const Machine &machine) {
   // A dot instruction needs columns to fill its lanes.
   if (!plan.blocks && (!plan.packing || plan.packing->format.terms == 1))
     plan.dot = "";
+  if (plan.algorithm == Algorithm::Crossed && !(plan.packing && plan.packing->format.crossedDepth))
+    plan.algorithm = Algorithm::Direct;
   plan.attach(product.op);
 }
 

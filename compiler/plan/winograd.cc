@@ -3,24 +3,16 @@
 #include "compiler/plan/tile_shape.h"
 #include "compiler/support/loop_sizes.h"
 
-#include "mlir/IR/Matchers.h"
-
 using namespace mlir;
 
 namespace mlc {
 
 constexpr int64_t filterEdge = 3;
 
-// Whether the kernel finds the elements of `tensor` in memory.
-static bool isInMemory(Value tensor) {
-  return !isa_and_present<linalg::FillOp, tensor::EmptyOp>(tensor.getDefiningOp()) &&
-         !matchPattern(tensor, m_Constant());
-}
-
 std::optional<ConvolutionSize> matchWinograd(const MatrixProduct &layer, const Machine &machine) {
   Loops result = getLoops(layer.resultMap()), depth = layer.depth();
   if (!layer.isPlain() || !layer.sumType().isF32() || !layer.startsAtZero() || result.size() < 3 ||
-      depth.size() != 3 || !isInMemory(layer.left.tensor()))
+      depth.size() != 3 || !layer.left.isInMemory())
     return std::nullopt;
 
   // result[images, y, x, f] += input[images, y + i, x + j, c] * filter[f, i, j, c in any order]

@@ -35,6 +35,11 @@ bool isPermutationOf(ArrayRef<unsigned> loops, ArrayRef<unsigned> first,
 
 Type Factor::element() const { return getElementTypeOrSelf(tensor()); }
 
+bool Factor::isInMemory() const {
+  return !isa_and_present<linalg::FillOp, tensor::EmptyOp>(tensor().getDefiningOp()) &&
+         !matchPattern(tensor(), m_Constant());
+}
+
 AffineMap Factor::map() const {
   return mlir::cast<linalg::GenericOp>(operand->getOwner()).getMatchingIndexingMap(operand);
 }

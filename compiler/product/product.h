@@ -25,6 +25,8 @@ struct Factor {
   mlir::Type element() const;
   mlir::AffineMap map() const;
   bool uses(unsigned loop) const { return map().isFunctionOfDim(loop); }
+  // Whether it is an activation whose elements a kernel finds in memory.
+  bool isInMemory() const;
 
   mlir::OpOperand *operand;
   Cast cast = Cast::None;

@@ -23,6 +23,8 @@ struct Machine {
   int multipliesPerCycle = 2;
   int loadsPerCycle = 2;
   int multiplyLatency = 4;
+  // Whether it starts as many additions beside those, and loads enough for a crossed product.
+  bool hasFreeAdders = false;
 
   // A core's own data caches, in bytes.
   int64_t l1 = 32 << 10;

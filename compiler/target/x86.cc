@@ -164,6 +164,8 @@ Machine describe(const Cpu &cpu) {
     machine.lanes = 16;
     machine.registers = 32;
     machine.memoryBytesPerCycle = 5;
+    // Intel's adders share their ports with the multipliers. Earlier Zens are unmeasured.
+    machine.hasFreeAdders = cpu.name == "znver5";
   } else if (cpu.has("avx2")) {
     machine.lanes = 8;
   }

@@ -11,6 +11,7 @@ const Codec &getBf16PairsCodec();
 const Codec &getWinogradCodec();
 const Codec &getPrunedCodec();
 const Codec &getBlocksCodec();
+const Codec &getCrossedCodec();
 
 // The element of `table` (see Codec::getTableType) for a column that has the place `place` in its
 // panel. `place` is an expression of the column, which is dimension 0.

@@ -47,12 +47,13 @@ Format Format::of(FormatAttr attribute) {
           .winogradTile = attribute.getWinogradTile(),
           .prunedRows = attribute.getPrunedRows(),
           .prunedDepth = attribute.getPrunedDepth(),
+          .crossedDepth = attribute.getCrossedDepth(),
           .blocks = Blocks::of(attribute.getBlocks())};
 }
 
 FormatAttr Format::toAttr() const {
   return FormatAttr::get(element.getContext(), encoding, element, panel, terms, lanes, winogradTile,
-                         prunedRows, prunedDepth, blocks ? blocks->toAttr() : nullptr);
+                         prunedRows, prunedDepth, crossedDepth, blocks ? blocks->toAttr() : nullptr);
 }
 
 const Codec &Codec::of(Encoding encoding) {
@@ -67,6 +68,8 @@ const Codec &Codec::of(Encoding encoding) {
     return getPrunedCodec();
   case Encoding::Blocks:
     return getBlocksCodec();
+  case Encoding::Crossed:
+    return getCrossedCodec();
   }
   llvm::report_fatal_error("an encoding has no codec");
 }

@@ -5,6 +5,7 @@
 #include "compiler/dialect/dialect.h"
 #include "compiler/emit/builder.h"
 #include "compiler/weights/block_layout.h"
+#include "compiler/weights/crossed_layout.h"
 #include "compiler/weights/weight.h"
 
 namespace mlc {
@@ -44,6 +45,8 @@ struct Format {
 
   // Of a format in blocks.
   BlockLayout getBlockLayout() const;
+  // Of a crossed one.
+  CrossedLayout getCrossedLayout() const { return {crossedDepth, panel}; }
 
   Encoding encoding = Encoding::Panels;
   // What a stored number is.
@@ -58,6 +61,8 @@ struct Format {
   int64_t winogradTile = 0;
   // For a pruned weight: the activation's rows in a tile, and the terms in a block of the depth.
   int64_t prunedRows = 0, prunedDepth = 0;
+  // For a crossed weight: the terms in a sum.
+  int64_t crossedDepth = 0;
   // For blocks, whose `element` is a word of codes.
   std::optional<Blocks> blocks;
 };

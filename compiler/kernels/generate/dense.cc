@@ -21,6 +21,14 @@ std::optional<Packing> getWinograd(const Kernel &kernel) {
 
 bool hasBands(const Kernel &kernel) { return kernel.links.size() > 1 || kernel.links[0].pad; }
 
+// They come first in the scratch memory.
+int64_t measurePreparedRows(const Kernel &kernel) {
+  int64_t bytes = 0;
+  for (const Link &link : kernel.links)
+    bytes = std::max(bytes, measurePreparedRows(link, kernel.b.machine));
+  return bytes;
+}
+
 Index countFlops(Kernel &kernel) {
   Index flops;
   for (const Link &link : kernel.links) {
@@ -74,6 +82,7 @@ class DenseGenerator : public KernelGenerator {
       work.scratchBytes = measureWinogradScratch(kernel, *packing);
     else if (hasBands(kernel))
       work.scratchBytes = max(measureChainScratch(kernel), 0);
+    work.scratchBytes = work.scratchBytes + measurePreparedRows(kernel);
     return work;
   }
 
@@ -81,8 +90,10 @@ class DenseGenerator : public KernelGenerator {
     return mlc::findStacking(function, types);
   }
 
-  std::string emit(KernelBuilder &b, const Call &call, const Piece &piece) const override {
+  std::string emit(KernelBuilder &b, const Call &call, const Piece &given) const override {
     Kernel kernel(b, call);
+    kernel.preparedRows = given.scratch;
+    Piece piece{given.number, given.count, b.advance(given.scratch, measurePreparedRows(kernel))};
     const Link &root = kernel.links.back();
     std::string description;
     b.when(b.less(0, product(kernel.sizesOf(root.result()))), [&] {

@@ -3,6 +3,7 @@
 #include "compiler/constants/constants.h"
 #include "compiler/emit/arguments.h"
 #include "compiler/kernels/linear_form.h"
+#include "compiler/plan/crossed.h"
 #include "compiler/support/sums.h"
 
 using namespace mlir;
@@ -177,7 +178,7 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   for (unsigned loop = nest.sizes.size(); loop-- > nest.parallelLoops;
        stride *= nest.sizes[loop].constant())
     access.strides[loop] = stride;
-  int64_t panelBytes = stride;
+  int64_t panelBytes = format.crossedDepth ? format.getCrossedLayout().panelBytes() : stride;
   for (unsigned loop : packing.columns)
     columns *= sizes[loop];
   stride *= llvm::divideCeilSigned(columns, format.panel);
@@ -221,6 +222,56 @@ Source Kernel::makeBlockSource(Nest &nest, Value bytes, AffineMap map,
   rows.push_back(b.getAffineDimExpr(nest.parallelLoops) *
                  (layout.recordsPerBlock() * layout.recordBytes()));
   return makeSource(nest, bytes, AffineMap::get(nest.sizes.size(), 0, rows, b.getContext()));
+}
+
+static int64_t maxPreparedRows(linalg::GenericOp product, const Packing &packing,
+                               const Machine &machine) {
+  SmallVector<int64_t> sizes = getStaticLoopSizes(product);
+  int64_t columns = 1;
+  for (unsigned loop : packing.columns)
+    columns *= sizes[loop];
+  return maxCrossedBlock(machine, packing.format.getCrossedLayout(), columns);
+}
+
+int64_t measurePreparedRows(const Link &link, const Machine &machine) {
+  std::optional<Packing> packing = Packing::of(link.reduction);
+  if (!packing || !packing->format.crossedDepth)
+    return 0;
+  return maxPreparedRows(link.reduction, *packing, machine) *
+         packing->format.getCrossedLayout().rowBytes();
+}
+
+// Puts one loop of steps in the place of the reduction's loops.
+void Kernel::cross(Nest &nest, linalg::GenericOp reduction, const Packing &packing) {
+  CrossedLayout layout = packing.format.getCrossedLayout();
+  unsigned weight = nest.reductionInputs[packing.operand].access,
+           activation = nest.reductionInputs[1 - packing.operand].access;
+  Value packed = reduction.getInputs()[packing.operand].getDefiningOp<UnpackOp>().getPacked();
+  Crossing crossing{.layout = layout,
+                    .activation = activation,
+                    .factors = packedWeights.at(packed),
+                    .rows = preparedRows,
+                    .mostRows = maxPreparedRows(reduction, packing, b.machine)};
+  for (unsigned loop = nest.parallelLoops; loop < nest.sizes.size(); ++loop) {
+    if (nest.sizes[loop].is(1))
+      continue;
+    Crossing::Loop inner{nest.sizes[loop].constant(), nest.accesses[activation].strides[loop]};
+    if (!crossing.depth.empty() && crossing.depth.back().stride == inner.stride * inner.size)
+      inner.size *= crossing.depth.pop_back_val().size;
+    crossing.depth.push_back(inner);
+  }
+  nest.crossing = crossing;
+
+  nest.sizes.resize(nest.parallelLoops + 1);
+  nest.origins.resize(nest.parallelLoops + 1);
+  nest.sizes.back() = layout.steps();
+  for (Access &access : nest.accesses)
+    access.strides.resize(nest.parallelLoops + 1);
+  nest.accesses[activation].strides.back() = CrossedLayout::termsPerStep * floatBytes;
+  Access &panels = nest.accesses[weight];
+  panels.strides.back() = layout.stepBytes();
+  panels.base =
+      b.advance(panels.base, layout.factorBytes() + CrossedLayout::FirstTerm * layout.lineBytes());
 }
 
 Nest Kernel::makeNest(const Link &link, const Box &box) {
@@ -275,6 +326,8 @@ Nest Kernel::makeNest(const Link &link, const Box &box) {
   for (OpResult result : last->getResults())
     nest.outputs.push_back(
         makeSource(nest, result, last.getIndexingMapMatchingResult(result)).access);
+  if (plan && plan->packing && plan->algorithm == Algorithm::Crossed)
+    cross(nest, reduction, *plan->packing);
   return nest;
 }
 

@@ -24,6 +24,9 @@ struct Window {
   llvm::SmallVector<Index> origins;
 };
 
+// The scratch memory that a link's crossed product needs for its rows. 0 for any other.
+int64_t measurePreparedRows(const Link &link, const Machine &machine);
+
 // Serves both where the kernel is generated and where it is launched, which needs only sizes.
 class Kernel {
 public:
@@ -55,6 +58,8 @@ public:
   Captures captures;
   // See Nest::turn.
   Index turn;
+  // See Crossing::rows. All links share it.
+  Address preparedRows;
 
 private:
   using Dimension = std::pair<mlir::Value, unsigned>;
@@ -62,6 +67,7 @@ private:
   Index sizeOf(Dimension dimension);
   Source makePackedSource(Nest &nest, mlir::linalg::GenericOp reduction, const Plan &plan,
                           const Packing &packing);
+  void cross(Nest &nest, mlir::linalg::GenericOp reduction, const Packing &packing);
   Source makeBlockSource(Nest &nest, mlir::Value bytes, mlir::AffineMap map,
                          const ActivationBlocks &layout);
 

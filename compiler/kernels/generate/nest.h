@@ -46,6 +46,25 @@ struct Panels {
   std::optional<ActivationBlocks> activation;
 };
 
+// What a crossed product has beside its Panels. The nest's one reduction loop counts its steps, and
+// its tiles read prepared rows in place of the activation.
+struct Crossing {
+  // One of the activation's own reduction loops.
+  struct Loop {
+    int64_t size;
+    Index stride;
+  };
+
+  CrossedLayout layout;
+  unsigned activation;
+  llvm::SmallVector<Loop> depth;
+  // The weight's, for each term.
+  Address factors;
+  // Scratch memory for so many prepared rows.
+  Address rows;
+  int64_t mostRows;
+};
+
 struct Nest {
   Source addAccess(Access access) {
     accesses.push_back(std::move(access));
@@ -54,6 +73,8 @@ struct Nest {
 
   bool isPacked(unsigned access) const { return panels && panels->access == access; }
   bool hasBlocks() const { return panels && panels->activation; }
+  // Whether an index of the depth stands for several terms, whose bytes are an access's stride.
+  bool hasRecords() const { return hasBlocks() || crossing; }
   // The terms of a sum that one instruction adds.
   int64_t termsAtOnce() const { return panels ? panels->format.terms : 1; }
   Index size(const Axis &axis) const;
@@ -74,6 +95,7 @@ struct Nest {
 
   llvm::SmallVector<Access> accesses;
   std::optional<Panels> panels;
+  std::optional<Crossing> crossing;
 
   // Takes the inputs and then the accumulators, which start as `initials`. May be null.
   mlir::Block *reduction = nullptr;

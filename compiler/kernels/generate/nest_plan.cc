@@ -65,7 +65,7 @@ private:
     return getElementBytes(nest.accesses[access].element);
   }
   int64_t bytesAlongDepth(unsigned access) const {
-    return depthSize * (nest.hasBlocks() ? nest.accesses[access].strides.back().constant()
+    return depthSize * (nest.hasRecords() ? nest.accesses[access].strides.back().constant()
                                          : elementBytes(access));
   }
   bool isContiguous(unsigned access, unsigned loop) const {
@@ -247,7 +247,7 @@ private:
   void planProduct(Sides sides) {
     plan.kind = NestPlan::Product;
     auto [left, right] = sides;
-    int64_t columnBytes = nest.panels && nest.hasBlocks()
+    int64_t columnBytes = nest.panels && nest.hasRecords()
                               ? bytesAlongDepth(right) / nest.panels->format.panel
                               : bytesAlongDepth(right);
     bool rightStaysCached = columnBytes * estimate(plan.columns) <= machine.l2 / 2;
@@ -270,6 +270,8 @@ private:
     plan.blockRows = rightStaysCached
                          ? std::max<int64_t>(machine.l2 / 8 / rowBytes, leastBlockRows)
                          : std::max<int64_t>(machine.l2 / 2 / rowBytes, leastStreamingBlockRows);
+    if (nest.crossing)
+      plan.blockRows = nest.crossing->mostRows;
     panelBytes = columnBytes * plan.tileVectors * plan.lanes;
   }
 
@@ -313,7 +315,9 @@ private:
       return;
     Index terms = nest.size(plan.depth.back()) / nest.termsAtOnce();
     // A filter's row, or a picture's channels, are unrolled whole.
-    if (terms.isConstant() && terms.constant() <= (plan.kind == NestPlan::Product ? 4 : 7))
+    if (nest.crossing)
+      plan.unroll = 1;
+    else if (terms.isConstant() && terms.constant() <= (plan.kind == NestPlan::Product ? 4 : 7))
       plan.unroll = static_cast<int>(std::max<int64_t>(terms.constant(), 1));
     else if (terms.isConstant() && plan.kind == NestPlan::Product)
       plan.unroll = chooseUnroll(terms.constant());
@@ -348,8 +352,13 @@ private:
       lengths.push_back(ceilDiv(nest.size(plan.columns), int64_t{plan.tileVectors} * plan.lanes));
     bool isProduct = plan.kind == NestPlan::Product;
     int64_t block = isProduct ? productBlock : sumBlock;
-    if (Index terms = product(lengths);
-        terms.isConstant() && terms.constant() <= (isProduct ? longestPlainProduct : block))
+    int64_t longest = isProduct ? longestPlainProduct : block;
+    // Each crossed step rounds, even where the terms are zeros, so there are fewer in one block.
+    if (nest.crossing) {
+      block /= CrossedLayout::termsPerStep;
+      longest = block * 3 / 2;
+    }
+    if (Index terms = product(lengths); terms.isConstant() && terms.constant() <= longest)
       return;
     // The innermost axes that fit a block stay whole.
     size_t level = lengths.size() - 1;
@@ -376,6 +385,13 @@ NestPlan planNest(const Nest &nest, const Machine &machine) {
 std::string NestPlan::describe() const {
   constexpr std::array names = {"map", "transpose", "interleave", "product", "stencil", "fold"};
   return llvm::formatv("{0} {1}x{2}", names[kind], tileRows, tileVectors * lanes);
+}
+
+Index Tiling::startOf(const Index &number) const {
+  Index start;
+  for (const TileRun &run : runs)
+    start = start + clamp(number - run.first, 0, run.count) * run.size;
+  return start;
 }
 
 static Tiling twoRuns(const Index &count, int size, const Index &restCount, int restSize,

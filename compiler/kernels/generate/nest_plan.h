@@ -67,6 +67,9 @@ struct TileRun {
 // An axis cut into tiles of few sizes, since each size is a copy of the tile's code.
 struct Tiling {
   Index count() const { return runs.empty() ? 0 : runs.back().first + runs.back().count; }
+  // Where a tile starts on the axis, or where the last ends.
+  Index startOf(const Index &number) const;
+
   llvm::SmallVector<TileRun, 2> runs;
 };
 

@@ -48,7 +48,7 @@ bool keepsRowsApart(linalg::GenericOp op) {
   return !op.getBody()->walk(looksAcross).wasInterrupted();
 }
 
-// Only a kernel of one direct link needs no scratch.
+// Only a kernel of one direct link needs the same scratch for any rows.
 bool isOneProductOfRows(func::FuncOp kernel) {
   Operation *last = kernel.front().getTerminator()->getOperand(0).getDefiningOp();
   Link link = Link::endingAt(last);

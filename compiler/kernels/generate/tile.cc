@@ -2,6 +2,7 @@
 
 #include "compiler/constants/constants.h"
 #include "compiler/kernels/generate/block_kernel.h"
+#include "compiler/kernels/generate/crossed_kernel.h"
 #include "compiler/kernels/generate/micro_kernel.h"
 #include "compiler/support/invariant.h"
 
@@ -34,11 +35,8 @@ public:
 private:
   // Between depth blocks, the accumulators wait in memory.
   void reduce(ArrayRef<Cell> cells) {
-    Values initial;
-    for (const Cell &cell : cells)
-      for (const Source &source : nest.initials)
-        initial.push_back(b.splat(points.read(source, cell), plan.lanes));
-    if (plan.streams > 1)
+    Values initial = nest.crossing ? startCrossedSums(points, cells) : readInitials(cells);
+    if (plan.streams > 1 || nest.crossing)
       prefetchEpilogue(cells);
     if (nest.hasBlocks())
       return finishReduction(cells, sumBlocks(points, cells, initial));
@@ -52,15 +50,30 @@ private:
     b.when(
         b.less(tile.depthBlock, plan.depthBlocks - 1),
         [&] { spill(b, tile.partials, kernel.getAccumulators()); },
-        [&] { finishReduction(cells, kernel.getSums()); });
+        [&] {
+          Values sums = kernel.getSums();
+          finishReduction(cells, nest.crossing ? finishCrossedSums(points, cells, sums) : sums);
+        });
   }
 
-  // Streaming weights drive all else from the cache, and would stand still while it came back.
+  Values readInitials(ArrayRef<Cell> cells) {
+    Values initial;
+    for (const Cell &cell : cells)
+      for (const Source &source : nest.initials)
+        initial.push_back(b.splat(points.read(source, cell), plan.lanes));
+    return initial;
+  }
+
+  // Streaming weights drive all else from the cache, and would stand still while it came back. A
+  // crossed tile reads too little of each row for the CPU's prefetchers.
   void prefetchEpilogue(ArrayRef<Cell> cells) {
+    DenseSet<std::pair<Value, int64_t>> asked;
     for (const Source &input : nest.epilogueInputs)
       if (input.kind == Source::Memory && !points.laneStride(input.access).is(0))
         for (const Cell &cell : cells)
-          prefetch(b, points.addressOf(input.access, cell));
+          if (Address address = points.addressOf(input.access, cell);
+              asked.insert({address.pointer, address.displacement}).second)
+            prefetch(b, address);
   }
 
   void loadTransposed(ArrayRef<Cell> cells) {

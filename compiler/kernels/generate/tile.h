@@ -24,6 +24,9 @@ struct Tile {
   // Where the totals of settled sums wait too, if there are depth blocks.
   Address totals;
 
+  // For a crossed product: the first of its rows.
+  Address preparedRows;
+
   // Each iteration of the innermost loop prefetches `prefetches` addresses, `prefetchStride` apart.
   Address prefetchStart;
   Index prefetchStride;

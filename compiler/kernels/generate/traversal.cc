@@ -1,6 +1,7 @@
 #include "compiler/kernels/generate/traversal.h"
 
 #include "compiler/constants/constants.h"
+#include "compiler/kernels/generate/crossed_kernel.h"
 #include "compiler/kernels/generate/tile.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -123,6 +124,8 @@ private:
     forEachRun(range, blocks, blockTiles * panels, [&](const Index &block, Range part) {
       Index first = block * blockTiles;
       Index height = blocks.is(1) ? rowTiles : min(blockTiles, rowTiles - first);
+      if (nest.crossing)
+        prepareRows({rows.startOf(first), rows.startOf(first + height)});
       if (pieces.is(1))
         return forEachColumnTile(batch, {0, panels},
                                  [&](Tile &panel) { walkPanel(panel, first, height); });
@@ -134,6 +137,21 @@ private:
                           [&](Tile &panel) { walkPanel(panel, first + own.begin, own.size()); });
       });
     });
+  }
+
+  // Those past the end repeat the last, as a partial tile expects.
+  void prepareRows(const Range &block) {
+    firstPreparedRow = block.begin;
+    unsigned activation = nest.crossing->activation;
+    b.loop(block, [&](const Index &row) {
+      Index offset = nest.offset(activation, plan.rows, min(row, nest.size(plan.rows) - 1));
+      prepareCrossedRow(b, nest, b.advance(starts[activation], offset), locatePreparedRow(row));
+    });
+  }
+
+  Address locatePreparedRow(const Index &row) {
+    return b.advance(nest.crossing->rows,
+                     (row - firstPreparedRow) * nest.crossing->layout.rowBytes());
   }
 
   int64_t maxBlockTiles() const { return llvm::divideCeilSigned(plan.blockRows, plan.tileRows); }
@@ -156,6 +174,8 @@ private:
           tile.partials = b.advance(partials, (number - first) * tileBytes);
         if (totals.pointer)
           tile.totals = b.advance(totals, (number - first) * tileBytes);
+        if (nest.crossing)
+          tile.preparedRows = locatePreparedRow(tile.row);
         if (tile.prefetches)
           tile.prefetchStart = b.advance(panel.prefetchStart, (number - first) * prefetchShare);
         emitTile(b, nest, plan, starts, tile);
@@ -194,7 +214,7 @@ private:
   Tiling rows, columns;
   SmallVector<Address> starts;
   Address partials, totals;
-  Index prefetchShare;
+  Index prefetchShare, firstPreparedRow;
 };
 
 } // namespace

@@ -1,0 +1,22 @@
+// The parts of a crossed product's kernel. docs/kernels.md has its algebra.
+#ifndef MLC_COMPILER_KERNELS_GENERATE_CROSSED_KERNEL_H
+#define MLC_COMPILER_KERNELS_GENERATE_CROSSED_KERNEL_H
+
+#include "compiler/kernels/generate/tile_access.h"
+
+namespace mlc {
+
+// Copies a row of the activation to `to`, with its terms scaled to about 1, as the weight's are.
+void prepareCrossedRow(KernelBuilder &b, const Nest &nest, Address row, Address to);
+
+// These three give a vector for each of a tile's cells.
+KernelBuilder::Values startCrossedSums(TileAccess &access, llvm::ArrayRef<Cell> cells);
+KernelBuilder::Values addCrossedStep(TileAccess &access, llvm::ArrayRef<Cell> cells,
+                                     const Index &step, mlir::ValueRange sums);
+// The product's own sums, added to their initial values.
+KernelBuilder::Values finishCrossedSums(TileAccess &access, llvm::ArrayRef<Cell> cells,
+                                        mlir::ValueRange sums);
+
+} // namespace mlc
+
+#endif // MLC_COMPILER_KERNELS_GENERATE_CROSSED_KERNEL_H
