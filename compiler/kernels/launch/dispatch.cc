@@ -14,7 +14,8 @@ namespace {
 
 // A kernel function, the operand types that it is generated for, and the outcome.
 struct Variant {
-  func::FuncOp source;
+  // A copy of its own, since even cloning an operation writes to its operands' lists of uses.
+  OwningOpRef<func::FuncOp> source;
   SmallVector<Type> types;
   func::FuncOp generated;
   std::string description;
@@ -27,9 +28,9 @@ void generate(Variant &variant, const Machine &machine, const KernelGenerator &g
   ValueRange arguments = entry.getArguments(), own = arguments.take_back(3);
   Piece piece{.number = b.toIndex(own[0]), .count = b.toIndex(own[1]), .scratch = {own[2]}};
   variant.description =
-      generator.emit(b, {variant.source, variant.types, arguments.drop_back(3)}, piece);
+      generator.emit(b, {*variant.source, variant.types, arguments.drop_back(3)}, piece);
   func::ReturnOp::create(b);
-  variant.stacking = generator.findStacking(variant.source, variant.types);
+  variant.stacking = generator.findStacking(*variant.source, variant.types);
 
   // Planning leaves arithmetic behind that nothing came to use.
   variant.generated.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
@@ -102,11 +103,11 @@ void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGener
         numbers.try_emplace({launch.getKernel(), b.getTupleType(types)}, variants.size());
     if (isNew) {
       func::FuncOp source = *sources[launch.getKernel()];
-      variants.push_back({source, types, declare(source, arguments)});
+      variants.push_back({source.clone(), types, declare(source, arguments)});
       symbols.insert(variants.back().generated);
     }
     const Variant &variant = variants[found->second];
-    Work work = generator.measure(b, {variant.source, types, arguments}, launch);
+    Work work = generator.measure(b, {*variant.source, types, arguments}, launch);
     dispatches.emplace_back(createDispatch(b, variant.generated, arguments, work), found->second);
     launch.erase();
   }
