@@ -29,7 +29,8 @@ struct Stage {
   llvm::StringRef name;
   enum : uint8_t { Always, Tuned } when;
   void (*add)(mlir::OpPassManager &pm, Job &job);
-  // A stage that changes little or nothing in most models leaves its IR for the next one to verify.
+  // Unless stages are checked, it leaves its IR for a later one to verify, or for LLVM. So do those
+  // that change little in most models, and those whose IR is large.
   bool defersVerifying = false;
 };
 

@@ -1,8 +1,10 @@
 #include "compiler/attention/band.h"
 
 #include "compiler/emit/fast_math.h"
+#include "compiler/target/dot.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -15,7 +17,8 @@ using Values = KernelBuilder::Values;
 // It stands in for minus infinity as the greatest of no scores, and so can be subtracted.
 constexpr float lowest = std::numeric_limits<float>::lowest();
 
-// A register tile of `sums[row][vector] = sum of left(row, k) * right(k, vector)`.
+// A register tile of `sums[row][vector] = sum of left(row, k) * right(k, vector)`. For a dot
+// instruction, each f32 of those is the bits of two bf16.
 struct TileProduct {
   Values emit(KernelBuilder &b, const Range &depth) const {
     Value zeros = b.number(VectorType::get(b.machine.lanes, b.getF32Type()), 0);
@@ -45,12 +48,20 @@ struct TileProduct {
       if (!rights[vector])
         rights[vector] = right(k, vector);
       Value &sum = sums[row * vectors + vector];
-      sum = multiplyAdd(b, lefts[row], rights[vector], sum);
+      sum =
+          dot ? emitDot(b, b.machine, *dot, sum, asPairs(b, lefts[row]), asPairs(b, rights[vector]))
+              : multiplyAdd(b, lefts[row], rights[vector], sum);
     };
     for (int cell = 0; cell < rows * vectors; ++cell)
       rows < vectors ? add(cell % rows, cell / rows) : add(cell / vectors, cell % vectors);
   }
 
+  static Value asPairs(KernelBuilder &b, Value words) {
+    return b.shared<LLVM::BitcastOp>(VectorType::get(int64_t{2} * b.machine.lanes, b.getBF16Type()),
+                                     words);
+  }
+
+  const DotInstruction *dot;
   int rows, vectors;
   function_ref<Value(int row, const Index &k)> left;
   function_ref<Value(const Index &k, int vector)> right;
@@ -89,8 +100,10 @@ AttentionBand::Shape AttentionBand::Shape::many(const Machine &machine) {
 AttentionBand::AttentionBand(AttentionOperands &operands, const Shape &shape, Address scratch)
     : layout(shape.mostRows, operands.values.count, operands.b.machine), operands(operands),
       b(operands.b), shape(shape), lanes(b.machine.lanes),
-      vector(VectorType::get(lanes, b.getF32Type())), panelKeys(int64_t{shape.tileVectors} * lanes),
-      queryBytes(roundUp(operands.keys.count, lanes).constant() * floatBytes) {
+      vector(VectorType::get(lanes, b.getF32Type())),
+      dot(operands.spec.isInBf16 ? findBf16Dot(b.machine) : nullptr), terms(dot ? dot->terms : 1),
+      panelKeys(int64_t{shape.tileVectors} * lanes),
+      queryBytes(roundUp(operands.keys.count, lanes * terms).constant() * floatBytes / terms) {
   auto take = [&](int64_t bytes) {
     Address start = b.advance(scratch, scratchBytes);
     scratchBytes += roundUp(bytes, cacheLine).constant();
@@ -110,6 +123,27 @@ AttentionBand::AttentionBand(AttentionOperands &operands, const Shape &shape, Ad
 Value AttentionBand::loadVector(Address address) { return reload(b, address, vector, 1)[0]; }
 
 Value AttentionBand::loadNumber(Address address) { return load(b, address, b.getF32Type()); }
+
+// To the numbers that the products take: in bf16, a vector of their bits.
+Value AttentionBand::narrow(Value numbers) {
+  if (!dot)
+    return numbers;
+  // A CPU with the dot instruction has one to round with too, which loses only subnormals.
+  Value rounded = b.machine.emulatesDots
+                      ? narrowToBf16(b, numbers)
+                      : LLVM::FPTruncOp::create(b, like(numbers, b.getBF16Type()), numbers);
+  return arith::BitcastOp::create(b, like(numbers, b.getI16Type()), rounded);
+}
+
+Value AttentionBand::asWords(Value narrowed) {
+  return dot ? LLVM::BitcastOp::create(b, vector, narrowed) : narrowed;
+}
+
+// A row's weights overwrite its scores, from the front.
+Address AttentionBand::weightAt(const Index &row, const Index &key, const Index &chunk) {
+  return b.advance(b.advance(scores, row * chunkKeys * floatBytes),
+                   (key - chunk * chunkKeys) * (floatBytes / terms));
+}
 
 Address AttentionBand::scoreAt(const Index &row, const Index &key, const Index &chunk) {
   return b.advance(b.advance(scores, (row - chunk) * chunkKeys * floatBytes), key * floatBytes);
@@ -136,8 +170,8 @@ void AttentionBand::loadQueries() {
   b.loop({0, countTiles() * shape.tileRows}, [&](const Index &row) {
     Address from = operands.queries.at(operands.locate(batch, min(rows.begin + row, rows.end - 1)));
     operands.queries.forEachVector([&](const Index &first, const Lanes &active) {
-      spill(b, b.advance(queries, row * queryBytes + first * floatBytes),
-            operands.queries.load(from, first, active));
+      spill(b, b.advance(queries, row * queryBytes + first * (floatBytes / terms)),
+            narrow(operands.queries.load(from, first, active)));
     });
   });
 }
@@ -160,16 +194,20 @@ void AttentionBand::transposeKeys(const Index &first) {
     SmallVector<Address> starts;
     for (int lane = 0; lane < lanes; ++lane)
       starts.push_back(operands.keys.at(batch, min(firstOwn + lane, operands.countKeys() - 1)));
-    operands.keys.forEachVector([&](const Index &feature, const Lanes &active) {
-      if (shape.isFew)
-        prefetchValues(firstOwn, feature / lanes);
-      Values square = llvm::map_to_vector(
-          starts, [&](Address start) { return operands.keys.load(start, feature, active); });
-      transpose(b, square);
-      Address to = b.advance(keyPanel, (feature * panelKeys + part * lanes) * floatBytes);
-      for (auto [line, keys] : llvm::enumerate(square))
-        spill(b, b.advance(to, static_cast<int64_t>(line) * panelKeys * floatBytes), keys);
-    });
+    b.forEachVector(
+        operands.keys.count, static_cast<int>(lanes * terms),
+        [&](const Index &feature, const Lanes &active) {
+          if (shape.isFew)
+            prefetchValues(firstOwn, feature / lanes);
+          Values square = llvm::map_to_vector(starts, [&](Address start) {
+            return asWords(narrow(operands.keys.load(start, feature, active)));
+          });
+          transpose(b, square);
+          Address to =
+              b.advance(keyPanel, (feature / terms * panelKeys + part * lanes) * floatBytes);
+          for (auto [line, keys] : llvm::enumerate(square))
+            spill(b, b.advance(to, static_cast<int64_t>(line) * panelKeys * floatBytes), keys);
+        });
   });
 }
 
@@ -187,8 +225,8 @@ void AttentionBand::multiplyKeys(const Range &keys, const Index &chunk) {
         return loadVector(
             b.advance(keyPanel, (k * panelKeys + int64_t{part} * lanes) * floatBytes));
       };
-      Values sums = TileProduct{shape.tileRows, shape.tileVectors, left, right}.emit(
-          b, {0, operands.keys.count});
+      Values sums = TileProduct{dot, shape.tileRows, shape.tileVectors, left, right}.emit(
+          b, {0, ceilDiv(operands.keys.count, terms)});
       for (int row = 0; row < shape.tileRows; ++row)
         spill(
             b, scoreAt(top + row, first, chunk),
@@ -225,10 +263,9 @@ void AttentionBand::exponentiate(const Range &keys, const Index &chunk, Address 
     Value greatest = b.splat(loadNumber(b.advance(outcome, row * floatBytes)), lanes);
     Values sums = b.loop({keys.begin / lanes, ceilDiv(keys.end, lanes)}, b.number(vector, 0),
                          [&](const Index &part, ValueRange sofar) {
-                           Address place = scoreAt(row, part * lanes, chunk);
-                           Value weights =
-                               fastExp(b, arith::SubFOp::create(b, loadVector(place), greatest));
-                           spill(b, place, weights);
+                           Value own = loadVector(scoreAt(row, part * lanes, chunk));
+                           Value weights = fastExp(b, arith::SubFOp::create(b, own, greatest));
+                           spill(b, weightAt(row, part * lanes, chunk), narrow(weights));
                            return Values{add(b, sofar[0], weights)};
                          });
     store(b, foldLanes(b, sums[0], add), b.advance(outcome, layout.sums + row * floatBytes));
@@ -239,17 +276,28 @@ void AttentionBand::exponentiate(const Range &keys, const Index &chunk, Address 
 void AttentionBand::multiplyValues(const Range &keys, const Index &chunk, ValueSink sink) {
   const FeatureTensor &source = operands.values;
   int64_t panelBytes = panelKeys * floatBytes;
-  auto copyAt = [&](const Index &key, const Index &feature) {
-    Address panel = b.advance(values, (feature / panelKeys - chunk) * chunkKeys * panelBytes +
+  // A word holds a feature of neighbouring keys. Zeros fill up the last.
+  Range words{keys.begin / terms, ceilDiv(keys.end, terms)};
+  int64_t chunkWords = chunkKeys / terms;
+  auto copyAt = [&](const Index &word, const Index &feature) {
+    Address panel = b.advance(values, (feature / panelKeys - chunk) * chunkWords * panelBytes +
                                           feature % panelKeys * floatBytes);
-    return b.advance(panel, key * panelBytes);
+    return b.advance(panel, word * panelBytes);
   };
   if (!shape.isFew)
-    b.loop(keys, [&](const Index &key) {
-      for (int64_t feature = 0; feature < source.count; feature += lanes)
-        spill(b, copyAt(key, feature),
-              source.load(source.at(batch, key), feature,
-                          {lanes, std::min<int64_t>(lanes, source.count - feature)}));
+    b.loop(words, [&](const Index &word) {
+      for (int64_t feature = 0; feature < source.count; feature += lanes) {
+        auto load = [&](const Index &key) {
+          return narrow(source.load(source.at(batch, key), feature,
+                                    {lanes, std::min<int64_t>(lanes, source.count - feature)}));
+        };
+        Value own = load(word * terms);
+        if (Index next = word * terms + 1; dot)
+          own = interleave(b, {own, arith::SelectOp::create(b, b.less(next, keys.end),
+                                                            load(min(next, keys.end - 1)),
+                                                            b.number(own.getType(), 0))});
+        spill(b, copyAt(word, feature), own);
+      }
     });
 
   auto multiplyPanel = [&](const Index &first, int64_t width) {
@@ -259,7 +307,7 @@ void AttentionBand::multiplyValues(const Range &keys, const Index &chunk, ValueS
         b.advance(operands.keys.at(batch, chunkKeys), first * operands.keys.bytes() / source.count);
     b.loop({0, countTiles()}, [&](const Index &tile) {
       Index top = tile * shape.tileRows;
-      Address weights = scoreAt(top, 0, chunk);
+      Address weights = weightAt(top, 0, chunk);
       auto left = [&](int row, const Index &key) {
         return loadNumber(b.advance(weights, (row * chunkKeys + key) * floatBytes));
       };
@@ -273,7 +321,7 @@ void AttentionBand::multiplyValues(const Range &keys, const Index &chunk, ValueS
         return source.load(source.at(batch, key), first + offset,
                            {lanes, std::min<int64_t>(lanes, width - offset)});
       };
-      Values sums = TileProduct{shape.tileRows, vectors, left, right}.emit(b, keys);
+      Values sums = TileProduct{dot, shape.tileRows, vectors, left, right}.emit(b, words);
       for (int cell = 0; cell < std::ssize(sums); ++cell)
         sink(top + cell / vectors, first + int64_t{cell % vectors} * lanes, sums[cell]);
     });

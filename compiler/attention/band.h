@@ -54,6 +54,9 @@ private:
   void mergeSums(Address outcome);
   void mergeValues(const Index &row, const Index &feature, mlir::Value sum);
 
+  mlir::Value narrow(mlir::Value numbers);
+  mlir::Value asWords(mlir::Value narrowed);
+  Address weightAt(const Index &row, const Index &key, const Index &chunk);
   Address scoreAt(const Index &row, const Index &key, const Index &chunk);
   Index countTiles() const { return ceilDiv(rows.size(), shape.tileRows); }
   mlir::Value loadVector(Address address);
@@ -64,6 +67,9 @@ private:
   Shape shape;
   int lanes;
   mlir::VectorType vector;
+  // Null in f32. The products' factors are stored in words of 32 bits, with `terms` numbers each.
+  const DotInstruction *dot;
+  int64_t terms;
   int64_t panelKeys, queryBytes;
 
   Point batch;

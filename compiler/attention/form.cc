@@ -10,6 +10,7 @@
 #include "compiler/simplify/layer.h"
 #include "compiler/support/invariant.h"
 #include "compiler/support/steps.h"
+#include "compiler/target/dot.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -37,9 +38,9 @@ Size multiplyAll(ArrayRef<Size> shape) {
 class AttentionFormer {
 public:
   AttentionFormer(const Attention &attention, Sizes &sizes, KernelTable &kernels,
-                  const Machine &machine)
+                  const Machine &machine, Precision precision)
       : attention(attention), sizes(sizes), kernels(kernels), machine(machine),
-        b(attention.output->getLoc(), attention.output),
+        precision(precision), b(attention.output->getLoc(), attention.output),
         spec{.guard = attention.guard, .batchLoops = attention.batchLoops},
         keys(attention.scoreShape.back()),
         rows(ArrayRef(attention.scoreShape).drop_front(attention.batchLoops).drop_back()) {
@@ -53,13 +54,16 @@ public:
     Value result =
         createEmpty(b, b.getLoc(), sizes, sizes.shapeOf(output.getResult(0)), b.getF32Type());
     bool isSplit = mayHaveFewRows();
+    // A position must have the same bits in a prompt as alone, where rounding would gain nothing.
+    spec.isInBf16 = precision != Precision::F32 && !isSplit && findBf16Dot(machine);
     if (isSplit)
       result = launch(AttentionPart::MergeOrWhole,
                       launch(AttentionPart::Chunks, nullptr, createOutcomes()), result);
     else
       result = launch(AttentionPart::Whole, nullptr, result);
     attention.output->replaceAllUsesWith(ValueRange(zeroEmptyRows(result)));
-    return std::string("attention") + (spec.hasRange ? ", skipping hidden keys" : "") +
+    return std::string("attention") + (spec.isInBf16 ? " in bf16" : "") +
+           (spec.hasRange ? ", skipping hidden keys" : "") +
            (isSplit ? ", with the keys split among threads for a single position" : "");
   }
 
@@ -185,6 +189,7 @@ private:
   Sizes &sizes;
   KernelTable &kernels;
   const Machine &machine;
+  Precision precision;
   ImplicitLocOpBuilder b;
   AttentionSpec spec;
   Size keys;
@@ -194,24 +199,26 @@ private:
 
 } // namespace
 
-void addAttentionFormationPasses(OpPassManager &pm, const Machine &machine,
+void addAttentionFormationPasses(OpPassManager &pm, const Machine &machine, Precision precision,
                                  const Explainer &explainer) {
-  addPassesIfAny(pm, "attention-kernels", isOneOf<math::ExpOp>, [&](OpPassManager &steps) {
-    addStep(steps, "form-attention", [&](ModuleOp module) {
-      KernelTable kernels(module);
-      for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
-        Sizes sizes(function);
-        for (GenericOp op : collectGenerics(function))
-          if (std::optional<Attention> attention = Attention::match(op, sizes))
-            explainer.explain(Remark::Topic::Product, op.getLoc(),
-                              AttentionFormer(*attention, sizes, kernels, machine).run());
-        eraseDeadOps(function);
-      }
-      return success();
-    });
-    // Layers with one mask then share the search for its keys.
-    steps.addNestedPass<func::FuncOp>(createCSEPass());
-  });
+  addPassesIfAny(
+      pm, "attention-kernels", isOneOf<math::ExpOp>, [&, precision](OpPassManager &steps) {
+        addStep(steps, "form-attention", [&, precision](ModuleOp module) {
+          KernelTable kernels(module);
+          for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+            Sizes sizes(function);
+            for (GenericOp op : collectGenerics(function))
+              if (std::optional<Attention> attention = Attention::match(op, sizes))
+                explainer.explain(
+                    Remark::Topic::Product, op.getLoc(),
+                    AttentionFormer(*attention, sizes, kernels, machine, precision).run());
+            eraseDeadOps(function);
+          }
+          return success();
+        });
+        // Layers with one mask then share the search for its keys.
+        steps.addNestedPass<func::FuncOp>(createCSEPass());
+      });
 }
 
 } // namespace mlc

@@ -53,13 +53,16 @@ Value FeatureTensor::load(Address start, const Index &first, const Lanes &lanes)
     return b->advance(start, nest.offset(0, features, feature));
   };
   Value vector = b->number(VectorType::get(lanes.count, access.element), 0);
-  if (nest.isLinear(0, features))
-    vector = b->splat(mlc::load(*b, place(first), access.element, lanes, access.strides.back()),
-                      lanes.count);
-  else
+  if (nest.isLinear(0, features)) {
+    Value loaded = b->splat(
+        mlc::load(*b, place(first), access.element, lanes, access.strides.back()), lanes.count);
+    vector =
+        lanes.isFull() ? loaded : arith::SelectOp::create(*b, laneMask(*b, lanes), loaded, vector);
+  } else {
     for (int64_t lane = 0; lane < lanes.active.constant(); ++lane)
       vector = vector::InsertOp::create(*b, mlc::load(*b, place(first + lane), access.element),
                                         vector, lane);
+  }
   return widenToF32(*b, vector);
 }
 

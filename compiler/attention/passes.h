@@ -2,6 +2,7 @@
 #ifndef MLC_COMPILER_ATTENTION_PASSES_H
 #define MLC_COMPILER_ATTENTION_PASSES_H
 
+#include "compiler/options.h"
 #include "compiler/support/explainer.h"
 #include "compiler/target/machine.h"
 
@@ -11,7 +12,7 @@ namespace mlc {
 
 // The `attention` stage. What it does not recognise is left to the dense kernels.
 void addAttentionFormationPasses(mlir::OpPassManager &pm, const Machine &machine,
-                                 const Explainer &explainer);
+                                 Precision precision, const Explainer &explainer);
 
 // Part of the `generate` stage.
 void addAttentionGenerationPasses(mlir::OpPassManager &pm, const Machine &machine);

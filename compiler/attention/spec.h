@@ -20,13 +20,13 @@ struct AttentionSpec {
     auto stored = kernel->getAttrOfType<AttentionAttr>(attrName);
     if (!stored)
       return std::nullopt;
-    return AttentionSpec{stored.getPart(), stored.getGuard(),
-                         static_cast<unsigned>(stored.getBatchLoops()), stored.getKnownRows(),
-                         stored.getHasRange()};
+    return AttentionSpec{
+        stored.getPart(),      stored.getGuard(),    static_cast<unsigned>(stored.getBatchLoops()),
+        stored.getKnownRows(), stored.getHasRange(), stored.getIsInBf16()};
   }
   void attach(mlir::func::FuncOp kernel) const {
     kernel->setAttr(attrName, AttentionAttr::get(kernel.getContext(), part, guard, batchLoops,
-                                                 knownRows, hasRange));
+                                                 knownRows, hasRange, isInBf16));
   }
 
   static constexpr llvm::StringLiteral attrName = "mlc.attention";
@@ -42,6 +42,8 @@ struct AttentionSpec {
   int64_t knownRows = 1;
   // The last two inputs of the scores are those of findSeenKeys.
   bool hasRange = false;
+  // The factors of both products are rounded, for the machine's dot instruction. Only for Whole.
+  bool isInBf16 = false;
 };
 
 // The outcome of the softmax over some keys, in f32, for so many rows:

@@ -123,7 +123,8 @@ def BandAttr : MlcAttr<"Band", "band"> {
 
 def AttentionAttr : MlcAttr<"Attention", "attention"> {
   let parameters = (ins EnumParameter<AttentionPart>:$part, EnumParameter<SoftmaxGuard>:$guard,
-                        "int64_t":$batch_loops, "int64_t":$known_rows, "bool":$has_range);
+                        "int64_t":$batch_loops, "int64_t":$known_rows, "bool":$has_range,
+                        DefaultValuedParameter<"bool", "false">:$is_in_bf16);
 }
 
 def SpecAttr : MlcAttr<"Spec", "spec"> {

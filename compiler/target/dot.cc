@@ -83,6 +83,12 @@ private:
 
 } // namespace
 
+const DotInstruction *findBf16Dot(const Machine &machine) {
+  auto found =
+      llvm::find_if(machine.dots, [](const DotInstruction *dot) { return !dot->isInteger(); });
+  return found == machine.dots.end() ? nullptr : *found;
+}
+
 Value emitDot(ImplicitLocOpBuilder &b, const Machine &machine, const DotInstruction &dot,
               Value sums, Value left, Value right) {
   if (!machine.emulatesDots)

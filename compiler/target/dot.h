@@ -43,6 +43,9 @@ struct DotInstruction {
   mlir::Value (*emitPairTotals)(mlir::ImplicitLocOpBuilder &b, mlir::Value pairs) = nullptr;
 };
 
+// Null if the machine has none.
+const DotInstruction *findBf16Dot(const Machine &machine);
+
 // The instruction, or the same arithmetic in portable operations if `machine` emulates it.
 mlir::Value emitDot(mlir::ImplicitLocOpBuilder &b, const Machine &machine,
                     const DotInstruction &dot, mlir::Value sums, mlir::Value left,

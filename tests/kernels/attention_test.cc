@@ -89,6 +89,28 @@ TEST_CASE("attention with a bias, around the sizes of its vectors, tiles, bands 
   checkAgreement(p, result);
 }
 
+TEST_CASE("a narrow precision multiplies in bf16, where no position is decoded alone") {
+  auto [length, features, valueFeatures, width] =
+      GENERATE(table<int64_t, int64_t, int64_t, int64_t>(
+          {{35, 5, 80, 1000}, {128, 64, 64, 1000}, {301, 49, 7, 150}}));
+  CAPTURE(length, features, valueFeatures, width);
+  Program p(
+      {{'b', 1}, {'h', 2}, {'q', length}, {'k', length}, {'d', features}, {'e', valueFeatures}});
+  auto q = p.input("bqhd"), k = p.input("bkhd"), v = p.input("bkhe");
+  auto scores = p.map("bhqk", {p.contract("bhqk", "d", q, k)}, window(0, width, lowest, true));
+  std::string text = p.finish(p.contract("bqhe", "k", p.softmax(scores), v));
+  CompileOptions options{.targetCpu = "emulate:znver4",
+                         .precision = GENERATE(Precision::BF16, Precision::Int8)};
+  CHECK_THAT(plansOf(text, options), ContainsSubstring("attention in bf16"));
+  for (const char *cpu : {"emulate:znver4", ""}) {
+    options.targetCpu = cpu;
+    requireSameAsPlain(text, options, {1}, {.relative = 0, .ofLargest = 1e-2});
+  }
+  GroupedAttention decoder(1, 301, "qk");
+  CHECK_THAT(plansOf(decoder.p.finish(decoder.mix(decoder.p.softmax(decoder.products))), options),
+             !ContainsSubstring("bf16"));
+}
+
 TEST_CASE("attention skips the keys that a window hides") {
   auto [queries, width, hidden, isAdded] = GENERATE(table<int64_t, int64_t, std::string, bool>(
       {{1, 140, minusInfinity, true}, {200, 1000, lowest, true}, {301, 37, minusInfinity, false}}));
