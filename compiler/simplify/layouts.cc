@@ -6,6 +6,7 @@
 #include "compiler/simplify/fusion.h"
 #include "compiler/simplify/reshapes.h"
 #include "compiler/simplify/steps.h"
+#include "compiler/support/loop_sizes.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -290,6 +291,21 @@ private:
     return loops;
   }
 
+  // Whether it is only gathered from, for a result of the model that is no smaller, as between the
+  // two passes of a last resize. The model's own order is then cheaper to restore here than there.
+  static bool isEnlargedToLeave(GenericOp op) {
+    auto sizeOf = [](Value tensor) {
+      return nominalCount(cast<ShapedType>(tensor.getType()).getShape());
+    };
+    return llvm::all_of(op->getUsers(), [&](Operation *user) {
+      auto reader = isa<tensor::ExtractOp>(user) ? user->getParentOfType<GenericOp>() : nullptr;
+      if (!reader || !reader->hasOneUse() || sizeOf(reader.getResult(0)) < sizeOf(op.getResult(0)))
+        return false;
+      Operation *next = *reader->user_begin();
+      return isa<func::ReturnOp>(isReshape(next) && next->hasOneUse() ? *next->user_begin() : next);
+    });
+  }
+
   // A product that only feeds a product with weights, as attention's heads do, puts together the
   // dimensions that will be summed over.
   Order orderForConsumer(GenericOp op) {
@@ -346,6 +362,8 @@ private:
       return orderBroadcast(op);
     if (OpOperand *leader = getLeadingInput(op))
       return followLoops(result, getLoopsInOrder(op.getMatchingIndexingMap(leader)));
+    if (isEnlargedToLeave(op))
+      return identityOrder(op.getResult(0));
     return followLoops(result, getGatherLoops(op));
   }
 
