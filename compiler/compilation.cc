@@ -79,7 +79,7 @@ private:
     if (failed(pm.run(module)))
       return firstError.empty() ? bug("the stage '" + stage.name + "' failed")
                                 : llvm::createStringError(firstError);
-    if (stage.defersVerifying)
+    if (stage.defersVerifying && !request.checksStages)
       return llvm::Error::success();
     TimingScope verifying = scope.nest("verify");
     if (succeeded(verify(module)))

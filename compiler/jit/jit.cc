@@ -135,7 +135,7 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
   UnitKind kind = classify(source);
   // Without optimisation LLVM selects instructions and registers in linear time.
   std::unique_ptr<llvm::TargetMachine> machine = target.createTargetMachine(
-      kind == UnitKind::Calls ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Default);
+      kind == UnitKind::Calls ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
   llvm::TargetMachine &tuning = *machine;
   SmallVector<std::string> exports;
   std::string moduleName;

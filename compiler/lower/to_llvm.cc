@@ -29,6 +29,14 @@ using namespace mlir;
 namespace mlc {
 namespace {
 
+// Recording how to undo each change, and trying to fold each operation, would double the time.
+ConversionConfig withoutUndoing() {
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return config;
+}
+
 // LLVM has no intrinsic for these, or upstream would use a formula that loses accuracy near zero.
 bool needsLibm(Operation *op) {
   return isa<math::ErfOp, math::ErfcOp, math::CbrtOp, math::AsinhOp, math::AcoshOp, math::AtanhOp,
@@ -80,7 +88,7 @@ LogicalResult convertToBranches(ModuleOp unit) {
   target.addIllegalDialect<affine::AffineDialect, scf::SCFDialect>();
   target.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-  return applyPartialConversion(unit, target, std::move(patterns));
+  return applyPartialConversion(unit, target, std::move(patterns), withoutUndoing());
 }
 
 // Only the entry block's allocas are made once a call.
@@ -106,7 +114,8 @@ LogicalResult convertToLlvm(ModuleOp unit) {
   populateFuncToLLVMConversionPatterns(converter, patterns);
   populateMathToLLVMConversionPatterns(converter, patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
-  if (failed(applyPartialConversion(unit, LLVMConversionTarget(*context), std::move(patterns))))
+  if (failed(applyPartialConversion(unit, LLVMConversionTarget(*context), std::move(patterns),
+                                    withoutUndoing())))
     return failure();
 
   SmallVector<UnrealizedConversionCastOp> casts;
