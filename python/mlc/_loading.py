@@ -72,7 +72,7 @@ def interruptibly(load: Callable[[], T]) -> T:
 def _wait_for_abandoned() -> None:
     """C's `exit` would destroy what they use. A script that ends on KeyboardInterrupt dies of the signal instead."""
     if type(getattr(sys, "last_value", None)) is not KeyboardInterrupt or hasattr(sys, "ps1"):
-        for outcome in list(_abandoned):
+        for outcome in _abandoned.copy():
             outcome.exception()
 
 

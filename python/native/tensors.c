@@ -28,8 +28,7 @@ bool prepareTensors(void) {
          (emptyArray = importFrom("numpy", "empty")) &&
          (arrayStructName = PyUnicode_InternFromString("__array_struct__")) &&
          (dlpackName = PyUnicode_InternFromString("__dlpack__")) &&
-         (isNegatedName = PyUnicode_InternFromString("is_neg")) &&
-         (noArguments = PyTuple_New(0)) &&
+         (isNegatedName = PyUnicode_InternFromString("is_neg")) && (noArguments = PyTuple_New(0)) &&
          (versionKeyword =
               Py_BuildValue("{s(ii)}", "max_version", DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
 }

@@ -175,6 +175,6 @@ TEST_CASE("a recording past the limit is refused, but not one whose header only 
   // The hole takes no room on the disk.
   std::filesystem::resize_file(path, 44 + samples);
   CHECK_THAT(errorOf(readValue("@" + path, {.sampleRate = rate})),
-             ContainsSubstring("more than 2147483648 samples"));
+             ContainsSubstring(rate ? "longer than 44739 s" : "longer than 268435 s"));
   std::filesystem::remove(path);
 }
