@@ -26,8 +26,15 @@ typedef struct {
   Run *runs;
 } Tasks;
 
+// What each piece prepares for itself would be repeated in each slice, so such a kernel is cut no
+// finer than alone. The threads still gain from evening out their loads.
+static bool preparesMuch(const MlcDispatch *dispatch) {
+  return dispatch->scratchBytes > SLICE_BYTES;
+}
+
 bool mlcIsWorthSlicing(const MlcDispatch *dispatch) {
-  return dispatch->maxPieces <= 1 || dispatch->flops / MOST_FLOPS_PER_BYTE < dispatch->bytes;
+  return dispatch->maxPieces <= 1 || preparesMuch(dispatch) ||
+         dispatch->flops / MOST_FLOPS_PER_BYTE < dispatch->bytes;
 }
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -64,7 +71,8 @@ void mlcRunSlices(MlcDispatch *const *dispatches, int32_t count, MlcSession *hos
   int64_t threads = mlcTeamSize(&host->team), mostSlices = 1, worth = 0;
   for (int32_t i = 0; i < count; ++i) {
     MlcDispatch *dispatch = dispatches[i];
-    int64_t wanted = mlcRoundUp(dispatch->bytes / SLICE_BYTES + 1, threads);
+    int64_t wanted =
+        preparesMuch(dispatch) ? threads : mlcRoundUp(dispatch->bytes / SLICE_BYTES + 1, threads);
     dispatch->slices = dispatch->maxPieces > 1 ? smaller(wanted, dispatch->maxPieces) : 1;
     mostSlices = dispatch->slices > mostSlices ? dispatch->slices : mostSlices;
     worth += dispatch->bytes + dispatch->flops;

@@ -5,7 +5,7 @@
 enum {
   // More fill a tile by themselves, so copying them gains nothing.
   MOST_ROWS = 3,
-  // Products that each took one thread may be worth several together.
+  // What is worth a thread. Products that each took one may be worth several together.
   FLOPS_PER_PIECE = 200000,
 };
 
@@ -92,10 +92,11 @@ bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacke
       words[i].address = next;
     next += countBytes(&stacking.words[i], rows);
   }
+  int64_t maxPieces = flops / FLOPS_PER_PIECE;
   *stacked = (MlcDispatch){.session = first->session,
                            .kernel = first->kernel,
                            .arguments = words,
-                           .maxPieces = first->maxPieces + flops / FLOPS_PER_PIECE,
+                           .maxPieces = maxPieces > first->maxPieces ? maxPieces : first->maxPieces,
                            .scratchBytes = first->scratchBytes,
                            .stacking = stacking};
   copyRows(dispatches, count, stacked, MLC_WORD_INPUT_ROWS);

@@ -28,6 +28,9 @@ struct Link {
   llvm::SmallVector<mlir::Operation *, 2> operations() const;
   mlir::Location loc() const;
   bool isWinograd() const { return Plan::isWinograd(reduction); }
+  bool isCrossed() const {
+    return Packing::of(reduction).value_or(Packing()).format.encoding == Encoding::Crossed;
+  }
   mlir::Value result() const { return last()->getResult(0); }
   // The reduction as a product of matrices, whose columns are those that vectors lie along.
   std::optional<MatrixProduct> product() const;

@@ -60,12 +60,10 @@ bool isWorthCrossing(const MatrixProduct &layer, const Rows &rows, const Machine
   return isEven;
 }
 
-int64_t maxCrossedBlock(const Machine &machine, const CrossedLayout &layout, int64_t columns) {
-  // A few tiles pay for bringing a panel in from the cache, and eight for bringing it from memory.
-  constexpr int64_t leastRows = 24, leastStreamingRows = 64;
-  bool weightStaysCached = layout.depth * columns * floatBytes <= machine.l2 / 2;
-  int64_t rows = weightStaysCached ? std::max(machine.l2 / 8 / layout.rowBytes(), leastRows)
-                                   : std::max(machine.l2 / 2 / layout.rowBytes(), leastStreamingRows);
+int64_t maxCrossedBlock(const Machine &machine, const CrossedLayout &layout) {
+  // So many pay for bringing a panel in from memory.
+  constexpr int64_t leastRows = 64;
+  int64_t rows = std::max(machine.l2 / 2 / layout.rowBytes(), leastRows);
   return static_cast<int64_t>(llvm::alignTo(rows, crossedRows));
 }
 

@@ -16,7 +16,7 @@ bool canCross(const MatrixProduct &layer);
 bool isWorthCrossing(const MatrixProduct &layer, const Rows &rows, const Machine &machine);
 
 // The most rows that are prepared at once, and then meet every panel. A multiple of the tile's.
-int64_t maxCrossedBlock(const Machine &machine, const CrossedLayout &layout, int64_t columns);
+int64_t maxCrossedBlock(const Machine &machine, const CrossedLayout &layout);
 
 } // namespace mlc
 

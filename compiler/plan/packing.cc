@@ -184,7 +184,8 @@ void choosePacking(const Product &product, const Machine &machine) {
   // A dot instruction needs columns to fill its lanes.
   if (!plan.blocks && (!plan.packing || plan.packing->format.terms == 1))
     plan.dot = "";
-  if (plan.algorithm == Algorithm::Crossed && !(plan.packing && plan.packing->format.crossedDepth))
+  if (plan.algorithm == Algorithm::Crossed &&
+      plan.packing.value_or(Packing()).format.encoding != Encoding::Crossed)
     plan.algorithm = Algorithm::Direct;
   plan.attach(product.op);
 }

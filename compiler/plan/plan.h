@@ -49,7 +49,8 @@ struct Plan {
   std::string describe() const;
 
   // Direct is the sum as it is written. Sparse has a sparse factor or result, and Pruned a weight
-  // of which only the nonzeros are kept. Crossed trades a third of the multiplications for additions.
+  // of which only the nonzeros are kept. Crossed trades a third of the multiplications for
+  // additions.
   Algorithm algorithm = Algorithm::Direct;
   // What the `quantize` stage makes of the factors:
   //

@@ -27,13 +27,15 @@ SmallVector<Value> emitCrossedStep(ImplicitLocOpBuilder &b, const CrossedStep &s
   SmallVector<std::array<std::string, 3>> vectors;
   for (int64_t number : llvm::seq(step.vectors.count))
     for (auto [term, name] : llvm::enumerate(vectors.emplace_back()))
-      out << llvm::formatv("vmovups {0}(${1}), {2}\n", step.vectors.offsetOf(number, term), vectorPointer, name = takeRegister());
+      out << llvm::formatv("vmovups {0}(${1}), {2}\n", step.vectors.offsetOf(number, term),
+                           vectorPointer, name = takeRegister());
   std::array row = {takeRegister(), takeRegister(), takeRegister()};
   std::string first = takeRegister(), second = takeRegister();
   size_t cell = 0;
   for (int64_t number : llvm::seq(step.rows.count)) {
     for (auto [term, name] : llvm::enumerate(row))
-      out << llvm::formatv("vbroadcastss {0}(${1}), {2}\n", step.rows.offsetOf(number, term), rowPointer, name);
+      out << llvm::formatv("vbroadcastss {0}(${1}), {2}\n", step.rows.offsetOf(number, term),
+                           rowPointer, name);
     for (const auto &vector : vectors) {
       out << llvm::formatv("vaddps {0}, {1}, {2}\n", row[0], vector[1], first)
           << llvm::formatv("vfmadd231ps {0}, {1}, ${2}\n", row[2], vector[2], cell)
@@ -48,12 +50,11 @@ SmallVector<Value> emitCrossedStep(ImplicitLocOpBuilder &b, const CrossedStep &s
   Type type = cells == 1 ? step.sums[0].getType()
                          : LLVM::LLVMStructType::getLiteral(b.getContext(),
                                                             llvm::to_vector(step.sums.getTypes()));
-  Value sums =
-      LLVM::InlineAsmOp::create(b, type, operands, text, llvm::join(constraints, ","),
-                                /*has_side_effects=*/true, /*is_align_stack=*/false,
-                                LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-                                /*operand_attrs=*/nullptr)
-          .getRes();
+  Value sums = LLVM::InlineAsmOp::create(b, type, operands, text, llvm::join(constraints, ","),
+                                         /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                         LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+                                         /*operand_attrs=*/nullptr)
+                   .getRes();
   if (cells == 1)
     return {sums};
   return llvm::map_to_vector(llvm::seq<int64_t>(std::ssize(step.sums)), [&](int64_t i) -> Value {

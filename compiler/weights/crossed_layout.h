@@ -21,7 +21,8 @@ struct CrossedLayout {
   int64_t stepBytes() const { return termsPerStep * lineBytes(); }
   int64_t panelBytes() const { return FirstTerm * lineBytes() + steps() * stepBytes(); }
 
-  // A prepared row of the activation has its terms, room for three vectors of zeros, and two numbers.
+  // A prepared row of the activation has its terms, room for three vectors of zeros, and two
+  // numbers.
   int64_t rowScaleAt() const { return wholeLines(depth) + termsPerStep * cacheLine; }
   int64_t rowExcessAt() const { return rowScaleAt() + floatBytes; }
   // An odd number of lines keeps a tile's rows out of each other's cache sets.

@@ -12,7 +12,7 @@
 namespace mlc {
 namespace {
 
-constexpr float leastScale = 0x1p-126F, greatestScale = 0x1p60F;
+constexpr float leastScale = 0x1p-126F, greatestScale = 0x1p20F;
 
 // The power of two that is nearest to the root mean square of normally distributed numbers, from
 // the mean of their sizes. Only zeros get 0, and only finite numbers a finite one.
@@ -24,7 +24,8 @@ float chooseScale(float sizes, int64_t count) {
 float invert(float scale) { return scale == 0 ? 0 : 1 / scale; }
 
 bool allStridesReach(const Weight::Axes &axes, int64_t least) {
-  return llvm::all_of(axes, [&](Weight::Axis axis) { return axis.size == 1 || axis.stride >= least; });
+  return llvm::all_of(axes,
+                      [&](Weight::Axis axis) { return axis.size == 1 || axis.stride >= least; });
 }
 
 // A weight as it lies in memory: lines that are its terms or its columns, with the others along
@@ -50,35 +51,36 @@ public:
   float scaleOfColumn(int64_t offset) const { return scaleAt(offset, !linesAreTerms); }
 
   bool isEven() const {
-    // Of normally distributed numbers, 1.2% are small and 0.08% are tiny.
-    constexpr float small = 0x1p-6F, tiny = 0x1p-10F;
-    constexpr int64_t mostSmallOneIn = 4, mostTinyOneIn = 128;
-    auto isModerate = [](float scale) { return scale <= greatestScale; };
-    if (!llvm::all_of(lineScales, isModerate) || !llvm::all_of(placeScales, isModerate))
-      return false;
-    std::vector<int32_t> smallAtPlace(length);
-    int64_t allTiny = 0;
-    for (int64_t line = 0; line < lines; ++line) {
-      if (lineScales[line] <= leastScale)
-        continue;
-      int32_t smallInLine = 0, tinyInLine = 0;
-      float inverse = invert(lineScales[line]);
-      for (int64_t place = 0, count = length; place < count; ++place) {
-        float size = sizeAt(line * count + place) * inverse;
-        int32_t isSmall = size < small * placeScales[place];
-        smallInLine += isSmall;
-        smallAtPlace[place] += isSmall;
-        tinyInLine += size < tiny * placeScales[place];
-      }
-      if (smallInLine > length / mostSmallOneIn)
-        return false;
-      allTiny += tinyInLine;
-    }
-    return *llvm::max_element(smallAtPlace) <= lines / mostSmallOneIn &&
-           allTiny <= lines * length / mostTinyOneIn;
+    // Of normally distributed numbers, 1.2% are small and 0.02% are tiny.
+    return areModerate(lineScales) && areModerate(placeScales) &&
+           areRare(0x1p-6F, /*mostOneIn=*/4) && areRare(0x1p-12F, /*mostOneIn=*/64);
   }
 
 private:
+  static bool areModerate(llvm::ArrayRef<float> scales) {
+    return llvm::all_of(scales, [](float scale) { return scale <= greatestScale; });
+  }
+
+  // Whether few scaled numbers are below `limit`, in each line and at each place.
+  bool areRare(float limit, int64_t mostOneIn) const {
+    constexpr int64_t byChance = 2;
+    std::vector<int32_t> atPlace(length);
+    for (int64_t line = 0; line < lines; ++line) {
+      if (lineScales[line] <= leastScale)
+        continue;
+      int32_t inLine = 0;
+      float inverse = invert(lineScales[line]);
+      for (int64_t place = 0, count = length; place < count; ++place) {
+        int32_t isBelow = sizeAt(line * count + place) * inverse < limit * placeScales[place];
+        inLine += isBelow;
+        atPlace[place] += isBelow;
+      }
+      if (inLine > length / mostOneIn + byChance)
+        return false;
+    }
+    return *llvm::max_element(atPlace) <= lines / mostOneIn + byChance;
+  }
+
   float sizeAt(int64_t offset) const {
     float number = 0;
     std::memcpy(&number, bytes.data() + offset * floatBytes, floatBytes);
@@ -179,9 +181,10 @@ void packCrossed(const Weight &weight, const CrossedLayout &layout, char *out) {
   char *panels = out + layout.factorBytes();
   copyToPanels(view, layout.panel, 1, panels);
   shareOut(0, llvm::divideCeil(scales.columns.size(), layout.panel), [&](size_t number) {
-    finishPanel(layout, termInverses,
-                llvm::ArrayRef(scales.columns).drop_front(number * layout.panel).take_front(layout.panel),
-                reinterpret_cast<float *>(panels + number * layout.panelBytes()));
+    finishPanel(
+        layout, termInverses,
+        llvm::ArrayRef(scales.columns).drop_front(number * layout.panel).take_front(layout.panel),
+        reinterpret_cast<float *>(panels + number * layout.panelBytes()));
   });
 }
 

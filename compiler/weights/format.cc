@@ -53,7 +53,8 @@ Format Format::of(FormatAttr attribute) {
 
 FormatAttr Format::toAttr() const {
   return FormatAttr::get(element.getContext(), encoding, element, panel, terms, lanes, winogradTile,
-                         prunedRows, prunedDepth, crossedDepth, blocks ? blocks->toAttr() : nullptr);
+                         prunedRows, prunedDepth, crossedDepth,
+                         blocks ? blocks->toAttr() : nullptr);
 }
 
 const Codec &Codec::of(Encoding encoding) {

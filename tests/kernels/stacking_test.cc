@@ -53,8 +53,8 @@ TEST_CASE("rows are stacked, wherever their axis lies") {
 
 TEST_CASE("a row has the same bits alone, in any precision and at any depth") {
   using enum mlc::Precision;
-  Program p({{'m', 1}, {'n', 64}, {'k', GENERATE(640, 3072, 5000)}}, "m");
-  mlc::CompileOptions options;
+  Program p({{'m', 1}, {'n', 160}, {'k', GENERATE(640, 3072, 5000)}}, "m");
+  mlc::CompileOptions options{.targetCpu = GENERATE("", "emulate:znver5")};
   options.precision = GENERATE(F32, BF16, Int8, Int4);
   checkBatchIsAsAlone(p.finish(p.contract("mn", "k", p.input("mk"), p.weight("kn"))), options);
 }

@@ -225,7 +225,12 @@ private:
     plans.clear();
     for (const Link &link : kernel.links) {
       const Box &own = boxes.at(link.result());
-      auto emitLink = [&] { plans.push_back(emitNest(b, kernel.makeNest(link, own))); };
+      auto emitLink = [&] {
+        Nest nest = kernel.makeNest(link, own);
+        if (nest.crossing && keepsPreparedRows())
+          nest.crossing->repeats = number;
+        plans.push_back(emitNest(b, nest));
+      };
       if (link.pad)
         emitPad(link.pad, own);
       else if (isFactorCopy(link) && sharedByBands.contains(link.result()))
@@ -233,6 +238,12 @@ private:
       else
         emitLink();
     }
+  }
+
+  // Whether the bands are panels of the first link's columns, and no other link prepares rows.
+  bool keepsPreparedRows() const {
+    return band.isAligned &&
+           llvm::none_of(llvm::drop_begin(kernel.links), std::mem_fn(&Link::isCrossed));
   }
 
   // A right factor that is not packed, such as attention's keys, is read across its rows, which

@@ -24,32 +24,41 @@ Value broadcast(KernelBuilder &b, Address address) {
   return b.splat(load(b, address, b.getF32Type()), b.machine.lanes);
 }
 
-// Its sums are taken with additions, whose latency is half that of a multiply-add.
+// A row takes three passes, each of which waits for the one before. Its sums are taken with
+// additions, whose latency is half that of a multiply-add.
 class RowPreparer {
 public:
   RowPreparer(KernelBuilder &b, const Crossing &crossing, Address to)
       : b(b), crossing(crossing), layout(crossing.layout), to(to), lanes(b.machine.lanes),
-        zeros(b.splat(number(0), lanes)) {}
+        zeros(b.splat(number(0), lanes)), scale(b.advance(to, layout.rowScaleAt())) {}
 
-  void run(Address row) {
+  // Leaves the sum of the terms' sizes in the place of the scale.
+  void copyFrom(Address row) {
     int64_t end = roundUp(layout.steps(), lanes).constant() * CrossedLayout::termsPerStep;
     for (; end > layout.depth; end -= lanes)
       storeVector(zeros, end - lanes);
-    Value sizes = total(copy(crossing.depth, row, 0, zeros));
+    store(b, total(copy(crossing.depth, row, 0, zeros)), scale);
+  }
+
+  void chooseScale() {
+    Value sizes = load(b, scale, b.getF32Type());
     Value rough = clamp(exponentOf(sizes, 1.0 / static_cast<double>(layout.depth)),
                         mostShift - mostExponent, mostExponent - mostShift);
     auto [excess, squares] = sumExcess(powerOfTwo(negate(rough)));
     Value shift = chooseShift(squares), exponent = arith::AddIOp::create(b, rough, shift);
+    // A row of zeros gives exactly that.
+    Value isZero = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, sizes, number(0));
+    store(b, arith::SelectOp::create(b, isZero, sizes, powerOfTwo(exponent)), scale);
+    store(b, multiply(b, excess, powerOfTwo(negate(arith::AddIOp::create(b, shift, shift)))),
+          b.advance(to, layout.rowExcessAt()));
+  }
+
+  void divideByScale() {
+    Value exponent = exponentOf(load(b, scale, b.getF32Type()), 1);
     Value inverse = b.splat(powerOfTwo(negate(exponent)), lanes);
     b.loop({0, ceilDiv(layout.depth, lanes)}, [&](const Index &vector) {
       storeVector(multiply(b, loadTerms(vector * lanes), inverse), vector * lanes);
     });
-    // A row of zeros gives exactly that.
-    Value isZero = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, sizes, number(0));
-    store(b, arith::SelectOp::create(b, isZero, sizes, powerOfTwo(exponent)),
-          b.advance(to, layout.rowScaleAt()));
-    store(b, multiply(b, excess, powerOfTwo(negate(arith::AddIOp::create(b, shift, shift)))),
-          b.advance(to, layout.rowExcessAt()));
   }
 
 private:
@@ -149,6 +158,7 @@ private:
   Address to;
   int lanes;
   Value zeros;
+  Address scale;
 };
 
 // The first step's lines are where the weight's access points.
@@ -183,8 +193,20 @@ Values addPortableStep(TileAccess &access, ArrayRef<Cell> cells, const Index &st
 
 } // namespace
 
-void prepareCrossedRow(KernelBuilder &b, const Nest &nest, Address row, Address to) {
-  RowPreparer(b, *nest.crossing, to).run(row);
+void prepareCrossedRows(KernelBuilder &b, const Crossing &crossing, const Index &count,
+                        function_ref<Address(const Index &)> locate) {
+  // Each pass takes as many rows as stay in the first cache, so that their waits overlap.
+  int64_t rowBytes = crossing.layout.rowBytes();
+  int64_t group = std::max<int64_t>(b.machine.l1 / 4 / rowBytes, 1);
+  b.loop({0, ceilDiv(count, group)}, [&](const Index &number) {
+    Range rows{number * group, group == 1 ? number + 1 : min((number + 1) * group, count)};
+    auto preparer = [&](const Index &row) {
+      return RowPreparer(b, crossing, b.advance(crossing.rows, row * rowBytes));
+    };
+    b.loop(rows, [&](const Index &row) { preparer(row).copyFrom(locate(row)); });
+    b.loop(rows, [&](const Index &row) { preparer(row).chooseScale(); });
+    b.loop(rows, [&](const Index &row) { preparer(row).divideByScale(); });
+  });
 }
 
 Values startCrossedSums(TileAccess &access, ArrayRef<Cell> cells) {
@@ -206,7 +228,8 @@ Values addCrossedStep(TileAccess &access, ArrayRef<Cell> cells, const Index &ste
                    .count = access.tile.rows,
                    .stride = layout.rowBytes(),
                    .termStride = floatBytes},
-          .vectors = {.pointer = b.pointer(locateLine(access, cells[0], term + CrossedLayout::FirstTerm)),
+          .vectors = {.pointer =
+                          b.pointer(locateLine(access, cells[0], term + CrossedLayout::FirstTerm)),
                       .count = access.tile.vectors,
                       .stride = b.machine.lanes * floatBytes,
                       .termStride = layout.lineBytes()},
@@ -220,7 +243,8 @@ Values finishCrossedSums(TileAccess &access, ArrayRef<Cell> cells, ValueRange su
   access.forgetLoads();
   for (auto [i, cell] : llvm::enumerate(cells)) {
     Address row = locateRow(access, i);
-    Value sum = arith::SubFOp::create(b, sums[i], broadcast(b, b.advance(row, layout.rowExcessAt())));
+    Value sum =
+        arith::SubFOp::create(b, sums[i], broadcast(b, b.advance(row, layout.rowExcessAt())));
     Value scale = multiply(b, broadcast(b, b.advance(row, layout.rowScaleAt())),
                            loadVector(b, locateLine(access, cell, CrossedLayout::Scales)));
     Value initial = b.splat(access.read(access.nest.initials[0], cell), b.machine.lanes);

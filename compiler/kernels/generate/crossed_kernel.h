@@ -6,8 +6,9 @@
 
 namespace mlc {
 
-// Copies a row of the activation to `to`, with its terms scaled to about 1, as the weight's are.
-void prepareCrossedRow(KernelBuilder &b, const Nest &nest, Address row, Address to);
+// Copies rows of the activation to `crossing.rows`, with their terms scaled as the weight's are.
+void prepareCrossedRows(KernelBuilder &b, const Crossing &crossing, const Index &count,
+                        llvm::function_ref<Address(const Index &row)> locate);
 
 // These three give a vector for each of a tile's cells.
 KernelBuilder::Values startCrossedSums(TileAccess &access, llvm::ArrayRef<Cell> cells);

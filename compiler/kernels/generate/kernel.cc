@@ -163,6 +163,19 @@ Source Kernel::makeSource(Nest &nest, Value value, AffineMap map) {
   return nest.addAccess(access);
 }
 
+static bool slidesAlongOpenSize(linalg::GenericOp op) {
+  auto isWindow = [&](AffineExpr index) {
+    return llvm::count_if(llvm::seq(op.getNumLoops()),
+                          [&](unsigned loop) { return index.isFunctionOfDim(loop); }) > 1;
+  };
+  for (OpOperand *input : op.getDpsInputOperands())
+    for (auto [size, index] :
+         llvm::zip_equal(op.getShape(input), op.getMatchingIndexingMap(input).getResults()))
+      if (ShapedType::isDynamic(size) && isWindow(index))
+        return true;
+  return false;
+}
+
 Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const Plan &plan,
                                 const Packing &packing) {
   const Format &format = packing.format;
@@ -178,7 +191,8 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   for (unsigned loop = nest.sizes.size(); loop-- > nest.parallelLoops;
        stride *= nest.sizes[loop].constant())
     access.strides[loop] = stride;
-  int64_t panelBytes = format.crossedDepth ? format.getCrossedLayout().panelBytes() : stride;
+  int64_t panelBytes =
+      format.encoding == Encoding::Crossed ? format.getCrossedLayout().panelBytes() : stride;
   for (unsigned loop : packing.columns)
     columns *= sizes[loop];
   stride *= llvm::divideCeilSigned(columns, format.panel);
@@ -200,6 +214,7 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
   if (unsigned last = packing.columns.back();
       packing.columns.size() > 1 && nest.sizes[last].is(format.panel))
     panelBytes *= sizes[last] / format.panel;
+  bool slides = plan.rows.spread == RowSpread::AnyMultiple && slidesAlongOpenSize(reduction);
   nest.panels = {.access = source.access,
                  .columns = packing.columns,
                  .strideBytes = panelBytes,
@@ -207,7 +222,8 @@ Source Kernel::makePackedSource(Nest &nest, linalg::GenericOp reduction, const P
                  .loadedAs = element,
                  .tileRows = packing.tileRows,
                  .dot = plan.findDot(b.machine),
-                 .mayHaveOneRow = plan.rows.mayBeOne(),
+                 .mayHaveOneRow = plan.rows.mayBeOne() && !slides,
+                 .hasCountlessRows = slides,
                  .activation =
                      plan.blocks ? std::optional(ActivationBlocks::of(plan)) : std::nullopt};
   return source;
@@ -224,21 +240,11 @@ Source Kernel::makeBlockSource(Nest &nest, Value bytes, AffineMap map,
   return makeSource(nest, bytes, AffineMap::get(nest.sizes.size(), 0, rows, b.getContext()));
 }
 
-static int64_t maxPreparedRows(linalg::GenericOp product, const Packing &packing,
-                               const Machine &machine) {
-  SmallVector<int64_t> sizes = getStaticLoopSizes(product);
-  int64_t columns = 1;
-  for (unsigned loop : packing.columns)
-    columns *= sizes[loop];
-  return maxCrossedBlock(machine, packing.format.getCrossedLayout(), columns);
-}
-
 int64_t measurePreparedRows(const Link &link, const Machine &machine) {
-  std::optional<Packing> packing = Packing::of(link.reduction);
-  if (!packing || !packing->format.crossedDepth)
+  if (!link.isCrossed())
     return 0;
-  return maxPreparedRows(link.reduction, *packing, machine) *
-         packing->format.getCrossedLayout().rowBytes();
+  CrossedLayout layout = Packing::of(link.reduction).value_or(Packing()).format.getCrossedLayout();
+  return maxCrossedBlock(machine, layout) * layout.rowBytes();
 }
 
 // Puts one loop of steps in the place of the reduction's loops.
@@ -251,7 +257,7 @@ void Kernel::cross(Nest &nest, linalg::GenericOp reduction, const Packing &packi
                     .activation = activation,
                     .factors = packedWeights.at(packed),
                     .rows = preparedRows,
-                    .mostRows = maxPreparedRows(reduction, packing, b.machine)};
+                    .mostRows = maxCrossedBlock(b.machine, layout)};
   for (unsigned loop = nest.parallelLoops; loop < nest.sizes.size(); ++loop) {
     if (nest.sizes[loop].is(1))
       continue;
@@ -326,7 +332,7 @@ Nest Kernel::makeNest(const Link &link, const Box &box) {
   for (OpResult result : last->getResults())
     nest.outputs.push_back(
         makeSource(nest, result, last.getIndexingMapMatchingResult(result)).access);
-  if (plan && plan->packing && plan->algorithm == Algorithm::Crossed)
+  if (plan && plan->packing && link.isCrossed())
     cross(nest, reduction, *plan->packing);
   return nest;
 }

@@ -42,6 +42,9 @@ struct Panels {
   // If there is one, it runs in place of the body.
   const DotInstruction *dot = nullptr;
   bool mayHaveOneRow = false;
+  // Its rows are the places of a window along an open size, and so are too many for those of the
+  // last tile to be worth more code.
+  bool hasCountlessRows = false;
   // If the weight is in blocks. The nest's one reduction loop then counts those.
   std::optional<ActivationBlocks> activation;
 };
@@ -63,6 +66,8 @@ struct Crossing {
   // Scratch memory for so many prepared rows.
   Address rows;
   int64_t mostRows;
+  // How often the nest has just run on the same rows, for other columns.
+  Index repeats;
 };
 
 struct Nest {

@@ -66,7 +66,7 @@ private:
   }
   int64_t bytesAlongDepth(unsigned access) const {
     return depthSize * (nest.hasRecords() ? nest.accesses[access].strides.back().constant()
-                                         : elementBytes(access));
+                                          : elementBytes(access));
   }
   bool isContiguous(unsigned access, unsigned loop) const {
     return stride(access, loop).is(elementBytes(access));
@@ -271,7 +271,9 @@ private:
                          ? std::max<int64_t>(machine.l2 / 8 / rowBytes, leastBlockRows)
                          : std::max<int64_t>(machine.l2 / 2 / rowBytes, leastStreamingBlockRows);
     if (nest.crossing)
-      plan.blockRows = nest.crossing->mostRows;
+      plan.blockRows = rightStaysCached && nest.crossing->repeats.is(0)
+                           ? std::min(plan.blockRows, nest.crossing->mostRows)
+                           : nest.crossing->mostRows;
     panelBytes = columnBytes * plan.tileVectors * plan.lanes;
   }
 
@@ -418,6 +420,8 @@ Tiling tileRows(const Nest &nest, const NestPlan &plan) {
     Index shorter = tiles * tall - rows;
     return twoRuns(tiles - shorter, tall, shorter, tall - 1, false, false);
   }
+  if (nest.panels && nest.panels->hasCountlessRows)
+    return twoRuns(tiles, most, 0, 0, true, true);
   int small = most * 2 / 3;
   Index shorter = min(tiles, (tiles * most - rows) / (most - small));
   return twoRuns(tiles - shorter, most, shorter, small, true, true);

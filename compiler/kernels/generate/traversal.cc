@@ -125,7 +125,7 @@ private:
       Index first = block * blockTiles;
       Index height = blocks.is(1) ? rowTiles : min(blockTiles, rowTiles - first);
       if (nest.crossing)
-        prepareRows({rows.startOf(first), rows.startOf(first + height)});
+        prepareRows({rows.startOf(first), rows.startOf(first + height)}, blocks);
       if (pieces.is(1))
         return forEachColumnTile(batch, {0, panels},
                                  [&](Tile &panel) { walkPanel(panel, first, height); });
@@ -140,18 +140,16 @@ private:
   }
 
   // Those past the end repeat the last, as a partial tile expects.
-  void prepareRows(const Range &block) {
+  void prepareRows(const Range &block, const Index &blocks) {
     firstPreparedRow = block.begin;
-    unsigned activation = nest.crossing->activation;
-    b.loop(block, [&](const Index &row) {
-      Index offset = nest.offset(activation, plan.rows, min(row, nest.size(plan.rows) - 1));
-      prepareCrossedRow(b, nest, b.advance(starts[activation], offset), locatePreparedRow(row));
-    });
-  }
-
-  Address locatePreparedRow(const Index &row) {
-    return b.advance(nest.crossing->rows,
-                     (row - firstPreparedRow) * nest.crossing->layout.rowBytes());
+    const Crossing &crossing = *nest.crossing;
+    auto locate = [&](const Index &number) {
+      Index row = min(block.begin + number, nest.size(plan.rows) - 1);
+      return b.advance(starts[crossing.activation],
+                       nest.offset(crossing.activation, plan.rows, row));
+    };
+    Value areThere = b.both(b.less(0, crossing.repeats), b.less(nest.size(plan.batch) * blocks, 2));
+    b.when(b.negate(areThere), [&] { prepareCrossedRows(b, crossing, block.size(), locate); });
   }
 
   int64_t maxBlockTiles() const { return llvm::divideCeilSigned(plan.blockRows, plan.tileRows); }
@@ -175,7 +173,8 @@ private:
         if (totals.pointer)
           tile.totals = b.advance(totals, (number - first) * tileBytes);
         if (nest.crossing)
-          tile.preparedRows = locatePreparedRow(tile.row);
+          tile.preparedRows = b.advance(nest.crossing->rows, (tile.row - firstPreparedRow) *
+                                                                 nest.crossing->layout.rowBytes());
         if (tile.prefetches)
           tile.prefetchStart = b.advance(panel.prefetchStart, (number - first) * prefetchShare);
         emitTile(b, nest, plan, starts, tile);
