@@ -1,6 +1,10 @@
+import signal
 from collections.abc import Iterator
 
 import pytest
+
+# A shell starts a background job with Ctrl-C ignored, which the tests' own processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -24,11 +24,11 @@ Service &theService() {
   static Service service = [] {
     Settings settings;
     std::vector<std::unique_ptr<ServedModel>> models;
-    for (auto [name, path] : {std::pair<std::string, std::string>("chat", makeChatModel()),
-                              {"bert", "tests/tasks/data/bert"},
-                              {"rank", "tests/tasks/data/classifier"},
-                              {"whisper", "tests/tasks/data/whisper"},
-                              {"types", "tests/serve/types.mlir"}})
+    for (const auto &[name, path] : {std::pair<std::string, std::string>("chat", makeChatModel()),
+                                     {"bert", "tests/tasks/data/bert"},
+                                     {"rank", "tests/tasks/data/classifier"},
+                                     {"whisper", "tests/tasks/data/whisper"},
+                                     {"types", "tests/serve/types.mlir"}})
       models.push_back(valueOf(ServedModel::load(name, path, nullptr, settings)));
     return Service(settings, std::move(models));
   }();
