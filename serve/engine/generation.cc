@@ -81,8 +81,10 @@ GenerationLane::Slot &GenerationLane::chooseSlot(ArrayRef<int64_t> prompt) {
 
 Error GenerationLane::start(Slot &slot) {
   Choice &choice = slot.chosen();
+  // The last token is always read. Starting the sequence refuses a prompt that has none.
+  ArrayRef<int64_t> reusable = ArrayRef(choice.prompt).drop_back(choice.prompt.empty() ? 0 : 1);
   auto sharedWith = [&](const Slot &other) {
-    return countShared(ArrayRef(choice.prompt).drop_back(), cachedTokens(other.sequence));
+    return countShared(reusable, cachedTokens(other.sequence));
   };
   auto gainFrom = [&](const Slot &other) {
     return copiesPerRead * (sharedWith(other) - sharedWith(slot)) -

@@ -115,6 +115,7 @@ class Protocols(WithAllModels):
     def test_the_context_ends_a_text(self) -> None:
         whole = self.server.post("/v1/completions", **COMPLETION | {"max_tokens": 99})
         self.assertEqual((whole["usage"]["total_tokens"], whole["choices"][0]["finish_reason"]), (24, "length"))
+        self.assert_refused("/v1/completions", COMPLETION | {"prompt": ["a", ""]}, "no tokens")
         self.assert_refused("/v1/completions", COMPLETION | {"prompt": [5] * 24}, "context_length_exceeded")
 
     def test_chat_whole_and_streamed(self) -> None:
