@@ -2,7 +2,7 @@
 #ifndef MLC_IO_FIELDS_H
 #define MLC_IO_FIELDS_H
 
-#include "llvm/Support/JSON.h"
+#include "io/json.h"
 
 namespace mlc::io {
 
@@ -24,7 +24,7 @@ public:
   bool flag(llvm::StringRef key, bool otherwise = false) const {
     return (*this)[key].getAsBoolean().value_or(otherwise);
   }
-  std::optional<int64_t> integer(llvm::StringRef key) const { return (*this)[key].getAsInteger(); }
+  std::optional<int64_t> integer(llvm::StringRef key) const { return getInteger((*this)[key]); }
   double number(llvm::StringRef key, double otherwise) const {
     return (*this)[key].getAsNumber().value_or(otherwise);
   }
@@ -33,7 +33,7 @@ public:
   std::vector<int64_t> integers(llvm::StringRef key) const {
     std::vector<int64_t> values;
     for (const llvm::json::Value &value : integer(key) ? llvm::ArrayRef((*this)[key]) : list(key))
-      if (std::optional<int64_t> number = value.getAsInteger())
+      if (std::optional<int64_t> number = getInteger(value))
         values.push_back(*number);
     return values;
   }

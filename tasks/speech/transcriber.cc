@@ -39,7 +39,7 @@ Error Transcriber::readConfig(const Folder &folder) {
   const json::Object *languages = generation["lang_to_id"].getAsObject();
   if (languages && generation.flag("is_multilingual", true)) {
     for (const auto &[token, id] : *languages)
-      if (std::optional<int64_t> number = id.getAsInteger(); number >= 0)
+      if (std::optional<int64_t> number = io::getInteger(id); number >= 0)
         languageTokens[StringRef(token).trim("<|>").str()] = *number;
     taskTokens = generation.part("task_to_id").integers("transcribe");
   }

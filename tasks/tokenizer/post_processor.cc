@@ -1,13 +1,14 @@
 #include "tasks/tokenizer/post_processor.h"
 
 #include "io/error.h"
+#include "io/json.h"
 
 using namespace llvm;
 
 namespace mlc::tasks {
 
 Expected<int32_t> readId(const json::Value &value, StringRef token) {
-  std::optional<int64_t> id = value.getAsInteger();
+  std::optional<int64_t> id = io::getInteger(value);
   if (!id || !isUInt<31>(*id))
     return io::failure("the token '{0}' has no valid id", token);
   return static_cast<int32_t>(*id);
