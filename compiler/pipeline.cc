@@ -69,7 +69,9 @@ constexpr auto stages = std::to_array<Stage>({
      /*defersVerifying=*/true},
     // It reads a narrow cache as it is, and must find the softmax before that is cut into kernels.
     {"attention", Stage::Tuned,
-     [](OpPassManager &pm, Job &job) { addAttentionFormationPasses(pm, job.machine, job.options.precision, job.explainer); }},
+     [](OpPassManager &pm, Job &job) {
+       addAttentionFormationPasses(pm, job.machine, job.options.precision, job.explainer);
+     }},
     // They take the elementwise operations before them, which would otherwise be kernels.
     {"routines", Stage::Tuned, [](OpPassManager &pm, Job &) { addRoutineFormationPasses(pm); }},
     // Before the dense kernels, which take every product that is left.
@@ -97,12 +99,16 @@ constexpr auto stages = std::to_array<Stage>({
        addAttentionGenerationPasses(pm, job.machine);
        addRoutineGenerationPasses(pm, job.machine);
        addKernelGenerationPasses(pm, job.machine);
-     }, /*defersVerifying=*/true},
+     },
+     /*defersVerifying=*/true},
     // What no kernel took runs as plain loops.
-    {"loops", Stage::Always, [](OpPassManager &pm, Job &job) { addLoopPasses(pm, job.options); }, /*defersVerifying=*/true},
+    {"loops", Stage::Always, [](OpPassManager &pm, Job &job) { addLoopPasses(pm, job.options); },
+     /*defersVerifying=*/true},
     // Errors, weights and kernels are numbered here, before the work is divided among threads.
-    {"abi", Stage::Always, [](OpPassManager &pm, Job &job) { addAbiPasses(pm, job.info); }, /*defersVerifying=*/true},
-    {"llvm", Stage::Always, [](OpPassManager &pm, Job &) { addLlvmPasses(pm); }, /*defersVerifying=*/true},
+    {"abi", Stage::Always, [](OpPassManager &pm, Job &job) { addAbiPasses(pm, job.info); },
+     /*defersVerifying=*/true},
+    {"llvm", Stage::Always, [](OpPassManager &pm, Job &) { addLlvmPasses(pm); },
+     /*defersVerifying=*/true},
 });
 
 // Constants are folded by the stages of -O0. Their functions need only two steps of `prepare`.

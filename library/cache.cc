@@ -191,7 +191,7 @@ MlcModel *CacheEntry::load() {
 }
 
 // Reads a new entry back while its pages are at hand, so that even its first load need not.
-static void memorizeEntry(const std::string &path, int32_t threads, ChecksumMemo &memo) {
+static void memorizeEntry(const std::string &path, ChecksumMemo &memo) {
   std::optional<Stamp> stamp = stampOf(path);
   if (!stamp || stamp->size < largeModelBytes + MLC_UNCHECKED_TAIL)
     return;
@@ -199,7 +199,7 @@ static void memorizeEntry(const std::string &path, int32_t threads, ChecksumMemo
     std::this_thread::sleep_for(5ms);
   try {
     memo.checksumOf(path, ChecksumMemo::Writers::None,
-                    [&] { return checksumOfFile(path, threads, MLC_UNCHECKED_TAIL); });
+                    [&] { return checksumOfFile(path, /*threads=*/1, MLC_UNCHECKED_TAIL); });
   } catch (const std::bad_alloc &) {
     // A limit on the address space may leave no room to map it beside the weights.
   }
@@ -213,7 +213,7 @@ Error CacheEntry::store(uint64_t bytes,
     return error;
   if (write(path) != MLC_OK)
     return llvm::createStringError(llvm::Twine(mlcLastError()));
-  memorizeEntry(path, threads, memo);
+  memorizeEntry(path, memo);
   // Making room may have removed the memo that was read.
   if (!memo.isEmpty() && !errorToBool(clearWay(memoPathOf(path))))
     memo.write(memoPathOf(path));

@@ -4,6 +4,7 @@
 #include "compiler/threads/thread_pool.h"
 #include "frontend/support/file_watch.h"
 #include "library/adopt.h"
+#include "library/background.h"
 #include "library/cache.h"
 #include "library/link.h"
 #include "library/needed_inputs.h"
@@ -117,19 +118,15 @@ MlcStatus build(const ModelRequest &request, const CompileRequest &extras, Built
   return status;
 }
 
-MlcStatus write(const CompiledModel &compiled, llvm::StringRef notes, const char *path,
-                bool durable) {
-  Expected<std::string> code = linkSharedObject(compiled.objects);
-  if (!code)
-    return mlcFail(MLC_FILE_ERROR, "cannot link '%s': %s", path,
-                   toString(code.takeError()).c_str());
+MlcStatus write(llvm::StringRef code, const CompiledModel &compiled, llvm::StringRef notes,
+                const char *path, bool durable) {
   auto bytesOf = [](const void *data, uint64_t size) {
     return MlcBytes{data, static_cast<int64_t>(size)};
   };
   std::vector<MlcBytes> weights;
   for (auto [data, size] : llvm::zip_equal(compiled.weights, compiled.weightSizes))
     weights.push_back(bytesOf(data, size));
-  MlcCompiledParts parts{bytesOf(code->data(), code->size()), weights.data(),
+  MlcCompiledParts parts{bytesOf(code.data(), code.size()), weights.data(),
                          static_cast<int64_t>(weights.size()), bytesOf(notes.data(), notes.size())};
   return mlcWriteCompiled(path, &parts, durable);
 }
@@ -144,26 +141,44 @@ MlcStatus compileToFile(const ModelRequest &request, const std::string &output,
       return mlcFail(MLC_INVALID_ARGUMENT, "'%s' is part of the model, and would be overwritten",
                      output.c_str());
   request.onStage("link");
-  return write(built.compiled, "", output.c_str(), /*durable=*/true);
+  Expected<std::string> code = linkSharedObject(built.compiled.objects);
+  if (!code)
+    return mlcFail(MLC_FILE_ERROR, "cannot link '%s': %s", output.c_str(),
+                   toString(code.takeError()).c_str());
+  return write(*code, built.compiled, "", output.c_str(), /*durable=*/true);
 }
 
-// What a compilation for mlcModelLoad shares with its caller.
+// What a compilation for mlcModelLoad shares with its caller, and with the writer of its entry.
 struct Load {
   std::optional<CacheEntry> entry;
   CompiledModel compiled;
-  // Empty if the model was cached, or was not meant to be.
+  // The entry's parts, beside the weights.
+  std::string code, notes;
+  // Empty if the model can be cached, or was not meant to be.
   std::string whyUncached;
 };
 
-Error store(const ModelRequest &request, const Built &built,
-            std::chrono::system_clock::time_point start, CacheEntry &entry) {
+Error prepareEntry(const ModelRequest &request, const Built &built,
+                   std::chrono::system_clock::time_point start, Load &load) {
   if (!request.bytes && !built.sources.untouchedSince(start))
     return llvm::createStringError(
         "one of its files is not a regular file, or has changed since the compilation began");
   request.onStage("cache");
-  return entry.store(countWeightBytes(built.compiled), [&](const std::string &path) {
-    return write(built.compiled, built.sources.serialize(), path.c_str(), /*durable=*/false);
-  });
+  load.notes = built.sources.serialize();
+  return linkSharedObject(built.compiled.objects).moveInto(load.code);
+}
+
+void storeEntry(Load &load) {
+  if (!load.entry || !load.whyUncached.empty())
+    return;
+  load.whyUncached =
+      toString(load.entry->store(countWeightBytes(load.compiled), [&](const std::string &path) {
+        return write(load.code, load.compiled, load.notes, path.c_str(), /*durable=*/false);
+      }));
+}
+
+bool isLarge(const CompiledModel &compiled) {
+  return countWeightBytes(compiled) >= largeModelBytes;
 }
 
 MlcStatus compileAndCache(const ModelRequest &request, Load &load) {
@@ -171,15 +186,29 @@ MlcStatus compileAndCache(const ModelRequest &request, Load &load) {
   Built built{.memo = load.entry ? &load.entry->getMemo() : nullptr};
   MLC_TRY(build(request, {.keepObjects = load.entry.has_value()}, built));
   if (load.entry)
-    load.whyUncached = toString(store(request, built, start, *load.entry));
+    load.whyUncached = toString(prepareEntry(request, built, start, load));
   load.compiled = std::move(built.compiled);
   load.compiled.objects.clear();
+  if (!isLarge(load.compiled))
+    storeEntry(load);
   return MLC_OK;
+}
+
+// Writing a large entry takes as long as many calls.
+void storeInBackground(const std::shared_ptr<Load> &load, const std::string &modelPath) {
+  startInBackground([load, modelPath] {
+    storeEntry(*load);
+    load->compiled.weightMemory.reset();
+    if (uncachedListener && !load->whyUncached.empty())
+      uncachedListener(modelPath, load->whyUncached);
+  });
 }
 
 MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
   auto load = std::make_shared<Load>();
   if (request.cache) {
+    // An earlier load may be writing this very entry.
+    finishBackground();
     // The dynamic loader and the guards of mapped files have locks.
     mlcYieldToForks();
     mlcDelayForks();
@@ -193,10 +222,12 @@ MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
   }
 
   MLC_TRY(runIsolated([=] { return compileAndCache(request, *load); }));
-  if (uncachedListener && !load->whyUncached.empty() &&
-      countWeightBytes(load->compiled) >= largeModelBytes)
-    uncachedListener(request.path, load->whyUncached);
-  return adopt(std::move(load->compiled), request.threads, model);
+  MLC_TRY(adopt(load->compiled, request.threads, model));
+  // The model alone owns its code, which takes care to free.
+  load->compiled.code.reset();
+  if (isLarge(load->compiled))
+    storeInBackground(load, request.path);
+  return MLC_OK;
 }
 
 // No exception may reach a C program.

@@ -7,7 +7,7 @@
 
 namespace mlc {
 
-// It is called on the loading thread.
+// It may be called on any thread, and after the load has returned.
 using UncachedListener = void (*)(llvm::StringRef modelPath, llvm::StringRef reason);
 
 // Null unless the program sets it, which it must do before any load.

@@ -19,11 +19,14 @@ typedef struct {
 
 static int64_t position(const Writer *writer) { return writer->file.size + writer->used; }
 
+static void writeBlock(Writer *writer, const char *block, int64_t bytes) {
+  writer->checksum += mlcChecksum(block, bytes, writer->file.size);
+  mlcAppend(&writer->file, block, bytes);
+}
+
 static void flush(Writer *writer) {
-  if (writer->used == 0)
-    return;
-  writer->checksum += mlcChecksum(writer->block, writer->used, writer->file.size);
-  mlcAppend(&writer->file, writer->block, writer->used);
+  if (writer->used > 0)
+    writeBlock(writer, writer->block, writer->used);
   writer->used = 0;
 }
 
@@ -32,6 +35,11 @@ static void put(Writer *writer, const void *data, int64_t bytes) {
   for (int64_t done = 0; done < bytes && !writer->file.error;) {
     int64_t room = MLC_CHECKSUM_BLOCK - writer->used;
     int64_t count = bytes - done < room ? bytes - done : room;
+    if (data && count == MLC_CHECKSUM_BLOCK) {
+      writeBlock(writer, (const char *)data + done, count);
+      done += count;
+      continue;
+    }
     if (data)
       memcpy(writer->block + writer->used, (const char *)data + done, count);
     else

@@ -15,29 +15,74 @@ namespace {
 
 struct Part {
   Value input;
+  // The first of the series that needs it.
+  Operation *reader;
   // The launch that writes it in place, if one does.
   LaunchOp producer;
   SmallVector<OpFoldResult> offsets, sizes;
 };
 
-// The launch that makes `input` for `concat` alone, in a destination of its own.
-LaunchOp getSoleProducer(Value input, tensor::ConcatOp concat) {
+// Concatenations of which each starts with the one before, as those of a dense block do. They share
+// the last one's buffer.
+using Series = SmallVector<tensor::ConcatOp>;
+
+bool hasStaticElements(Type type) {
+  return cast<ShapedType>(type).hasStaticShape() && cast<ShapedType>(type).getNumElements() > 0;
+}
+
+// A later concatenation whose operands start with those of `concat`. One that starts with its
+// result is given those instead.
+tensor::ConcatOp findExtension(tensor::ConcatOp concat) {
+  ValueRange inputs = concat.getInputs();
+  tensor::ConcatOp best;
+  if (!llvm::all_of(inputs.getTypes(), hasStaticElements) || !hasStaticElements(concat.getType()))
+    return nullptr;
+  auto suits = [&](tensor::ConcatOp next) {
+    return next && next->getBlock() == concat->getBlock() && next.getDim() == concat.getDim() &&
+           next.getNumOperands() > 1 && concat->isBeforeInBlock(next) &&
+           llvm::all_of(next.getOperandTypes(), hasStaticElements) &&
+           hasStaticElements(next.getType());
+  };
+  for (Operation *user : llvm::to_vector(concat->getUsers()))
+    if (auto next = dyn_cast<tensor::ConcatOp>(user);
+        suits(next) && next.getOperand(0) == concat.getResult()) {
+      next->eraseOperand(0);
+      next->insertOperands(0, inputs);
+      return next;
+    }
+  for (Operation *user : inputs.front().getUsers())
+    if (auto next = dyn_cast<tensor::ConcatOp>(user);
+        suits(next) && next.getNumOperands() > inputs.size() &&
+        llvm::equal(next.getInputs().take_front(inputs.size()), inputs) &&
+        (!best || next.getNumOperands() < best.getNumOperands()))
+      best = next;
+  return best;
+}
+
+// The launch that makes `input` for one place of the series alone, in a destination of its own.
+LaunchOp getSoleProducer(Value input, const Series &series) {
+  tensor::ConcatOp concat = series.back();
   auto launch = input.getDefiningOp<LaunchOp>();
-  return launch && input.hasOneUse() && launch->getNumResults() == 1 &&
-                 launch->getBlock() == concat->getBlock() &&
+  return launch && llvm::count(concat.getInputs(), input) == 1 &&
+                 llvm::all_of(input.getUsers(),
+                              [&](Operation *user) { return llvm::is_contained(series, user); }) &&
+                 launch->getNumResults() == 1 && launch->getBlock() == concat->getBlock() &&
                  launch.getOutputs()[0].getDefiningOp<tensor::EmptyOp>()
              ? launch
              : nullptr;
 }
 
 // Also gives the result's sizes.
-SmallVector<Part> listParts(tensor::ConcatOp concat, SmallVector<OpFoldResult> &sizes) {
-  ImplicitLocOpBuilder b(concat.getLoc(), concat);
+SmallVector<Part> listParts(const Series &series, SmallVector<OpFoldResult> &sizes) {
+  tensor::ConcatOp concat = series.back();
+  ImplicitLocOpBuilder b(concat.getLoc(), series.front());
   size_t axis = concat.getDim();
   SmallVector<Part> parts;
   SmallVector<OpFoldResult> offsets(concat.getRank(), b.getIndexAttr(0));
   for (Value input : concat.getInputs()) {
-    Part part{input, getSoleProducer(input, concat), offsets};
+    Operation *reader =
+        *llvm::find_if(series, [&](Operation *op) { return op->getNumOperands() > parts.size(); });
+    Part part{input, reader, getSoleProducer(input, series), offsets};
     part.sizes =
         tensor::getMixedSizes(b, b.getLoc(), part.producer ? part.producer.getOutputs()[0] : input);
     offsets[axis] = affine::makeComposedFoldedAffineApply(
@@ -85,15 +130,32 @@ Value createView(ImplicitLocOpBuilder &b, Value buffer, Part part) {
   return memref::SubViewOp::create(b, buffer, part.offsets, part.sizes, steps);
 }
 
-} // namespace
+// Those of a series overlap, so none of them may be overwritten.
+void replaceWithViews(const Series &series, Value buffer) {
+  for (tensor::ConcatOp concat : series) {
+    ImplicitLocOpBuilder b(concat.getLoc(), concat);
+    Value view = buffer;
+    if (concat != series.back())
+      view = createView(b, buffer,
+                        {.input = concat,
+                         .offsets = SmallVector<OpFoldResult>(concat.getRank(), b.getIndexAttr(0)),
+                         .sizes = tensor::getMixedSizes(b, b.getLoc(), concat)});
+    Value result = bufferization::ToTensorOp::create(
+        b, memref::getTensorTypeFromMemRefType(view.getType()), view, /*restrict=*/true,
+        /*writable=*/series.size() == 1);
+    concat.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(concat.getType(), result));
+    concat.erase();
+  }
+}
 
-void concatenateInBuffer(tensor::ConcatOp concat) {
+void concatenateInBuffer(const Series &series) {
+  tensor::ConcatOp last = series.back();
   SmallVector<OpFoldResult> sizes;
-  SmallVector<Part> parts = listParts(concat, sizes);
-  ImplicitLocOpBuilder b(concat.getLoc(), chooseProducers(concat, parts, sizes));
-  auto buffer = memref::AllocOp::create(b, sizes, concat.getType().getElementType());
+  SmallVector<Part> parts = listParts(series, sizes);
+  ImplicitLocOpBuilder b(last.getLoc(), chooseProducers(series.front(), parts, sizes));
+  auto buffer = memref::AllocOp::create(b, sizes, last.getType().getElementType());
   for (Part &part : parts) {
-    b.setInsertionPoint(part.producer ? part.producer : concat.getOperation());
+    b.setInsertionPoint(part.producer ? part.producer : part.reader);
     Value view = createView(b, buffer, part);
     if (LaunchOp old = part.producer)
       LaunchOp::create(b, old.getLoc(), old.getKernel(), old.getInputs(), view, old.getReadsOuts())
@@ -102,15 +164,27 @@ void concatenateInBuffer(tensor::ConcatOp concat) {
       bufferization::MaterializeInDestinationOp::create(b, Type(), part.input, view,
                                                         /*restrict=*/false, /*writable=*/true);
   }
-  b.setInsertionPoint(concat);
-  Value result = bufferization::ToTensorOp::create(
-      b, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer, /*restrict=*/true,
-      /*writable=*/true);
-  concat.replaceAllUsesWith(b.createOrFold<tensor::CastOp>(concat.getType(), result));
-  concat.erase();
+  replaceWithViews(series, buffer);
   for (Part &part : parts)
     if (part.producer)
       part.producer.erase();
+}
+
+} // namespace
+
+void concatenateInBuffers(func::FuncOp function) {
+  SmallVector<tensor::ConcatOp> all;
+  function.walk([&](tensor::ConcatOp concat) { all.push_back(concat); });
+  DenseSet<Operation *> done;
+  for (tensor::ConcatOp first : all) {
+    if (done.contains(first))
+      continue;
+    Series series;
+    for (tensor::ConcatOp next = first; next; next = findExtension(next))
+      series.push_back(next);
+    done.insert_range(series);
+    concatenateInBuffer(series);
+  }
 }
 
 } // namespace mlc

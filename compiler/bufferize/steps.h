@@ -11,8 +11,8 @@ namespace mlc {
 
 // Puts tensors in the forms that bufferize without copies.
 mlir::LogicalResult prepareTensors(mlir::func::FuncOp function);
-// Part of it. An operand that a launch makes for `concat` alone is made in place.
-void concatenateInBuffer(mlir::tensor::ConcatOp concat);
+// Part of it. An operand that a launch makes for a tensor.concat alone is made in place.
+void concatenateInBuffers(mlir::func::FuncOp function);
 
 // Says which arguments may be written, and replaces the results that are state with
 // mlc.store_globals.

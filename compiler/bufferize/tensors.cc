@@ -200,11 +200,11 @@ void hideReads(Value tensor) {
 } // namespace
 
 LogicalResult prepareTensors(func::FuncOp function) {
+  concatenateInBuffers(function);
   function.walk([](Operation *op) {
     llvm::TypeSwitch<Operation *>(op)
         .Case<arith::ConstantOp>(convertConstant)
         .Case<tensor::PadOp>(convertPad)
-        .Case<tensor::ConcatOp>(concatenateInBuffer)
         .Case<tensor::CollapseShapeOp>(convertCollapse)
         .Case<tensor::CastOp>(convertCast)
         .Case<tensor::DimOp>(convertDim)

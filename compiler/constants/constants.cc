@@ -5,30 +5,29 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/Support/LineIterator.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 using namespace mlir;
 
 namespace mlc {
 namespace {
 
-// Whether [begin, end) lies in one read-only mapping of a file, whose pages can be read again.
-bool isMappedFile(uintptr_t begin, uintptr_t end) {
-  auto maps = llvm::MemoryBuffer::getFileAsStream("/proc/self/maps");
-  if (!maps)
+// Whether a constant is mapped from a file, whose pages can be read again. One that was written,
+// even to a mapping, is not.
+bool isMappedFile(ArrayRef<char> bytes) {
+  // The kernel has a word for each page, which tells only of one that is resident.
+  constexpr uint64_t isFilePage = uint64_t{1} << 61;
+  [[maybe_unused]] char first = *static_cast<const volatile char *>(bytes.data());
+  uint64_t page = reinterpret_cast<uintptr_t>(bytes.data()) / getpagesize(), word = 0;
+  int pages = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+  if (pages < 0)
     return false;
-  for (llvm::line_iterator line(**maps); !line.is_at_end(); ++line) {
-    // low-high permissions offset device inode path
-    StringRef rest = *line;
-    uintptr_t low = 0;
-    uintptr_t high = 0;
-    if (rest.consumeInteger(16, low) || !rest.consume_front("-") || rest.consumeInteger(16, high))
-      return false;
-    if (low <= begin && end <= high)
-      return rest.starts_with(" r--") && rest.contains('/');
-  }
-  return false;
+  bool isKnown = pread(pages, &word, sizeof word, static_cast<off_t>(page * sizeof word)) > 0;
+  close(pages);
+  return isKnown && (word & isFilePage);
 }
 
 WeightArena &getArena(MLIRContext *context) {
@@ -140,10 +139,7 @@ void finishPackedWeights(MLIRContext *context) { getArena(context).finishFilling
 
 void releaseMappedPages(ArrayRef<char> bytes) {
   constexpr size_t worthReleasing = size_t{128} << 10;
-  if (bytes.size() < worthReleasing)
-    return;
-  auto begin = reinterpret_cast<uintptr_t>(bytes.data());
-  if (isMappedFile(begin, begin + bytes.size()))
+  if (bytes.size() >= worthReleasing && isMappedFile(bytes))
     discardPages(bytes);
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/emit/builder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -341,6 +342,11 @@ void KernelBuilder::forEachRun(const Range &range, const Index &width,
   loop({range.begin / width, ceilDiv(range.end, width)}, [&](const Index &row) {
     body(row, {max(range.begin - row * width, 0), min(range.end - row * width, width)});
   });
+}
+
+void KernelBuilder::call(const std::string &name, ValueRange arguments, Definition define) {
+  subroutines.try_emplace(name, getFunctionType(arguments.getTypes(), {}), std::move(define));
+  func::CallOp::create(*this, name, TypeRange(), arguments);
 }
 
 } // namespace mlc

@@ -7,6 +7,8 @@
 
 #include "mlir/IR/Builders.h"
 
+#include <map>
+
 namespace mlc {
 
 class KernelBuilder;
@@ -134,6 +136,16 @@ public:
   // Walks a range of a row-major grid with rows of `width`: one call for each row that it touches.
   void forEachRun(const Range &range, const Index &width,
                   llvm::function_ref<void(Index row, Range columns)> body);
+
+  // Calls code that all of a model's kernels share, and that is therefore compiled once. Its name
+  // stands for all that `define` depends on. `define` runs later, and calls no other subroutine.
+  using Definition = std::function<void(KernelBuilder &, mlir::ValueRange arguments)>;
+  void call(const std::string &name, mlir::ValueRange arguments, Definition define);
+  struct Subroutine {
+    mlir::FunctionType type;
+    Definition define;
+  };
+  std::map<std::string, Subroutine> subroutines;
 
 private:
   using Key = std::tuple<const void *, const void *, const void *, const void *>;

@@ -8,6 +8,8 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/IR/Threading.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Process.h"
 
@@ -70,32 +72,62 @@ struct Unit {
 struct Code {
   CompactMapper mapper;
   std::vector<Unit> units;
-  // The `address.*` constants as the model's functions see them, by name. An engine cannot link
-  // against another that is still compiling, so they are filled in as the kernels are finished.
+  // Where each function lies that another unit uses, by the name of the constant that holds that.
+  // An engine cannot link against one that is still compiling, so these are filled in as their
+  // units are finished.
   llvm::StringMap<const void *> addresses;
 };
 
-UnitKind classify(ModuleOp unit) {
-  if (unit != *unit->getParentOfType<ModuleOp>().getOps<ModuleOp>().begin())
-    return UnitKind::Kernels;
-  return unit->hasAttr(loopsAttrName) ? UnitKind::Loops : UnitKind::Calls;
+constexpr llvm::StringLiteral addressPrefix = "address.";
+
+std::string nameAddressOf(StringRef function) { return (addressPrefix + function).str(); }
+
+void listAddresses(ArrayRef<ModuleOp> units, Code &code) {
+  llvm::StringSet<> declared, defined;
+  for (ModuleOp unit : units)
+    for (auto function : unit.getOps<LLVM::LLVMFuncOp>())
+      (function.isExternal() ? declared : defined).insert(function.getName());
+  for (StringRef name : defined.keys())
+    if (declared.contains(name))
+      code.addresses.try_emplace(nameAddressOf(name));
 }
 
-// Leaves the descriptor and the kernels' addresses as a unit's only exports.
-void chooseExports(llvm::Module &unit) {
+bool isFirst(ModuleOp unit) {
+  return unit == *unit->getParentOfType<ModuleOp>().getOps<ModuleOp>().begin();
+}
+
+UnitKind classify(ModuleOp unit) {
+  if (unit->hasAttr(loopsAttrName))
+    return UnitKind::Loops;
+  return isFirst(unit) ? UnitKind::Calls : UnitKind::Kernels;
+}
+
+// Leaves a unit with no functions that others see, and none of theirs, but only their addresses.
+void linkThroughAddresses(llvm::Module &unit, const Code &code) {
   for (llvm::Function &function : llvm::make_early_inc_range(unit)) {
     // The engine's wrappers for calls with packed arguments.
     if (function.getName().starts_with("_mlir_")) {
       function.eraseFromParent();
       continue;
     }
-    if (function.isDeclaration())
+    if (!function.isDeclaration()) {
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+      function.setComdat(nullptr);
+    }
+  }
+  for (llvm::Function &function : unit) {
+    std::string name = nameAddressOf(function.getName());
+    if (!code.addresses.contains(name))
       continue;
-    function.setLinkage(llvm::GlobalValue::InternalLinkage);
-    function.setComdat(nullptr);
-    if (StringRef name = function.getName(); name.consume_front(kernelPrefix))
-      new llvm::GlobalVariable(unit, function.getType(), /*isConstant=*/true,
-                               llvm::GlobalValue::ExternalLinkage, &function, addressPrefix + name);
+    llvm::GlobalVariable *address = unit.getOrInsertGlobal(name, function.getType());
+    address->setConstant(true);
+    if (!function.isDeclaration()) {
+      address->setInitializer(&function);
+      continue;
+    }
+    for (llvm::Use &use : llvm::make_early_inc_range(function.uses()))
+      use.set(new llvm::LoadInst(function.getType(), address, "",
+                                 cast<llvm::Instruction>(use.getUser())->getIterator()));
   }
 }
 
@@ -108,7 +140,8 @@ public:
 
 private:
   llvm::Error compileUnit(ModuleOp source, Unit &unit);
-  llvm::orc::SymbolMap getImports(llvm::orc::MangleAndInterner intern, UnitKind kind);
+  llvm::orc::SymbolMap getImports(llvm::orc::MangleAndInterner intern,
+                                  ArrayRef<std::string> addresses);
 
   const ModelInfo &info;
   const Target &target;
@@ -117,7 +150,8 @@ private:
   CompiledModel model;
 };
 
-llvm::orc::SymbolMap Compiler::getImports(llvm::orc::MangleAndInterner intern, UnitKind kind) {
+llvm::orc::SymbolMap Compiler::getImports(llvm::orc::MangleAndInterner intern,
+                                          ArrayRef<std::string> addresses) {
   llvm::orc::SymbolMap imports;
   auto add = [&](StringRef name, auto *address) {
     imports[intern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address),
@@ -125,9 +159,8 @@ llvm::orc::SymbolMap Compiler::getImports(llvm::orc::MangleAndInterner intern, U
   };
   for (const MlcSymbol *symbol = mlcRuntimeSymbols(); symbol->name; ++symbol)
     add(symbol->name, symbol->address);
-  if (kind != UnitKind::Kernels)
-    for (auto &[name, address] : code->addresses)
-      add(name, &address);
+  for (const std::string &name : addresses)
+    add(name, &code->addresses.find(name)->second);
   return imports;
 }
 
@@ -137,19 +170,17 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
   std::unique_ptr<llvm::TargetMachine> machine = target.createTargetMachine(
       kind == UnitKind::Calls ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
   llvm::TargetMachine &tuning = *machine;
-  SmallVector<std::string> exports;
+  SmallVector<std::string> imports, exports;
   std::string moduleName;
   auto transform = [&](llvm::Module *module) {
     moduleName = module->getModuleIdentifier();
-    chooseExports(*module);
-    if (kind != UnitKind::Kernels)
+    linkThroughAddresses(*module, *code);
+    if (isFirst(source))
       defineDescriptor(*module, info, request.identity, target.getRequiredFeatures());
     for (llvm::GlobalVariable &global : module->globals()) {
-      if (global.isDeclaration())
-        continue;
       if (global.getName() == descriptorName || global.getName().starts_with(addressPrefix))
-        exports.push_back(global.getName().str());
-      else
+        (global.isDeclaration() ? imports : exports).push_back(global.getName().str());
+      else if (!global.isDeclaration())
         global.setLinkage(llvm::GlobalValue::PrivateLinkage);
     }
     return optimize(*module, kind, tuning);
@@ -166,7 +197,7 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
           ExecutionEngine::create(source, options, std::move(machine)).moveInto(unit.engine))
     return error;
   source.getBody()->clear();
-  unit.engine->registerSymbols([&](auto intern) { return getImports(intern, kind); });
+  unit.engine->registerSymbols([&](auto intern) { return getImports(intern, imports); });
 
   for (const std::string &name : exports) {
     llvm::Expected<void *> address = unit.engine->lookup(name);
@@ -186,8 +217,7 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
 llvm::Expected<CompiledModel> Compiler::run(ModuleOp module) {
   auto sources = llvm::to_vector(module.getOps<ModuleOp>());
   code->units.resize(sources.size());
-  for (const KernelInfo &kernel : info.kernels)
-    code->addresses.try_emplace((addressPrefix + kernel.name).str());
+  listAddresses(sources, *code);
   parallelFor(module.getContext(), 0, sources.size(), [&](size_t index) {
     if (llvm::Error error = compileUnit(sources[index], code->units[index]))
       code->units[index].error = llvm::toString(std::move(error));

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -163,8 +164,7 @@ FunctionLowering::Results FunctionLowering::lower(DispatchOp dispatch) {
     size_t end = offset + getSlotBytes(argument.getType());
     b.store(argument, b.getCallBuffer(end), std::exchange(offset, end));
   }
-  Value kernel =
-      b.load(b.pointerType, b.getGlobalAddress((addressPrefix + name).str(), b.pointerType));
+  Value kernel = b.getKernelAddress(name);
   CheckOp::create(b, b.callRuntime("mlcRtDispatch", b.getI32Type(),
                                    {kernel, b.getCallBuffer(offset), dispatch.getPieces(),
                                     dispatch.getScratch(), b.index(number->second),
@@ -294,6 +294,30 @@ void assignStatuses(AbiBuilder &b) {
   });
 }
 
+void lowerKernels(ModuleOp kernels, const llvm::StringMap<int64_t> &numbers, ModelInfo &info) {
+  SymbolTable symbols(kernels);
+  auto functions = llvm::to_vector(kernels.getOps<func::FuncOp>());
+  llvm::StringSet<> used;
+  for (func::FuncOp kernel : functions) {
+    if (!numbers.contains(kernel.getName()))
+      continue;
+    used.insert(kernel.getName());
+    AbiBuilder b(kernel, symbols, info);
+    lowerKernelSignature(b);
+    kernel.walk([&](func::CallOp subroutine) {
+      used.insert(subroutine.getCallee());
+      subroutine.setCallee((kernelPrefix + subroutine.getCallee()).str());
+    });
+    assignStatuses(b);
+  }
+  for (func::FuncOp function : functions) {
+    if (used.contains(function.getName()))
+      function.setName((kernelPrefix + function.getName()).str());
+    else
+      function.erase();
+  }
+}
+
 } // namespace
 
 LogicalResult lowerToAbi(ModuleOp module, ModelInfo &info) {
@@ -323,19 +347,8 @@ LogicalResult lowerToAbi(ModuleOp module, ModelInfo &info) {
   for (auto global : llvm::make_early_inc_range(module.getOps<memref::GlobalOp>()))
     global.erase();
 
-  auto kernels = module.lookupSymbol<ModuleOp>(kernelsModuleName);
-  if (!kernels)
-    return success();
-  for (auto kernel : llvm::make_early_inc_range(kernels.getOps<func::FuncOp>())) {
-    if (!kernelNumbers.contains(kernel.getName())) {
-      kernel.erase();
-      continue;
-    }
-    kernel.setName((kernelPrefix + kernel.getName()).str());
-    AbiBuilder b(kernel, symbols, info);
-    lowerKernelSignature(b);
-    assignStatuses(b);
-  }
+  if (auto kernels = module.lookupSymbol<ModuleOp>(kernelsModuleName))
+    lowerKernels(kernels, kernelNumbers, info);
   return success();
 }
 

@@ -102,8 +102,18 @@ Value AbiBuilder::getGlobalAddress(StringRef name, Type type, Attribute value) {
   if (!symbols.lookup(name)) {
     OpBuilder detached(getContext());
     symbols.insert(LLVM::GlobalOp::create(detached, getUnknownLoc(), type, /*isConstant=*/true,
-                                          value ? LLVM::Linkage::Private : LLVM::Linkage::External,
-                                          name, value));
+                                          LLVM::Linkage::Private, name, value));
+  }
+  return LLVM::AddressOfOp::create(*this, pointerType, name);
+}
+
+Value AbiBuilder::getKernelAddress(StringRef kernel) {
+  std::string name = (kernelPrefix + kernel).str();
+  if (!symbols.lookup(name)) {
+    OpBuilder detached(getContext());
+    auto type = LLVM::LLVMFunctionType::get(getI32Type(),
+                                            {pointerType, getI64Type(), getI64Type(), pointerType});
+    symbols.insert(LLVM::LLVMFuncOp::create(detached, getUnknownLoc(), name, type));
   }
   return LLVM::AddressOfOp::create(*this, pointerType, name);
 }

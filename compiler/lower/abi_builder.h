@@ -29,7 +29,8 @@ public:
 
   // Calls `name(context, arguments...)`. `result` may be null.
   mlir::Value callRuntime(llvm::StringRef name, mlir::Type result, mlir::ValueRange arguments);
-  mlir::Value getGlobalAddress(llvm::StringRef name, mlir::Type type, mlir::Attribute value = {});
+  mlir::Value getGlobalAddress(llvm::StringRef name, mlir::Type type, mlir::Attribute value);
+  mlir::Value getKernelAddress(llvm::StringRef kernel);
   void requireNonNull(mlir::Value pointer, llvm::StringRef message);
 
   // A buffer at `pointer`, whose strides are those of a row-major array of `extents`.

@@ -31,6 +31,7 @@ void addLoopPasses(OpPassManager &pm, const CompileOptions &options) {
   });
   if (options.planArena)
     addFunctionStep(pm, "plan-arena", planArena);
+  addStep(pm, "outline-element-loops", outlineElementLoops);
 }
 
 void addAbiPasses(OpPassManager &pm, ModelInfo &info) {

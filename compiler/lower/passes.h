@@ -14,7 +14,8 @@ void addLoopPasses(mlir::OpPassManager &pm, const CompileOptions &options);
 
 // Gives functions and kernels the signatures of runtime/abi.h, and turns memory, weights, state and
 // dispatches into calls to the runtime. Leaves only nested modules, which are compiled each by
-// itself: the model's functions in the first, and the kernels shared among the others.
+// itself: the model's functions in the first, their outlined loops in the next, and the kernels
+// shared among the others.
 void addAbiPasses(mlir::OpPassManager &pm, ModelInfo &info);
 
 // Converts each of those modules to the LLVM dialect. A failed assertion returns its status.

@@ -11,6 +11,9 @@ namespace mlc {
 // Replaces the temporaries of static size with views of one block, which they share by liveness.
 mlir::LogicalResult planArena(mlir::func::FuncOp function);
 
+// Marks with loopsAttrName each function that it makes, and the module if a loop has to stay.
+mlir::LogicalResult outlineElementLoops(mlir::ModuleOp module);
+
 mlir::LogicalResult lowerToAbi(mlir::ModuleOp module, ModelInfo &info);
 
 // The status that a cf.assert returns when it fails.

@@ -76,10 +76,8 @@ std::string describeError(mlir::Location loc, llvm::StringRef message);
 // Symbols of generated code. Their prefixes keep a model's names apart from libc's.
 constexpr llvm::StringLiteral functionPrefix = "model.";
 constexpr llvm::StringLiteral kernelPrefix = "kernel.";
-// A constant that holds a kernel's address, so that its caller can be compiled at the same time.
-constexpr llvm::StringLiteral addressPrefix = "address.";
 
-// Marks the unit of the model's functions if they loop over elements themselves.
+// Marks a function or a unit with plain loops over elements.
 constexpr llvm::StringLiteral loopsAttrName = "mlc.loops";
 
 } // namespace mlc

@@ -11,17 +11,13 @@ namespace mlc {
 //   sums += a2 * b2
 //   sums += (a0 + b1) * (a1 + b0)
 struct CrossedStep {
-  struct Operand {
-    int64_t offsetOf(int64_t number, size_t term) const {
-      return number * stride + static_cast<int64_t>(term) * termStride;
-    }
-
-    mlir::Value pointer;
-    int64_t count;
-    // In bytes.
-    int64_t stride, termStride;
-  };
-  Operand rows, vectors;
+  // The first row's numbers, and the i64 bytes from them to each other row's.
+  mlir::Value terms;
+  llvm::SmallVector<mlir::Value> laterRows;
+  // Three lines of `vectors` each.
+  mlir::Value lines;
+  int vectors;
+  int64_t lineBytes;
   // Row by row.
   mlir::ValueRange sums;
 };

@@ -21,12 +21,13 @@ struct CrossedLayout {
   int64_t stepBytes() const { return termsPerStep * lineBytes(); }
   int64_t panelBytes() const { return FirstTerm * lineBytes() + steps() * stepBytes(); }
 
-  // A prepared row of the activation has its terms, room for three vectors of zeros, and two
-  // numbers.
-  int64_t rowScaleAt() const { return wholeLines(depth) + termsPerStep * cacheLine; }
-  int64_t rowExcessAt() const { return rowScaleAt() + floatBytes; }
+  // A prepared row of the activation has a line with two numbers, its terms, and room for three
+  // vectors of zeros.
+  static constexpr int64_t rowScaleAt = 0, rowExcessAt = floatBytes, rowTermsAt = cacheLine;
   // An odd number of lines keeps a tile's rows out of each other's cache sets.
-  int64_t rowBytes() const { return (rowScaleAt() + cacheLine) | cacheLine; }
+  int64_t rowBytes() const {
+    return (rowTermsAt + wholeLines(depth) + termsPerStep * cacheLine) | cacheLine;
+  }
 
   int64_t depth, panel;
 

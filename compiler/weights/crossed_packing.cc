@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -27,6 +28,22 @@ bool allStridesReach(const Weight::Axes &axes, int64_t least) {
   return llvm::all_of(axes,
                       [&](Weight::Axis axis) { return axis.size == 1 || axis.stride >= least; });
 }
+
+// Of scaled numbers. Where those are normally distributed, 1.2% are small and 0.02% are tiny.
+struct Counts {
+  static constexpr float smallLimit = 0x1p-6F, tinyLimit = 0x1p-12F;
+
+  void operator+=(Counts more) {
+    small += more.small;
+    tiny += more.tiny;
+  }
+  bool areFewAmong(int64_t numbers) const {
+    constexpr int64_t byChance = 2;
+    return small <= numbers / 4 + byChance && tiny <= numbers / 64 + byChance;
+  }
+
+  int32_t small = 0, tiny = 0;
+};
 
 // A weight as it lies in memory: lines that are its terms or its columns, with the others along
 // each line. Lines and places along them each get a scale.
@@ -51,9 +68,7 @@ public:
   float scaleOfColumn(int64_t offset) const { return scaleAt(offset, !linesAreTerms); }
 
   bool isEven() const {
-    // Of normally distributed numbers, 1.2% are small and 0.02% are tiny.
-    return areModerate(lineScales) && areModerate(placeScales) &&
-           areRare(0x1p-6F, /*mostOneIn=*/4) && areRare(0x1p-12F, /*mostOneIn=*/64);
+    return areModerate(lineScales) && areModerate(placeScales) && fewAreSmall();
   }
 
 private:
@@ -61,24 +76,48 @@ private:
     return llvm::all_of(scales, [](float scale) { return scale <= greatestScale; });
   }
 
-  // Whether few scaled numbers are below `limit`, in each line and at each place.
-  bool areRare(float limit, int64_t mostOneIn) const {
-    constexpr int64_t byChance = 2;
-    std::vector<int32_t> atPlace(length);
-    for (int64_t line = 0; line < lines; ++line) {
+  // Threads share fixed parts of the lines, so that sums do not depend on how many they are.
+  int64_t countParts() const {
+    constexpr int64_t leastNumbers = 1 << 16, mostParts = 8;
+    return std::clamp<int64_t>(lines * length / leastNumbers, 1, mostParts);
+  }
+
+  // `addLine` adds to a number for each place. Returns their totals.
+  template <typename Number>
+  std::vector<Number> sumOverLines(llvm::function_ref<void(int64_t line, Number *)> addLine) const {
+    int64_t parts = countParts();
+    std::vector sums(parts, std::vector<Number>(length));
+    shareOut(0, parts, [&](int64_t part) {
+      for (int64_t line = lines * part / parts; line < lines * (part + 1) / parts; ++line)
+        addLine(line, sums[part].data());
+    });
+    for (const std::vector<Number> &part : llvm::drop_begin(sums))
+      for (auto [total, sum] : llvm::zip_equal(sums[0], part))
+        total += sum;
+    return sums[0];
+  }
+
+  // In each line, and at each place.
+  bool fewAreSmall() const {
+    std::atomic<bool> areFewInLines = true;
+    auto countLine = [&](int64_t line, Counts *atPlaces) {
       if (lineScales[line] <= leastScale)
-        continue;
-      int32_t inLine = 0;
+        return;
+      Counts inLine;
       float inverse = invert(lineScales[line]);
       for (int64_t place = 0, count = length; place < count; ++place) {
-        int32_t isBelow = sizeAt(line * count + place) * inverse < limit * placeScales[place];
-        inLine += isBelow;
-        atPlace[place] += isBelow;
+        float size = sizeAt(line * count + place) * inverse;
+        Counts own{size < Counts::smallLimit * placeScales[place],
+                   size < Counts::tinyLimit * placeScales[place]};
+        inLine += own;
+        atPlaces[place] += own;
       }
-      if (inLine > length / mostOneIn + byChance)
-        return false;
-    }
-    return *llvm::max_element(atPlace) <= lines / mostOneIn + byChance;
+      if (!inLine.areFewAmong(length))
+        areFewInLines = false;
+    };
+    return llvm::all_of(sumOverLines<Counts>(countLine),
+                        [&](Counts atPlace) { return atPlace.areFewAmong(lines); }) &&
+           areFewInLines;
   }
 
   float sizeAt(int64_t offset) const {
@@ -92,17 +131,16 @@ private:
   }
 
   void findScales() {
+    std::vector<float> placeSizes = sumOverLines<float>([&](int64_t line, float *atPlaces) {
 #pragma clang fp reassociate(on)
-    std::vector<float> placeSizes(length);
-    for (int64_t line = 0; line < lines; ++line) {
       float sizes = 0;
       for (int64_t place = 0; place < length; ++place)
         sizes += sizeAt(line * length + place);
       lineScales[line] = chooseScale(sizes, length);
       float inverse = invert(lineScales[line]);
       for (int64_t place = 0; place < length; ++place)
-        placeSizes[place] += sizeAt(line * length + place) * inverse;
-    }
+        atPlaces[place] += sizeAt(line * length + place) * inverse;
+    });
     int64_t filledLines = lines - llvm::count(lineScales, 0);
     for (auto [scale, sizes] : llvm::zip_equal(placeScales, placeSizes))
       scale = chooseScale(sizes, filledLines);

@@ -3,6 +3,8 @@
 #include "compiler/threads/thread_pool.h"
 #include "compiler/weights/winograd_matrices.h"
 
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
@@ -61,6 +63,7 @@ static void copyElements(const WeightView &weight, int64_t panel, int64_t terms,
   int64_t panels = countPanels(weight, panel), blocks = llvm::divideCeilSigned(depth, blockDepth);
   bool isDepthInner =
       depth > 1 && (weight.depth[1] - weight.depth[0]) * Bytes <= std::max<size_t>(Bytes, 4);
+  bool areLinesWhole = terms == 1 && llvm::equal(weight.columns, llvm::seq(columns));
   auto packStrip = [&](int64_t batch, int64_t number, int64_t first) {
     int64_t count = std::min(stripDepth, depth - first);
     char *to = out + ((batch * panels + number) * depth + first) * panel * Bytes;
@@ -69,6 +72,10 @@ static void copyElements(const WeightView &weight, int64_t panel, int64_t terms,
     int64_t width = std::min(panel, columns - number * panel);
     for (int64_t term = 0; term < count; ++term) {
       const char *row = from + weight.depth[first + term] * Bytes;
+      if (areLinesWhole) {
+        std::memcpy(to + term * panel * Bytes, row + *columnOffsets * Bytes, width * Bytes);
+        continue;
+      }
       char *packed = to + (term / terms * terms * panel + term % terms) * Bytes;
       for (int64_t column = 0, gap = terms * Bytes; column < width; ++column)
         std::memcpy(packed + column * gap, row + columnOffsets[column] * Bytes, Bytes);

@@ -19,7 +19,16 @@ bool isDefinedBefore(Value a, Value b) {
     return a.getParentRegion()->isProperAncestor(b.getParentRegion());
   Operation *first = a.getDefiningOp();
   Operation *second = b.getDefiningOp();
-  return second && (!first || (first != second && first->isBeforeInBlock(second)));
+  if (!first || !second || first == second)
+    return second && !first;
+  // isBeforeInBlock would number the whole block again after each insertion. Walking back from
+  // both, the later meets the earlier, or the earlier meets the block's start.
+  for (Operation *x = first, *y = second;; x = x->getPrevNode(), y = y->getPrevNode()) {
+    if (!x || y == first)
+      return true;
+    if (!y || x == second)
+      return false;
+  }
 }
 
 std::optional<Dim> compare(CmpIPredicate predicate, Dim a, Dim b) {

@@ -147,7 +147,19 @@ TEST_CASE("crossed products of any sizes agree with plain loops") {
   checkCrossed(p, p.map("mn", {sums, p.input("mn")}, "%r = arith.addf %a, %b : f32"));
 }
 
-TEST_CASE("so do convolutions, several loops of columns, and chains") {
+TEST_CASE("products of different sizes share their subroutines, for tiles of every height") {
+  Program p({{'m', 1}, {'n', 256}, {'k', 300}, {'l', 1200}}, "m");
+  auto first = p.contract("ml", "k", p.input("mk"), p.weight("kl"));
+  std::string text = p.finish(p.contract("mn", "l", first, p.weight("ln")));
+  std::string code = emit(text, "generate", {.targetCpu = emulated});
+  CHECK(llvm::StringRef(code).count("func private @scale_crossed_rows") == 1);
+  CHECK(llvm::StringRef(code).count("func private @crossed_steps_8x2_32_1") == 1);
+  for (const std::string &cpu : crossingCpus())
+    requireSameAsPlain(text, {.targetCpu = cpu}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 61},
+                       {.relative = 0, .ofLargest = 1e-5});
+}
+
+TEST_CASE("crossed convolutions, several loops of columns, and chains agree with plain loops") {
   Program p({{'b', 2},
              {'h', 21},
              {'w', 21},

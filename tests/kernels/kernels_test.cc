@@ -369,3 +369,21 @@ TEST_CASE("a size that the input leaves open is the weight's") {
   for (mlc::Precision precision : {mlc::Precision::BF16, mlc::Precision::Int8})
     requireSameAsPlain(p.finish(result), {.precision = precision}, {channels}, {.ofLargest = 0.02});
 }
+
+TEST_CASE("concatenations that each start with the one before share a buffer") {
+  bool isNested = GENERATE(false, true);
+  Program p({{'m', 40}, {'a', 24}, {'g', 16}, {'b', 40}, {'c', 56}, {'d', 72}});
+  Program::Tensor first = p.input("ma");
+  std::vector<Program::Tensor> parts = {first}, wholes = {first};
+  for (const std::string axes : {"mb", "mc", "md"}) {
+    std::string depth = wholes.back().axes.substr(1);
+    parts.push_back(p.contract("mg", depth, wholes.back(), p.weight(depth + "g")));
+    wholes.push_back(
+        p.concat(axes, 1, isNested ? std::vector{wholes.back(), parts.back()} : parts));
+  }
+  // The last could be overwritten in place, were it not for the earlier one that is read after it.
+  auto last = p.map("md", {wholes.back()}, "%r = math.absf %a : f32");
+  auto result = p.contract("bd", "m", wholes[1], last);
+  CHECK(llvm::StringRef(emit(p.finish(result), "bufferize")).count("linalg.copy") == 1);
+  checkAgreement(p, result);
+}

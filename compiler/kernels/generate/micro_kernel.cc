@@ -2,7 +2,6 @@
 
 #include "compiler/constants/constants.h"
 #include "compiler/emit/sums.h"
-#include "compiler/kernels/generate/crossed_kernel.h"
 #include "compiler/target/dot.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -36,12 +35,9 @@ void MicroKernel::sumDepth(ArrayRef<Cell> cells) {
   size_t inputs = nest.reductionInputs.size(), results = nest.initials.size();
   auto addTerms = [&](ValueRange values) {
     Values next;
-    if (nest.crossing)
-      next = addCrossedStep(access, cells, depth[0], values.take_front(cells.size()));
-    else
-      for (auto [i, cell] : llvm::enumerate(cells))
-        next.append(addTerm(cell, ArrayRef(addresses).slice(i * inputs, inputs),
-                            values.slice(i * results, results)));
+    for (auto [i, cell] : llvm::enumerate(cells))
+      next.append(addTerm(cell, ArrayRef(addresses).slice(i * inputs, inputs),
+                          values.slice(i * results, results)));
     llvm::append_range(next, values.drop_front(accumulators.size()));
     return next;
   };

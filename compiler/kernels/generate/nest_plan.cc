@@ -295,6 +295,11 @@ private:
 
   // A divisor of `terms` that spreads the loop's own instructions over about 48 multiplications.
   int chooseUnroll(int64_t terms) const {
+    // A filter's row, or a picture's channels, are unrolled whole.
+    if (terms <= (plan.kind == NestPlan::Product ? 4 : 7))
+      return static_cast<int>(std::max<int64_t>(terms, 1));
+    if (plan.kind != NestPlan::Product)
+      return 1;
     // Casts need temporaries, which four terms would push out of the registers.
     bool isPlain = estimateCost(*nest.reduction) <= 2 &&
                    (!nest.panels || nest.panels->format.element == nest.panels->loadedAs);
@@ -316,12 +321,7 @@ private:
         nest.hasBlocks())
       return;
     Index terms = nest.size(plan.depth.back()) / nest.termsAtOnce();
-    // A filter's row, or a picture's channels, are unrolled whole.
-    if (nest.crossing)
-      plan.unroll = 1;
-    else if (terms.isConstant() && terms.constant() <= (plan.kind == NestPlan::Product ? 4 : 7))
-      plan.unroll = static_cast<int>(std::max<int64_t>(terms.constant(), 1));
-    else if (terms.isConstant() && plan.kind == NestPlan::Product)
+    if (terms.isConstant() && !nest.crossing)
       plan.unroll = chooseUnroll(terms.constant());
 
     if (plan.kind == NestPlan::Product && nest.panels && estimate(plan.rows) > plan.tileRows)
@@ -390,6 +390,8 @@ std::string NestPlan::describe() const {
 }
 
 Index Tiling::startOf(const Index &number) const {
+  if (even)
+    return number * even->size + (even->longer.is(0) ? 0 : min(number, even->longer));
   Index start;
   for (const TileRun &run : runs)
     start = start + clamp(number - run.first, 0, run.count) * run.size;
@@ -415,6 +417,8 @@ Tiling tileRows(const Nest &nest, const NestPlan &plan) {
 
   // Near-equal tiles keep enough accumulators in flight, where a short last one would not.
   Index tiles = ceilDiv(rows, most);
+  if (nest.crossing)
+    return {.runs = {{0, tiles, 0, most}}, .even = {{rows / tiles, rows % tiles}}};
   if (rows.isConstant()) {
     auto tall = static_cast<int>(ceilDiv(rows, tiles).constant());
     Index shorter = tiles * tall - rows;

@@ -71,6 +71,12 @@ struct Tiling {
   Index startOf(const Index &number) const;
 
   llvm::SmallVector<TileRun, 2> runs;
+  // If one copy of the code serves any size up to its run's: the first `longer` tiles have one more
+  // than `size`, and the others that.
+  struct Even {
+    Index size, longer;
+  };
+  std::optional<Even> even;
 };
 
 Tiling tileRows(const Nest &nest, const NestPlan &plan);

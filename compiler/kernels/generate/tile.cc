@@ -2,7 +2,7 @@
 
 #include "compiler/constants/constants.h"
 #include "compiler/kernels/generate/block_kernel.h"
-#include "compiler/kernels/generate/crossed_kernel.h"
+#include "compiler/kernels/generate/crossed_tile.h"
 #include "compiler/kernels/generate/micro_kernel.h"
 #include "compiler/support/invariant.h"
 
@@ -24,6 +24,8 @@ public:
   void run() {
     if (plan.kind == NestPlan::Fold)
       return fold();
+    if (nest.crossing)
+      return cross();
     SmallVector<Cell> cells = points.getCells(tile.column, tile.vectors, tile.columnsArePartial);
     if (nest.reduction)
       return reduce(cells);
@@ -35,8 +37,8 @@ public:
 private:
   // Between depth blocks, the accumulators wait in memory.
   void reduce(ArrayRef<Cell> cells) {
-    Values initial = nest.crossing ? startCrossedSums(points, cells) : readInitials(cells);
-    if (plan.streams > 1 || nest.crossing)
+    Values initial = readInitials(cells);
+    if (plan.streams > 1)
       prefetchEpilogue(cells);
     if (nest.hasBlocks())
       return finishReduction(cells, sumBlocks(points, cells, initial));
@@ -50,10 +52,37 @@ private:
     b.when(
         b.less(tile.depthBlock, plan.depthBlocks - 1),
         [&] { spill(b, tile.partials, kernel.getAccumulators()); },
-        [&] {
-          Values sums = kernel.getSums();
-          finishReduction(cells, nest.crossing ? finishCrossedSums(points, cells, sums) : sums);
-        });
+        [&] { finishReduction(cells, kernel.getSums()); });
+  }
+
+  // A subroutine leaves the sums in memory, so this code serves tiles of any height.
+  void cross() {
+    SmallVector<Cell> firstRow =
+        points.getFirstRow(tile.column, tile.vectors, tile.columnsArePartial);
+    forEachRow(firstRow, tile.height,
+               [&](const Index &, ArrayRef<Cell> cells) { prefetchEpilogue(cells); });
+    Address saved = sumCrossedTile(points, firstRow);
+    auto type = VectorType::get(plan.lanes, b.getF32Type());
+    b.when(b.less(plan.depthBlocks - 2, tile.depthBlock), [&] {
+      forEachRow(firstRow, tile.height, [&](const Index &row, ArrayRef<Cell> cells) {
+        finish(cells, finishCrossedSums(points, row, cells, reloadRow(saved, row, type)));
+      });
+    });
+  }
+
+  void forEachRow(ArrayRef<Cell> firstRow, const Index &rows,
+                  function_ref<void(const Index &row, ArrayRef<Cell>)> body) {
+    b.loop({0, rows}, [&](const Index &row) {
+      SmallVector<Cell> cells(firstRow);
+      for (Cell &cell : cells)
+        cell.row = tile.row + row;
+      body(row, cells);
+    });
+  }
+
+  Values reloadRow(Address saved, const Index &row, Type type) {
+    return reload(b, b.advance(saved, row * (tile.vectors * getVectorBytes(type))), type,
+                  tile.vectors);
   }
 
   Values readInitials(ArrayRef<Cell> cells) {
@@ -137,15 +166,11 @@ private:
     if (tile.rows == 1 || !isLong(nest.epilogue))
       return finish(cells, accumulators);
     Type type = accumulators.front().getType();
-    int64_t rowBytes = tile.vectors * getVectorBytes(type);
-    Address saved = allocateOnStack(b, tile.rows * rowBytes);
+    Address saved = allocateOnStack(b, std::ssize(cells) * getVectorBytes(type));
     spill(b, saved, accumulators);
     Index rows = tile.rowsArePartial ? min(tile.rows, nest.size(plan.rows) - tile.row) : tile.rows;
-    b.loop({0, rows}, [&](const Index &row) {
-      SmallVector<Cell> rowCells(cells.take_front(tile.vectors));
-      for (Cell &cell : rowCells)
-        cell.row = tile.row + row;
-      finish(rowCells, reload(b, b.advance(saved, row * rowBytes), type, tile.vectors));
+    forEachRow(cells.take_front(tile.vectors), rows, [&](const Index &row, ArrayRef<Cell> own) {
+      finish(own, reloadRow(saved, row, type));
     });
   }
 

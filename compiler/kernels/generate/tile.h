@@ -24,8 +24,9 @@ struct Tile {
   // Where the totals of settled sums wait too, if there are depth blocks.
   Address totals;
 
-  // For a crossed product: the first of its rows.
+  // For a crossed product: the first of its rows, and how many it has, of at most `rows`.
   Address preparedRows;
+  Index height;
 
   // Each iteration of the innermost loop prefetches `prefetches` addresses, `prefetchStride` apart.
   Address prefetchStart;

@@ -10,21 +10,26 @@ Index TileAccess::rowAt(const Index &row) const {
   return tile.rowsArePartial ? min(tile.row + row, nest.size(plan.rows) - 1) : tile.row + row;
 }
 
-SmallVector<Cell> TileAccess::getCells(const Index &column, int vectors, bool isPartial) const {
+SmallVector<Cell> TileAccess::getFirstRow(const Index &column, int vectors, bool isPartial) const {
   SmallVector<Cell> cells;
-  for (int row = 0; row < tile.rows; ++row) {
-    for (int64_t vector = 0; vector < vectors; ++vector) {
-      Cell cell{row ? rowAt(row) : tile.row, column + vector * plan.lanes, Lanes::all(plan.lanes)};
-      cell.column = cell.column + tile.panelGap * (vector * plan.streams / plan.tileVectors);
-      if (isPartial && vector == vectors - 1) {
-        Index columns = nest.size(plan.columns);
-        Index rest = columns % (static_cast<int64_t>(plan.tileVectors) * plan.lanes);
-        cell.lanes.active =
-            rest.isConstant() ? rest % plan.lanes : min(columns - cell.column, plan.lanes);
-      }
-      cells.push_back(cell);
-    }
+  for (int64_t vector = 0; vector < vectors; ++vector) {
+    Index gaps = tile.panelGap * (vector * plan.streams / plan.tileVectors);
+    cells.push_back({tile.row, column + vector * plan.lanes + gaps, Lanes::all(plan.lanes)});
   }
+  if (isPartial) {
+    Index columns = nest.size(plan.columns);
+    Index rest = columns % (static_cast<int64_t>(plan.tileVectors) * plan.lanes);
+    cells.back().lanes.active =
+        rest.isConstant() ? rest % plan.lanes : min(columns - cells.back().column, plan.lanes);
+  }
+  return cells;
+}
+
+SmallVector<Cell> TileAccess::getCells(const Index &column, int vectors, bool isPartial) const {
+  SmallVector<Cell> cells = getFirstRow(column, vectors, isPartial);
+  for (int row = 1; row < tile.rows; ++row)
+    for (int vector = 0; vector < vectors; ++vector)
+      cells.push_back({rowAt(row), cells[vector].column, cells[vector].lanes});
   return cells;
 }
 

@@ -21,7 +21,8 @@ public:
       : b(b), nest(nest), plan(plan), tile(tile), starts(starts) {}
 
   Index rowAt(const Index &row) const;
-  // The tile's rows by `vectors` from `column` on, in row-major order.
+  // `vectors` from `column` on: in the tile's first row, or in all of its rows, in row-major order.
+  llvm::SmallVector<Cell> getFirstRow(const Index &column, int vectors, bool isPartial) const;
   llvm::SmallVector<Cell> getCells(const Index &column, int vectors, bool isPartial) const;
 
   // At depth 0.

@@ -1,7 +1,7 @@
 #include "compiler/kernels/generate/traversal.h"
 
 #include "compiler/constants/constants.h"
-#include "compiler/kernels/generate/crossed_kernel.h"
+#include "compiler/kernels/generate/crossed_rows.h"
 #include "compiler/kernels/generate/tile.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -69,7 +69,8 @@ private:
 
   void forEachRowTile(Tile tile, const Range &range, function_ref<void(Tile &, Index)> body) {
     forEachTile(rows, range, [&](const TileRun &run, const Index &number, const Index &position) {
-      tile.row = position;
+      tile.row = rows.even ? rows.startOf(number) : position;
+      tile.height = rows.even ? rows.startOf(number + 1) - tile.row : run.size;
       tile.rows = run.size;
       tile.rowsArePartial = run.isPartial;
       body(tile, number);
@@ -139,14 +140,12 @@ private:
     });
   }
 
-  // Those past the end repeat the last, as a partial tile expects.
   void prepareRows(const Range &block, const Index &blocks) {
     firstPreparedRow = block.begin;
     const Crossing &crossing = *nest.crossing;
     auto locate = [&](const Index &number) {
-      Index row = min(block.begin + number, nest.size(plan.rows) - 1);
       return b.advance(starts[crossing.activation],
-                       nest.offset(crossing.activation, plan.rows, row));
+                       nest.offset(crossing.activation, plan.rows, block.begin + number));
     };
     Value areThere = b.both(b.less(0, crossing.repeats), b.less(nest.size(plan.batch) * blocks, 2));
     b.when(b.negate(areThere), [&] { prepareCrossedRows(b, crossing, block.size(), locate); });

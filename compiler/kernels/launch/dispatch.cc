@@ -20,7 +20,17 @@ struct Variant {
   func::FuncOp generated;
   std::string description;
   ArrayAttr stacking;
+  std::map<std::string, KernelBuilder::Subroutine> subroutines;
 };
+
+// Planning leaves arithmetic behind that nothing came to use.
+void finish(KernelBuilder &b, func::FuncOp function) {
+  func::ReturnOp::create(b);
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() == 1 && !op->getNumRegions() && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
 
 void generate(Variant &variant, const Machine &machine, const KernelGenerator &generator) {
   Block &entry = variant.generated.front();
@@ -29,14 +39,23 @@ void generate(Variant &variant, const Machine &machine, const KernelGenerator &g
   Piece piece{.number = b.toIndex(own[0]), .count = b.toIndex(own[1]), .scratch = {own[2]}};
   variant.description =
       generator.emit(b, {*variant.source, variant.types, arguments.drop_back(3)}, piece);
-  func::ReturnOp::create(b);
+  finish(b, variant.generated);
   variant.stacking = generator.findStacking(*variant.source, variant.types);
+  variant.subroutines = std::move(b.subroutines);
+}
 
-  // Planning leaves arithmetic behind that nothing came to use.
-  variant.generated.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumResults() == 1 && !op->getNumRegions() && isOpTriviallyDead(op))
-      op->erase();
-  });
+void defineSubroutines(const Variant &caller, const Machine &machine, SymbolTable &symbols) {
+  for (const auto &[name, subroutine] : caller.subroutines) {
+    if (symbols.lookup(name))
+      continue;
+    Location loc = UnknownLoc::get(subroutine.type.getContext());
+    auto function = func::FuncOp::create(loc, name, subroutine.type);
+    function.setPrivate();
+    KernelBuilder b(loc, OpBuilder::atBlockEnd(function.addEntryBlock()), machine);
+    subroutine.define(b, function.getArguments());
+    finish(b, function);
+    symbols.insert(function);
+  }
 }
 
 DispatchOp createDispatch(KernelBuilder &b, func::FuncOp generated, ValueRange arguments,
@@ -113,6 +132,8 @@ void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGener
   }
   parallelForEach(module.getContext(), variants,
                   [&](Variant &variant) { generate(variant, machine, generator); });
+  for (const Variant &variant : variants)
+    defineSubroutines(variant, machine, symbols);
   for (auto [dispatch, number] : dispatches) {
     dispatch.setDetail(variants[number].description);
     dispatch.setStackingAttr(variants[number].stacking);
