@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +73,24 @@ def bench_command(workload: Workload, options: argparse.Namespace, scratch: Path
     return [options.mlc, "bench", *mlc_flags(workload, options, inputs), f"--seconds={options.seconds}", "--json"]
 
 
-def compare(workload: Workload, options: argparse.Namespace, scratch: Path) -> float | None:
-    """Prints the workload's line, and returns its ratio if there is one."""
+@dataclass
+class Times:
+    """In milliseconds. The notes are on the peers that do not count."""
+
+    own: float | None
+    peers: dict[str, float]
+    notes: dict[str, str]
+
+    def ratio(self) -> float | None:
+        return min(self.peers.values()) / self.own if self.own and self.peers else None
+
+    def describe(self, name: str) -> str:
+        times = self.peers | ({"mlc": self.own} if self.own else {})
+        cells = [f"{engine} {ms:.4g}" for engine, ms in times.items()] + [f"{e} {n}" for e, n in self.notes.items()]
+        return f"{name:18}{f'{self.ratio():.2f}x' if self.ratio() else '':8}ms: {', '.join(cells)}"
+
+
+def measure(workload: Workload, options: argparse.Namespace, scratch: Path) -> Times:
     peers = options.peers.split(",") if options.peers else default_peers(workload, options.precision)
     settings = [workload.name, str(options.threads), str(options.seconds)]
     commands = {peer: [sys.executable, str(HERE / "peers.py"), peer, *settings] for peer in peers}
@@ -98,11 +115,7 @@ def compare(workload: Workload, options: argparse.Namespace, scratch: Path) -> f
                 notes[engine] = f"{report['median_ms']:.4g} (left out: cosine {report['cosine']:.4f})"
             else:
                 times[engine] = min(times.get(engine, float("inf")), report["median_ms"])
-    cells = [f"{engine} {ms:.4g}" for engine, ms in times.items()] + [f"{e} {note}" for e, note in notes.items()]
-    own = times.pop("mlc", None)
-    ratio = min(times.values()) / own if own and times else None
-    print(f"{workload.name:18}{f'{ratio:.2f}x' if ratio else '':8}ms: {', '.join(cells)}", flush=True)
-    return ratio
+    return Times(times.pop("mlc", None), times, notes)
 
 
 def main() -> int:
@@ -121,11 +134,13 @@ def main() -> int:
     for name, _, least in (text.partition("=") for text in options.workloads):
         try:
             with tempfile.TemporaryDirectory() as scratch:
-                ratio = compare(Workload.load(name), options, Path(scratch))
+                times = measure(Workload.load(name), options, Path(scratch))
         except Failure as failure:
             print(f"{name:18}FAILS {failure}", flush=True)
             short.append(f"{name} fails")
             continue
+        print(times.describe(name), flush=True)
+        ratio = times.ratio()
         ratios += [ratio] if ratio else []
         if least and (ratio or 0) < float(least):
             short.append(f"{name} {ratio or 0:.2f} < {least}")

@@ -78,6 +78,12 @@ def whisper(name: str) -> None:
     transformer(name, lambda: transformers.WhisperModel(config).encoder, inputs)
 
 
+def whisper_encoder(name: str) -> None:
+    """The same on thirty seconds, where attention over 1,500 positions is about half of the work."""
+    config = transformers.WhisperConfig(num_mel_bins=80)
+    transformer(name, lambda: transformers.WhisperModel(config).encoder, {"input_features": torch.randn(1, 80, 3000)})
+
+
 def wav2vec2(name: str) -> None:
     config = transformers.Wav2Vec2Config(num_hidden_layers=3)
     inputs = {"input_values": torch.from_numpy(zoo.speech()[None, :32000])}
@@ -98,6 +104,7 @@ MORE: dict[str, Callable[[str], None]] = {
     "gpt2": lambda n: transformer(n, gpt2, tokens()),
     "distilbert_mlir": lambda n: transformer(n, distilbert, tokens(), mlir=True),
     "whisper": whisper,
+    "whisper_encoder": whisper_encoder,
     "wav2vec2": wav2vec2,
 }
 

@@ -5,7 +5,6 @@
 
 #include "llvm/ADT/STLExtras.h"
 
-#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -76,33 +75,12 @@ private:
     return llvm::all_of(scales, [](float scale) { return scale <= greatestScale; });
   }
 
-  // Threads share fixed parts of the lines, so that sums do not depend on how many they are.
-  int64_t countParts() const {
-    constexpr int64_t leastNumbers = 1 << 16, mostParts = 8;
-    return std::clamp<int64_t>(lines * length / leastNumbers, 1, mostParts);
-  }
-
-  // `addLine` adds to a number for each place. Returns their totals.
-  template <typename Number>
-  std::vector<Number> sumOverLines(llvm::function_ref<void(int64_t line, Number *)> addLine) const {
-    int64_t parts = countParts();
-    std::vector sums(parts, std::vector<Number>(length));
-    shareOut(0, parts, [&](int64_t part) {
-      for (int64_t line = lines * part / parts; line < lines * (part + 1) / parts; ++line)
-        addLine(line, sums[part].data());
-    });
-    for (const std::vector<Number> &part : llvm::drop_begin(sums))
-      for (auto [total, sum] : llvm::zip_equal(sums[0], part))
-        total += sum;
-    return sums[0];
-  }
-
   // In each line, and at each place.
   bool fewAreSmall() const {
-    std::atomic<bool> areFewInLines = true;
-    auto countLine = [&](int64_t line, Counts *atPlaces) {
+    std::vector<Counts> atPlaces(length);
+    for (int64_t line = 0; line < lines; ++line) {
       if (lineScales[line] <= leastScale)
-        return;
+        continue;
       Counts inLine;
       float inverse = invert(lineScales[line]);
       for (int64_t place = 0, count = length; place < count; ++place) {
@@ -113,11 +91,9 @@ private:
         atPlaces[place] += own;
       }
       if (!inLine.areFewAmong(length))
-        areFewInLines = false;
-    };
-    return llvm::all_of(sumOverLines<Counts>(countLine),
-                        [&](Counts atPlace) { return atPlace.areFewAmong(lines); }) &&
-           areFewInLines;
+        return false;
+    }
+    return llvm::all_of(atPlaces, [&](Counts atPlace) { return atPlace.areFewAmong(lines); });
   }
 
   float sizeAt(int64_t offset) const {
@@ -131,16 +107,17 @@ private:
   }
 
   void findScales() {
-    std::vector<float> placeSizes = sumOverLines<float>([&](int64_t line, float *atPlaces) {
 #pragma clang fp reassociate(on)
+    std::vector<float> placeSizes(length);
+    for (int64_t line = 0; line < lines; ++line) {
       float sizes = 0;
       for (int64_t place = 0; place < length; ++place)
         sizes += sizeAt(line * length + place);
       lineScales[line] = chooseScale(sizes, length);
       float inverse = invert(lineScales[line]);
       for (int64_t place = 0; place < length; ++place)
-        atPlaces[place] += sizeAt(line * length + place) * inverse;
-    });
+        placeSizes[place] += sizeAt(line * length + place) * inverse;
+    }
     int64_t filledLines = lines - llvm::count(lineScales, 0);
     for (auto [scale, sizes] : llvm::zip_equal(placeScales, placeSizes))
       scale = chooseScale(sizes, filledLines);
