@@ -1,6 +1,6 @@
 workspace(name = "mlc")
 
-load("//third_party:repositories.bzl", "forwarding_rules", "installed_toolchain")
+load("//third_party:repositories.bzl", "forwarding_rules", "installed_toolchain", "onnx_sources")
 
 # Bazel downloads these three unless they are defined first.
 forwarding_rules(
@@ -34,4 +34,9 @@ local_repository(
 
 installed_toolchain(name = "installed")
 
-register_toolchains("@installed//:toolchain")
+onnx_sources(name = "arm_onnx")
+
+register_toolchains(
+    "@installed//:cross_toolchain",
+    "@installed//:native_toolchain",
+)

@@ -1,4 +1,4 @@
-"""Draws the first table of docs/performance.md as docs/performance.svg."""
+"""Draws the main table of docs/performance.md as docs/performance.svg."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ LEFT, ROW, UNIT = 130, 20, 110
 
 
 def main() -> None:
-    table = next(part for part in (DOCS / "performance.md").read_text().split("\n\n") if part.startswith("|"))
+    table = next(part for part in (DOCS / "performance.md").read_text().split("\n\n") if part.startswith("<!-- main"))
     rows = [(name, float(ratio)) for name, ratio in re.findall(r"^\| (\w+) \|.* ([\d.]+) \|$", table, re.MULTILINE)]
     width, height = LEFT + round(UNIT * max(ratio for _, ratio in rows)) + 50, ROW * (len(rows) + 2)
     shapes = [f'<rect width="{width}" height="{height}" fill="white"/>']

@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import chart
@@ -136,17 +136,19 @@ def main() -> None:
     report = Report(parser.parse_args().mlc)
     zoo.build(zoo.ZOO | more_models.MORE, [*MAIN, *FURTHER, *SPARSE, "smollm2"])
     zoo.build(operators.OPERATORS, [])
-    parts = {
-        "cpu": describe_cpu(),
-        "starts": report.starts(),
-        "main": report.beside_peers(MAIN),
-        "further": report.ratios(FURTHER),
-        "sparse": report.beside_peers(SPARSE),
-        "narrow": report.narrow(),
-        "operators": report.ratios(list(operators.OPERATORS), "onnxruntime"),
-        "decoding": report.decoding(),
+    parts: dict[str, Callable[[], str]] = {
+        "cpu": describe_cpu,
+        "starts": report.starts,
+        "main": lambda: report.beside_peers(MAIN),
+        "further": lambda: report.ratios(FURTHER),
+        "sparse": lambda: report.beside_peers(SPARSE),
+        "narrow": report.narrow,
+        "operators": lambda: report.ratios(list(operators.OPERATORS), "onnxruntime"),
+        "decoding": report.decoding,
     }
-    PAGE.write_text(re.sub(r"(<!-- (\w+) -->\n)(?:.+\n)*", lambda old: f"{old[1]}{parts[old[2]]}\n", PAGE.read_text()))
+    for name, measure in parts.items():
+        marked = f"<!-- {name} -->\n{measure()}\n"
+        PAGE.write_text(re.sub(rf"<!-- {name} -->\n(?:.+\n)*", marked, PAGE.read_text()))
     chart.main()
 
 

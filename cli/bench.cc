@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/piece_times.h"
 #include "cli/report.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -142,6 +143,8 @@ Error bench(const ModelFlags &model, const InputFlags &inputs, const BenchFlags 
   Expected<Session> session = workload->startSession();
   if (!session)
     return session.takeError();
+  if (flags.timesPieces)
+    return printPieceTimes(*workload, session->get());
   if (Error error = timeCalls(*workload, session->get(), flags.seconds / 10).takeError())
     return error;
   mlcSessionSetProfiling(session->get(), flags.profile);

@@ -28,6 +28,7 @@ llvm::Error run(const ModelFlags &model, const InputFlags &inputs, const ResultF
 struct BenchFlags {
   double seconds = 1;
   bool profile = false;
+  bool timesPieces = false;
   bool json = false;
 };
 

@@ -67,7 +67,8 @@ bool parseIntegers(llvm::StringRef text, std::vector<int64_t> &numbers) {
 
 void addCompilationFlags(CLI::App &command, ModelFlags &flags) {
   const std::string group = "Compilation";
-  addNumber(command, "--threads", "How many threads run the model (default: all that it may use)",
+  addNumber(command, "--threads",
+            "How many threads run the model (default: one for each core that it may use)",
             flags.threads, 1, 1024)
       ->group(group);
   command.add_option("-O", "-O0 compiles plain serial loops; any other level is the default")
@@ -79,6 +80,10 @@ void addCompilationFlags(CLI::App &command, ModelFlags &flags) {
       .add_option("--target-cpu", flags.targetCpu,
                   "One of LLVM's names for a CPU (default: this one)")
       ->type_name("NAME")
+      ->group(group);
+  addNumber(command, "--target-cores",
+            "How many cores to plan for (default: this machine's, or 2 for a named CPU)",
+            flags.targetCores, 1, 1024)
       ->group(group);
   static const std::map<std::string, MlcPrecision> precisions = {{"f32", MLC_PRECISION_F32},
                                                                  {"bf16", MLC_PRECISION_BF16},

@@ -4,8 +4,8 @@
 #include "cli/flags.h"
 #include "cli/io/print.h"
 #include "cli/serve.h"
+#include "library/background_writer.h"
 #include "library/stages.h"
-#include "library/uncached.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
@@ -99,6 +99,8 @@ void addBench(CLI::App &app, Flags &flags) {
   addInputFlags(command, flags.inputs);
   addReal(command, "--seconds", "How long to go on (default: 1)", flags.bench.seconds, 0, 86400);
   command.add_flag("--profile", flags.bench.profile, "Show where the time goes, kernel by kernel");
+  command.add_flag("--time-pieces", flags.bench.timesPieces,
+                   "Run each kernel's pieces in turn, and print their times as JSON");
   command.add_flag("--json", flags.bench.json, "Print one JSON object");
 }
 
@@ -215,7 +217,7 @@ int main(int argc, char **argv) {
   returnToUsersFolder();
   llvm::ArrayRef arguments(argv, argc);
   handleCrashes(arguments);
-  uncachedListener = warnUncached;
+  BackgroundWriter cacheWriter(warnUncached);
   // A file that outgrows its limit is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
 

@@ -23,6 +23,7 @@ Expected<Options> createOptions(const ModelFlags &flags) {
   note(mlcOptionsSetSeparateTemporaries(options, flags.separateTemporaries));
   note(mlcOptionsSetPrecision(options, flags.precision));
   note(mlcOptionsSetStrictMath(options, flags.strictMath));
+  note(mlcOptionsSetTargetCores(options, flags.targetCores));
   if (!flags.targetCpu.empty())
     note(mlcOptionsSetTargetCpu(options, flags.targetCpu.c_str()));
   for (const auto &[name, shape] : flags.shapes)

@@ -32,6 +32,7 @@ struct ModelFlags {
   MlcPrecision precision = MLC_PRECISION_F32;
   bool strictMath = false;
   std::string targetCpu;
+  int32_t targetCores = 0;
   std::map<std::string, std::vector<int64_t>> shapes;
   std::vector<State> states;
   std::vector<Slice> slices;

@@ -43,7 +43,7 @@ struct CompileRequest {
 };
 
 struct CompiledModel {
-  // Ready to call if the host has `module->cpuFeatures`.
+  // Ready to call if the host has `module->cpuFeatures`. Null for another architecture.
   const MlcModule *module = nullptr;
   // Until ownWeights, they live in the module's MLIRContext or in the files that it maps.
   std::vector<const void *> weights;

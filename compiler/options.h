@@ -30,6 +30,8 @@ struct CompileOptions {
   bool optimize = true;
   // A name that Target::get takes; empty for the host.
   std::string targetCpu;
+  // Machine::cores.
+  int targetCores = 2;
   Precision precision = Precision::F32;
   // Leaves out the rewrites whose error can exceed that of a plain sum, such as Winograd's.
   bool strictMath = false;

@@ -52,6 +52,14 @@ constexpr auto stages = std::to_array<Stage>({
     // The first stage that knows the CPU. The others carry out what it decides for each product.
     {"plan", Stage::Tuned,
      [](OpPassManager &pm, Job &job) {
+       // A weight in blocks has no parts.
+       if (job.machine.isWide() && job.options.precision <= Precision::BF16) {
+         addFunctionStep(pm, "split-depths", [&job](func::FuncOp function) {
+           splitDepths(function, job.machine);
+           return success();
+         });
+         addFinalFusion(pm);
+       }
        addFunctionStep(pm, "choose-methods", [&job](func::FuncOp function) {
          chooseMethods(function, job.machine, job.options);
          return success();
@@ -137,6 +145,7 @@ ArrayRef<Stage> getStages() { return stages; }
 Job::Job(const CompileOptions &options, const Target &target, const CompileRequest &request)
     : options(options), machine(target.getMachine()), explainer(request.remarks),
       checksStages(request.checksStages) {
+  machine.cores = options.targetCores;
   // A model's own bf16 products may hold subnormals.
   if (options.strictMath && options.precision != Precision::BF16)
     llvm::erase_if(machine.dots, [](const DotInstruction *dot) { return dot->flushesSubnormals; });

@@ -1,7 +1,6 @@
 #include "library/adopt.h"
 
 #include "compiler/threads/isolation.h"
-#include "library/background.h"
 #include "runtime/fork.h"
 #include "runtime/host.h"
 
@@ -26,8 +25,6 @@ void watchForExit() {
 // holds in a destructor that dlclose runs, so no other thread could do it.
 void release(void *owner) {
   auto *compiled = static_cast<CompiledModel *>(owner);
-  // The weights may be on their way to the cache.
-  finishBackground();
   compiled->weightMemory.reset();
   if (isExiting || !hasMemoryToSpare())
     return;

@@ -4,14 +4,14 @@
 #include "compiler/threads/thread_pool.h"
 #include "frontend/support/file_watch.h"
 #include "library/adopt.h"
-#include "library/background.h"
+#include "library/background_writer.h"
 #include "library/cache.h"
+#include "library/compiled_output.h"
 #include "library/link.h"
 #include "library/needed_inputs.h"
 #include "library/request.h"
 #include "library/sources.h"
 #include "library/stages.h"
-#include "library/uncached.h"
 #include "runtime/compiled_file.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
@@ -118,17 +118,8 @@ MlcStatus build(const ModelRequest &request, const CompileRequest &extras, Built
   return status;
 }
 
-MlcStatus write(llvm::StringRef code, const CompiledModel &compiled, llvm::StringRef notes,
-                const char *path, bool durable) {
-  auto bytesOf = [](const void *data, uint64_t size) {
-    return MlcBytes{data, static_cast<int64_t>(size)};
-  };
-  std::vector<MlcBytes> weights;
-  for (auto [data, size] : llvm::zip_equal(compiled.weights, compiled.weightSizes))
-    weights.push_back(bytesOf(data, size));
-  MlcCompiledParts parts{bytesOf(code.data(), code.size()), weights.data(),
-                         static_cast<int64_t>(weights.size()), bytesOf(notes.data(), notes.size())};
-  return mlcWriteCompiled(path, &parts, durable);
+Expected<std::string> link(const ModelRequest &request, const CompiledModel &compiled) {
+  return linkSharedObject(compiled.objects, cantFail(Target::get(request.compile.targetCpu)));
 }
 
 MlcStatus compileToFile(const ModelRequest &request, const std::string &output,
@@ -141,44 +132,48 @@ MlcStatus compileToFile(const ModelRequest &request, const std::string &output,
       return mlcFail(MLC_INVALID_ARGUMENT, "'%s' is part of the model, and would be overwritten",
                      output.c_str());
   request.onStage("link");
-  Expected<std::string> code = linkSharedObject(built.compiled.objects);
+  Expected<std::string> code = link(request, built.compiled);
   if (!code)
     return mlcFail(MLC_FILE_ERROR, "cannot link '%s': %s", output.c_str(),
                    toString(code.takeError()).c_str());
-  return write(*code, built.compiled, "", output.c_str(), /*durable=*/true);
+  return writeCompiled(*code, built.compiled, "", output.c_str(), /*durable=*/true);
 }
 
-// What a compilation for mlcModelLoad shares with its caller, and with the writer of its entry.
+// What a compilation for mlcModelLoad shares with its caller.
 struct Load {
   std::optional<CacheEntry> entry;
   CompiledModel compiled;
-  // The entry's parts, beside the weights.
-  std::string code, notes;
-  // Empty if the model can be cached, or was not meant to be.
+  // Empty if the model was cached, or was not meant to be.
   std::string whyUncached;
 };
 
-Error prepareEntry(const ModelRequest &request, const Built &built,
-                   std::chrono::system_clock::time_point start, Load &load) {
+bool isLarge(const CompiledModel &compiled) {
+  return countWeightBytes(compiled) >= largeModelBytes;
+}
+
+Error store(const ModelRequest &request, const Built &built,
+            std::chrono::system_clock::time_point start, CacheEntry entry) {
   if (!request.bytes && !built.sources.untouchedSince(start))
     return llvm::createStringError(
         "one of its files is not a regular file, or has changed since the compilation began");
   request.onStage("cache");
-  load.notes = built.sources.serialize();
-  return linkSharedObject(built.compiled.objects).moveInto(load.code);
-}
-
-void storeEntry(Load &load) {
-  if (!load.entry || !load.whyUncached.empty())
-    return;
-  load.whyUncached =
-      toString(load.entry->store(countWeightBytes(load.compiled), [&](const std::string &path) {
-        return write(load.code, load.compiled, load.notes, path.c_str(), /*durable=*/false);
-      }));
-}
-
-bool isLarge(const CompiledModel &compiled) {
-  return countWeightBytes(compiled) >= largeModelBytes;
+  Expected<std::string> code = link(request, built.compiled);
+  if (!code)
+    return code.takeError();
+  CompiledModel weights{.weights = built.compiled.weights,
+                        .weightSizes = built.compiled.weightSizes,
+                        .weightMemory = built.compiled.weightMemory};
+  auto write = [entry = std::move(entry), code = std::move(*code), weights,
+                notes = built.sources.serialize()]() mutable {
+    return entry.store(countWeightBytes(weights), [&](const std::string &path) {
+      return writeCompiled(code, weights, notes, path.c_str(), /*durable=*/false);
+    });
+  };
+  BackgroundWriter *writer = BackgroundWriter::get();
+  if (!writer || !isLarge(weights))
+    return write();
+  checkpoint([&] { writer->start(request.path, std::move(write)); });
+  return Error::success();
 }
 
 MlcStatus compileAndCache(const ModelRequest &request, Load &load) {
@@ -186,29 +181,30 @@ MlcStatus compileAndCache(const ModelRequest &request, Load &load) {
   Built built{.memo = load.entry ? &load.entry->getMemo() : nullptr};
   MLC_TRY(build(request, {.keepObjects = load.entry.has_value()}, built));
   if (load.entry)
-    load.whyUncached = toString(prepareEntry(request, built, start, load));
+    load.whyUncached = toString(store(request, built, start, *load.entry));
   load.compiled = std::move(built.compiled);
   load.compiled.objects.clear();
-  if (!isLarge(load.compiled))
-    storeEntry(load);
   return MLC_OK;
 }
 
-// Writing a large entry takes as long as many calls.
-void storeInBackground(const std::shared_ptr<Load> &load, const std::string &modelPath) {
-  startInBackground([load, modelPath] {
-    storeEntry(*load);
-    load->compiled.weightMemory.reset();
-    if (uncachedListener && !load->whyUncached.empty())
-      uncachedListener(modelPath, load->whyUncached);
-  });
+MlcStatus refuseForeignTarget(const ModelRequest &request) {
+  if (request.compile.targetCpu.empty())
+    return MLC_OK;
+  Expected<Target> target = Target::get(request.compile.targetCpu);
+  if (!target)
+    return blameModel(target.takeError());
+  if (!target->isForeign())
+    return MLC_OK;
+  return mlcFail(MLC_INVALID_MODEL,
+                 "%s is an %s CPU, so this one cannot run its code; compile the model to a file",
+                 request.compile.targetCpu.c_str(),
+                 target->getCpu().architecture->getName().str().c_str());
 }
 
 MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
+  MLC_TRY(refuseForeignTarget(request));
   auto load = std::make_shared<Load>();
   if (request.cache) {
-    // An earlier load may be writing this very entry.
-    finishBackground();
     // The dynamic loader and the guards of mapped files have locks.
     mlcYieldToForks();
     mlcDelayForks();
@@ -222,12 +218,9 @@ MlcStatus loadOrCompile(const ModelRequest &request, MlcModel **model) {
   }
 
   MLC_TRY(runIsolated([=] { return compileAndCache(request, *load); }));
-  MLC_TRY(adopt(load->compiled, request.threads, model));
-  // The model alone owns its code, which takes care to free.
-  load->compiled.code.reset();
-  if (isLarge(load->compiled))
-    storeInBackground(load, request.path);
-  return MLC_OK;
+  if (BackgroundWriter::get() && !load->whyUncached.empty() && isLarge(load->compiled))
+    BackgroundWriter::get()->report(request.path, load->whyUncached);
+  return adopt(std::move(load->compiled), request.threads, model);
 }
 
 // No exception may reach a C program.

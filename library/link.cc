@@ -1,8 +1,6 @@
 #include "library/link.h"
 
-#include "compiler/target/target.h"
 #include "compiler/threads/isolation.h"
-#include "library/architecture.h"
 #include "runtime/write.h"
 
 #include "lld/Common/Driver.h"
@@ -14,7 +12,6 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <array>
@@ -49,17 +46,18 @@ static Expected<std::set<std::string>> findUndefined(llvm::ArrayRef<std::string>
 }
 
 // An object that defines each function as a jump through its entry of `mlc_imports`.
-static std::string assembleImports(const std::set<std::string> &names) {
+static std::string assembleImports(const std::set<std::string> &names, const Target &target) {
   std::string code, table = ".data\n.balign 8\n.globl mlc_imports\nmlc_imports:\n";
   for (auto [index, name] : llvm::enumerate(names)) {
-    code += llvm::formatv(".text\n.globl {1}\n.hidden {1}\n.type {1},@function\n"
-                          "{1}: {2}\n"
-                          ".section .rodata\n.Lname{0}: .asciz \"{1}\"\n",
-                          index, name, jumpThrough(".Laddress" + std::to_string(index)));
+    code += llvm::formatv(
+        ".text\n.balign 4\n.globl {1}\n.hidden {1}\n.type {1},@function\n"
+        "{1}: {2}\n"
+        ".section .rodata\n.Lname{0}: .asciz \"{1}\"\n",
+        index, name,
+        target.getCpu().architecture->jumpThrough(".Laddress" + std::to_string(index)));
     table += llvm::formatv(".quad .Lname{0}\n.Laddress{0}: .quad 0\n", index);
   }
-  llvm::InitializeNativeTargetAsmParser();
-  auto machine = Target::getBaseline().createTargetMachine(llvm::CodeGenOptLevel::None);
+  auto machine = target.getBaseline().createTargetMachine(llvm::CodeGenOptLevel::None);
   llvm::LLVMContext context;
   llvm::Module module("imports", context);
   module.setTargetTriple(machine->getTargetTriple());
@@ -117,7 +115,7 @@ static Expected<std::string> runLinker(std::vector<std::string> arguments) {
   return linked.str().str();
 }
 
-Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
+Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects, const Target &target) {
   // lld keeps its state in globals.
   static std::timed_mutex linking;
   std::unique_lock lock(linking, std::defer_lock);
@@ -128,7 +126,7 @@ Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
   Expected<std::set<std::string>> undefined = findUndefined(objects);
   if (!undefined)
     return undefined.takeError();
-  std::string imports = assembleImports(*undefined);
+  std::string imports = assembleImports(*undefined, target);
   std::vector<llvm::StringRef> inputs(objects.begin(), objects.end());
   inputs.emplace_back(imports);
 

@@ -2,6 +2,8 @@
 #ifndef MLC_LIBRARY_LINK_H
 #define MLC_LIBRARY_LINK_H
 
+#include "compiler/target/target.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
@@ -10,7 +12,8 @@
 namespace mlc {
 
 // The result has no undefined symbol: what the objects call, they reach through `mlc_imports`.
-llvm::Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects);
+llvm::Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects,
+                                             const Target &target);
 
 } // namespace mlc
 

@@ -18,6 +18,16 @@ static Precision precisionOf(MlcPrecision precision) {
   }
 }
 
+// Not the threads that were asked for, on which a result's bits must not depend.
+static int chooseCores(const MlcOptions &options) {
+  bool isNamed =
+      options.targetCpu && !llvm::is_contained({"", "native"}, llvm::StringRef(options.targetCpu));
+  unsigned cores = options.targetCores ? options.targetCores
+                   : isNamed           ? 0
+                                       : mlcDefaultThreadCount();
+  return static_cast<int>(std::bit_floor(std::max(cores, 2U)));
+}
+
 ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(std::move(path)) {
   options = mlcOrDefaults(options);
   threads = options->threads ? options->threads : mlcDefaultThreadCount();
@@ -31,6 +41,7 @@ ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(s
   compile.precision = precisionOf(options->precision);
   compile.strictMath = options->strictMath;
   compile.targetCpu = options->targetCpu ? options->targetCpu : "";
+  compile.targetCores = chooseCores(*options);
   for (const MlcSetting *setting = options->settings; setting; setting = setting->next) {
     std::vector<int64_t> shape(setting->value.shape, setting->value.shape + setting->value.rank);
     switch (setting->kind) {
@@ -55,8 +66,8 @@ ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(s
 
 std::string ModelRequest::describe() const {
   // Naming every field makes this fail to compile when the options gain one.
-  const auto &[optimize, targetCpu, precision, strictMath, shapes, states, slices, planArena] =
-      compile;
+  const auto &[optimize, targetCpu, targetCores, precision, strictMath, shapes, states, slices,
+               planArena] = compile;
   std::string text;
   llvm::raw_string_ostream out(text);
   auto word = [&](llvm::StringRef bytes) { out << bytes.size() << ':' << bytes << ' '; };
@@ -65,7 +76,7 @@ std::string ModelRequest::describe() const {
     out << '\n';
   };
   word(targetCpu);
-  numbers({optimize, planArena, strictMath, static_cast<int64_t>(precision)});
+  numbers({optimize, targetCores, planArena, strictMath, static_cast<int64_t>(precision)});
   for (const auto &[name, shape] : shapes) {
     word("shape");
     word(name);

@@ -141,7 +141,7 @@ typedef struct {
 typedef MlcErrorSite (*MlcKernel)(const void *arguments, int64_t piece, int64_t pieces,
                                   void *scratch);
 
-// Runs a kernel in at most `maxPieces` pieces, one a thread, and returns the first error among
+// Runs a kernel in at most `maxPieces` pieces, and returns the first error among
 // them, or -1 if there is no memory for the scratch or the call is cancelled. `flops` and `bytes`
 // feed the profile, which a negative `kernelIndex` stays out of. Pieces must not wait for each
 // other: one thread may run several in turn.
@@ -152,7 +152,7 @@ MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *ar
 // -1 if the call is cancelled, and else 0.
 MlcErrorSite mlcRtPoll(MlcContext *context);
 
-// The most pieces that a dispatch makes.
+// The most threads that a dispatch uses.
 int32_t mlcRtThreadCount(MlcContext *context);
 
 // A temporary in the session's arena, or null. What a failed call leaves behind is reclaimed.

@@ -1,8 +1,8 @@
 // One call for several sessions. Each runs in a fiber on the calling thread, and stops at every
 // kernel. The sessions that have stopped at one place then run its kernel together.
+#include "runtime/architecture.h"
 #include "runtime/dispatch.h"
 #include "runtime/error.h"
-#include "runtime/x86.h"
 
 // The arguments of mlcSessionCall, and its status.
 typedef struct {

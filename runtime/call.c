@@ -1,10 +1,10 @@
 // One call of a function: its inputs, temporaries, results and failure.
+#include "runtime/architecture.h"
 #include "runtime/error.h"
 #include "runtime/failure.h"
 #include "runtime/session.h"
 #include "runtime/state.h"
 #include "runtime/tensor.h"
-#include "runtime/x86.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

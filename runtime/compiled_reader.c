@@ -1,3 +1,4 @@
+#include "runtime/architecture.h"
 #include "runtime/checksum.h"
 #include "runtime/compiled_file.h"
 #include "runtime/compiled_format.h"
@@ -8,8 +9,8 @@
 #include "runtime/memory.h"
 #include "runtime/options.h"
 #include "runtime/team.h"
-
 #include "runtime/write.h"
+
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
@@ -97,6 +98,17 @@ static MlcStatus readTrailer(const MlcInputFile *file, MlcTrailer *trailer) {
           end - trailer->tableOffset - trailer->weightCount * (int64_t)sizeof(int64_t))
     return refuse(file, "is damaged: its parts do not add up to its size");
   return MLC_OK;
+}
+
+static MlcStatus checkArchitecture(const MlcInputFile *file, const Loaded *loaded) {
+  Elf64_Half machine = ((const Elf64_Ehdr *)loaded->bytes)->e_machine;
+  if (machine == MLC_ELF_MACHINE)
+    return MLC_OK;
+  return mlcFail(MLC_INVALID_MODEL, "'%s' was compiled for %s, and this CPU is " MLC_ARCHITECTURE,
+                 file->path,
+                 machine == EM_AARCH64  ? "AArch64"
+                 : machine == EM_X86_64 ? "x86-64"
+                                        : "another architecture");
 }
 
 static MlcStatus mapWeights(const MlcInputFile *file, const MlcTrailer *trailer, Loaded *loaded) {
@@ -210,6 +222,7 @@ static MlcStatus load(const MlcInputFile *file, const MlcLoadChecks *checks, Mlc
   madvise(bytes, file->size, MADV_HUGEPAGE);
 
   MLC_TRY(readAndCheck(file, &trailer, checks, parts));
+  MLC_TRY(checkArchitecture(file, loaded));
   MLC_TRY(mapWeights(file, &trailer, loaded));
 
   static pthread_mutex_t linking = PTHREAD_MUTEX_INITIALIZER;

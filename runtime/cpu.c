@@ -1,7 +1,7 @@
 #include "runtime/cpu.h"
 
+#include "runtime/architecture.h"
 #include "runtime/error.h"
-#include "runtime/x86.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,15 +9,11 @@
 typedef enum { PRESENT, ABSENT, UNKNOWN } Support;
 
 static Support findSupport(const char *name, size_t length) {
-#define FEATURE(llvmName, builtinName) {llvmName, MLC_CPU_HAS(builtinName)},
-  const struct {
-    const char *name;
-    bool present;
-  } known[] = {MLC_CPU_FEATURES(FEATURE)};
-#undef FEATURE
-  for (size_t i = 0; i < sizeof known / sizeof *known; ++i)
-    if (strlen(known[i].name) == length && memcmp(known[i].name, name, length) == 0)
-      return known[i].present ? PRESENT : ABSENT;
+  MlcFeature features[MLC_MOST_FEATURES];
+  mlcFindFeatures(features);
+  for (const MlcFeature *known = features; known->name; ++known)
+    if (strlen(known->name) == length && memcmp(known->name, name, length) == 0)
+      return known->isPresent ? PRESENT : ABSENT;
   return UNKNOWN;
 }
 
@@ -41,7 +37,6 @@ static MlcStatus refuseAny(const char *features, Support support, const char *co
 MlcStatus mlcCheckCpu(const char *features) {
   if (!features)
     return MLC_OK;
-  mlcDetectCpu();
   MLC_TRY(refuseAny(features, ABSENT, "this CPU lacks"));
   return refuseAny(features, UNKNOWN, "only a newer mlc knows");
 }

@@ -1,10 +1,10 @@
 #include "runtime/crew.h"
 
+#include "runtime/architecture.h"
 #include "runtime/clock.h"
 #include "runtime/openmp.h"
 #include "runtime/placement.h"
 #include "runtime/thread.h"
-#include "runtime/x86.h"
 
 #include <linux/futex.h>
 #include <stdatomic.h>
@@ -22,22 +22,36 @@ enum {
   YIELD_NANOSECONDS = 500000,
   // Between attempts to start workers that the system refused.
   RETRY_NANOSECONDS = 1000000000,
+  // A thread splits the threads that it answers for in so many, again and again.
+  BRANCHES = 4,
+  MOST_CHILDREN = 15,
+  // A thread helps only so many others, since each look costs a cache miss.
+  NEIGHBOURS = 3,
 };
 
 typedef enum { IDLE, POSTED, RUNNING } State;
 
-// Two lines apart, since CPUs prefetch a line's neighbour.
+// The number of a piece above its error, so that the least is the first. All ones if there is none.
+typedef uint64_t Failure;
+static const Failure noFailure = UINT64_MAX;
+
+// Two lines apart, since CPUs prefetch a line's neighbour. Most jobs use only the first.
 typedef struct {
   _Alignas(128) _Atomic uint32_t state;
   _Atomic uint32_t sleepers;
-  MlcErrorSite error;
+  // It answers for the threads after it, up to this one.
+  int32_t end;
+  Failure failure;
   MlcJob job;
+  // The first of its pieces that nobody has taken, above the end of those. Between jobs there are
+  // none.
+  _Atomic uint64_t untaken;
 } Mailbox;
 
-// Both arrays are by thread, and the leader is thread 0.
+// Threads are numbered from the leader's 0.
 struct MlcCrew {
   Mailbox mailboxes[MLC_MAX_THREADS];
-  MlcPlace places[MLC_MAX_THREADS];
+  MlcPlacement placement;
   _Atomic int32_t numberedWorkers;
 
   // Only the leader uses these.
@@ -49,14 +63,17 @@ struct MlcCrew {
 
 MlcCrew *mlcCrewCreate(void) {
   // Only the pages that are used cost memory.
-  void *crew =
+  MlcCrew *crew =
       mmap(NULL, sizeof(MlcCrew), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return crew == MAP_FAILED ? NULL : crew;
+  if (crew == MAP_FAILED)
+    return NULL;
+  mlcStartPlacement(&crew->placement);
+  return crew;
 }
 
 static void keepApart(MlcCrew *crew, int32_t thread) {
   int32_t workers = atomic_load_explicit(&crew->numberedWorkers, memory_order_relaxed);
-  mlcKeepApart(crew->places, 1 + workers, thread);
+  mlcKeepApart(&crew->placement, 1 + workers, thread);
 }
 
 // Returns after one wake-up, whatever the state is by then. A worker that woke too late for its
@@ -99,63 +116,69 @@ static void wake(Mailbox *box) {
     syscall(SYS_futex, &box->state, FUTEX_WAKE_PRIVATE, 2, NULL, NULL, 0);
 }
 
-// One fence serves all the stores, so that their cache misses overlap.
-static void post(MlcCrew *crew, const MlcJob *job) {
-  for (int64_t piece = 1; piece < job->pieces; ++piece)
-    crew->mailboxes[piece].job = *job;
-  for (int64_t piece = 1; piece < job->pieces; ++piece)
-    atomic_store_explicit(&crew->mailboxes[piece].state, POSTED, memory_order_release);
-  atomic_thread_fence(memory_order_seq_cst);
-  for (int64_t piece = 1; piece < job->pieces; ++piece)
-    wake(&crew->mailboxes[piece]);
+static bool hasLongShares(const MlcJob *job) { return job->pieces > job->threads; }
+
+static void deal(Mailbox *box, const MlcJob *job, uint64_t share) {
+  if (hasLongShares(job))
+    atomic_store(&box->untaken, job->pieces * share / job->threads << 32 |
+                                    job->pieces * (share + 1) / job->threads);
 }
 
-static MlcErrorSite runPiece(const MlcJob *job, int64_t piece, int64_t thread) {
-  return job->kernel(job->arguments, piece, job->pieces,
-                     job->scratch ? job->scratch + thread * job->scratchStride : NULL);
-}
-
-static void runIfUnclaimed(Mailbox *box, int64_t piece, int64_t thread) {
-  uint32_t posted = POSTED;
-  if (!atomic_compare_exchange_strong(&box->state, &posted, RUNNING))
-    return;
-  box->error = runPiece(&box->job, piece, thread);
-  atomic_store(&box->state, IDLE);
-  wake(box);
-}
-
-static void work(void *argument) {
-  MlcCrew *crew = argument;
-  int32_t thread = 1 + atomic_fetch_add(&crew->numberedWorkers, 1);
-  Mailbox *box = &crew->mailboxes[thread];
-  for (;;) {
-    waitUntil(box, POSTED);
-    keepApart(crew, thread);
-    runIfUnclaimed(box, thread, thread);
+// Posts the job to the threads that `parent` starts itself, the farthest first, and lists them.
+static int startChildren(MlcCrew *crew, const MlcJob *job, int32_t parent, int32_t end,
+                         int32_t *children) {
+  int count = 0;
+  while (end - parent > 1) {
+    int32_t width = (end - parent + BRANCHES - 1) / BRANCHES;
+    for (int32_t child = parent + width; child < end; child += width) {
+      Mailbox *box = &crew->mailboxes[child];
+      box->job = *job;
+      box->end = child + width < end ? child + width : end;
+      deal(box, job, child);
+      children[count++] = child;
+    }
+    end = parent + width;
   }
+  // One fence serves all the stores, so that their cache misses overlap.
+  for (int i = 0; i < count; ++i)
+    atomic_store_explicit(&crew->mailboxes[children[i]].state, POSTED, memory_order_release);
+  if (count)
+    atomic_thread_fence(memory_order_seq_cst);
+  for (int i = 0; i < count; ++i)
+    wake(&crew->mailboxes[children[i]]);
+  return count;
 }
 
-void mlcCrewMuster(MlcCrew *crew, int32_t threads) {
-  int64_t now = mlcNanoseconds();
-  crew->yieldTime = now + LATE_NANOSECONDS;
-  keepApart(crew, 0);
-  if (1 + crew->workers >= threads || now < crew->retryTime)
-    return;
-  // A forked child may have been given fewer CPUs than its sessions counted on.
-  MlcCpus cpus;
-  int32_t cpuCount = mlcProcessCpus(&cpus);
-  int32_t lacking = (threads < cpuCount ? threads : cpuCount) - 1 - crew->workers;
-  if (lacking > 0)
-    crew->workers += mlcStartWorkers(lacking, work, crew);
-  if (1 + crew->workers < threads)
-    crew->retryTime = now + RETRY_NANOSECONDS;
+static Failure earlier(Failure a, Failure b) { return a < b ? a : b; }
+
+static Failure runPiece(const MlcJob *job, uint32_t piece, int64_t thread) {
+  MlcErrorSite error =
+      job->kernel(job->arguments, piece, job->pieces ? job->pieces : job->threads,
+                  job->scratch ? job->scratch + thread * job->scratchStride : NULL);
+  return error ? (Failure)piece << 32 | (uint32_t)error : noFailure;
 }
 
-static MlcErrorSite runAlone(const MlcJob *job) {
-  MlcErrorSite error = 0;
-  for (int64_t piece = 0; piece < job->pieces && !error; ++piece)
-    error = runPiece(job, piece, 0);
-  return error;
+// A share's owner takes its pieces from the front, and others from the back.
+static Failure runUntaken(Mailbox *box, const MlcJob *job, bool isOwner, int32_t thread) {
+  Failure failure = noFailure;
+  for (uint64_t left = atomic_load(&box->untaken); left >> 32 < (uint32_t)left;) {
+    if (!atomic_compare_exchange_weak(&box->untaken, &left,
+                                      isOwner ? left + ((uint64_t)1 << 32) : left - 1))
+      continue;
+    failure = earlier(failure, runPiece(job, isOwner ? left >> 32 : (uint32_t)left - 1, thread));
+    left = atomic_load(&box->untaken);
+  }
+  return failure;
+}
+
+static Failure runShare(MlcCrew *crew, const MlcJob *job, int32_t share, int32_t thread) {
+  if (!hasLongShares(job))
+    return runPiece(job, share, thread);
+  Failure failure = noFailure;
+  for (int32_t i = 0; i <= NEIGHBOURS; ++i)
+    if ((share ^ i) < job->threads)
+      failure = earlier(failure, runUntaken(&crew->mailboxes[share ^ i], job, i == 0, thread));
+  return failure;
 }
 
 // Lets a worker that is queued behind the leader run, and so move to another CPU.
@@ -169,31 +192,89 @@ static void yieldIfLate(MlcCrew *crew) {
   crew->yieldTime = mlcNanoseconds() + YIELD_NANOSECONDS;
 }
 
-MlcErrorSite mlcCrewRun(MlcCrew *crew, const MlcJob *job) {
-  if (!crew)
-    return runAlone(job);
-  post(crew, job);
+static void runIfUnclaimed(MlcCrew *crew, int32_t share, int32_t thread);
 
-  keepApart(crew, 0);
-  MlcErrorSite error = runPiece(job, 0, 0);
+// Has `thread` answer for the shares from `first` up to `end`.
+// NOLINTNEXTLINE(misc-no-recursion): it follows the tree, which has five levels at most.
+static Failure runBranch(MlcCrew *crew, const MlcJob *job, int32_t first, int32_t end,
+                         int32_t thread) {
+  int32_t children[MOST_CHILDREN];
+  int count = startChildren(crew, job, first, end, children);
+  if (first == 0)
+    keepApart(crew, thread);
+  Failure failure = runShare(crew, job, first, thread);
 
-  bool late = false;
-  for (int64_t piece = 1; piece < job->pieces; ++piece) {
-    Mailbox *box = &crew->mailboxes[piece];
+  bool isAnyLate = false;
+  for (int i = 0; i < count; ++i) {
     // Looking first leaves the line shared with a worker that is busy.
-    if (atomic_load_explicit(&box->state, memory_order_relaxed) != POSTED)
+    if (atomic_load_explicit(&crew->mailboxes[children[i]].state, memory_order_relaxed) != POSTED)
       continue;
-    late = true;
-    yieldIfLate(crew);
-    runIfUnclaimed(box, piece, 0);
+    isAnyLate = true;
+    if (thread == 0)
+      yieldIfLate(crew);
+    runIfUnclaimed(crew, children[i], thread);
   }
-  if (!late)
+  if (first == 0 && !isAnyLate)
     crew->yieldTime = 0;
-  for (int64_t piece = 1; piece < job->pieces; ++piece) {
-    Mailbox *box = &crew->mailboxes[piece];
+  for (int i = count; i-- > 0;) {
+    Mailbox *box = &crew->mailboxes[children[i]];
     waitUntil(box, IDLE);
-    if (!error)
-      error = box->error;
+    failure = earlier(failure, box->failure);
   }
-  return error;
+  return failure;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static void runIfUnclaimed(MlcCrew *crew, int32_t share, int32_t thread) {
+  Mailbox *box = &crew->mailboxes[share];
+  uint32_t posted = POSTED;
+  if (!atomic_compare_exchange_strong(&box->state, &posted, RUNNING))
+    return;
+  box->failure = runBranch(crew, &box->job, share, box->end, thread);
+  atomic_store(&box->state, IDLE);
+  wake(box);
+}
+
+static void work(void *argument) {
+  MlcCrew *crew = argument;
+  int32_t thread = 1 + atomic_fetch_add(&crew->numberedWorkers, 1);
+  Mailbox *box = &crew->mailboxes[thread];
+  for (int64_t seatingTime = 0;;) {
+    waitUntil(box, POSTED);
+    mlcTakeSeat(&crew->placement, thread, &seatingTime);
+    keepApart(crew, thread);
+    runIfUnclaimed(crew, thread, thread);
+  }
+}
+
+void mlcCrewMuster(MlcCrew *crew, int32_t threads, const void *weights) {
+  int64_t now = mlcNanoseconds();
+  crew->yieldTime = now + LATE_NANOSECONDS;
+  keepApart(crew, 0);
+  mlcGatherNear(&crew->placement, weights);
+  if (1 + crew->workers >= threads || now < crew->retryTime)
+    return;
+  // A forked child may have been given fewer CPUs than its sessions counted on.
+  MlcCpus cpus;
+  int32_t cpuCount = mlcProcessCpus(&cpus);
+  int32_t lacking = (threads < cpuCount ? threads : cpuCount) - 1 - crew->workers;
+  if (lacking > 0)
+    crew->workers += mlcStartWorkers(lacking, work, crew);
+  if (1 + crew->workers < threads)
+    crew->retryTime = now + RETRY_NANOSECONDS;
+}
+
+static Failure runAlone(const MlcJob *job) {
+  Failure failure = noFailure;
+  int32_t pieces = job->pieces ? job->pieces : job->threads;
+  for (int32_t piece = 0; piece < pieces && failure == noFailure; ++piece)
+    failure = runPiece(job, piece, 0);
+  return failure;
+}
+
+MlcErrorSite mlcCrewRun(MlcCrew *crew, const MlcJob *job) {
+  if (crew)
+    deal(&crew->mailboxes[0], job, 0);
+  Failure failure = crew ? runBranch(crew, job, 0, job->threads, 0) : runAlone(job);
+  return failure == noFailure ? 0 : (MlcErrorSite)(uint32_t)failure;
 }

@@ -8,7 +8,14 @@
 
 #include <inttypes.h>
 
-enum { NO_MEMORY = -1 };
+enum {
+  NO_MEMORY = -1,
+  MOST_PIECES_EACH = 4,
+  // A piece that others may take must be worth this many of the least that a kernel allows, and one
+  // more for each so many bytes of the scratch that it sets up.
+  LEAST_TAIL = 20,
+  SCRATCH_BYTES_PER_PIECE = 400,
+};
 
 int32_t mlcRtThreadCount(MlcContext *context) { return mlcSessionOf(context)->team.threads; }
 
@@ -40,17 +47,52 @@ static MlcErrorSite runGuarded(MlcSession *session, const MlcJob *job, int64_t s
   return first;
 }
 
+// Pieces run in turn, each as if on a core of its own. Inlined, its array would be in every frame.
+__attribute__((noinline)) static MlcErrorSite runTimed(const MlcDispatch *dispatch,
+                                                       const MlcJob *job) {
+  MlcSession *session = dispatch->session;
+  int64_t nanoseconds[MLC_MAX_THREADS * MOST_PIECES_EACH];
+  for (int32_t piece = 0; piece < job->pieces; ++piece) {
+    int64_t start = mlcNanoseconds();
+    MlcErrorSite error = job->kernel(job->arguments, piece, job->pieces, session->scratch.data);
+    if (error)
+      return error;
+    nanoseconds[piece] = mlcNanoseconds() - start;
+  }
+  session->timer.hear(
+      session->timer.user,
+      &(MlcTimedKernel){dispatch->index, dispatch->bytes, job->threads, job->pieces, nanoseconds});
+  return 0;
+}
+
+static int64_t clamp(int64_t count, int64_t most) {
+  return count < 1 ? 1 : count < most ? count : most;
+}
+
+// A long share is cut into several pieces, so that threads can even out their loads.
+static MlcJob cutIntoPieces(const MlcDispatch *dispatch, int32_t mostThreads) {
+  int64_t threads = clamp(dispatch->maxPieces, mostThreads);
+  int64_t each = 1;
+  if (threads > 1 && dispatch->maxPieces >= threads * 2 * LEAST_TAIL && dispatch->scratchBytes >= 0)
+    each = clamp(dispatch->maxPieces / threads /
+                     (LEAST_TAIL + dispatch->scratchBytes / SCRATCH_BYTES_PER_PIECE),
+                 MOST_PIECES_EACH);
+  return (MlcJob){dispatch->kernel, dispatch->arguments, (int32_t)threads,
+                  (int32_t)(threads * each)};
+}
+
 static MlcErrorSite runPieces(const MlcDispatch *dispatch) {
   MlcSession *session = dispatch->session;
-  // A guarded session splits as a machine with all of its threads would.
-  bool mayShare = dispatch->maxPieces > 1 && !session->heap.guarded;
-  int32_t threads = mayShare ? mlcTeamSize(&session->team) : session->team.threads;
-  int64_t pieces = dispatch->maxPieces < threads ? dispatch->maxPieces : threads;
-  MlcJob job = {dispatch->kernel, dispatch->arguments, pieces > 1 ? pieces : 1};
+  // A session that is guarded or timed splits as a machine with all of its threads would.
+  bool mayShare = dispatch->maxPieces > 1 && !session->heap.guarded && !session->timer.hear;
+  MlcJob job =
+      cutIntoPieces(dispatch, mayShare ? mlcTeamSize(&session->team) : session->team.threads);
   if (session->heap.guarded)
     return runGuarded(session, &job, dispatch->scratchBytes);
   if (!reserveScratch(session, dispatch->scratchBytes))
     return NO_MEMORY;
+  if (session->timer.hear)
+    return runTimed(dispatch, &job);
   if (job.pieces == 1)
     return job.kernel(job.arguments, 0, 1, session->scratch.data);
   job.scratch = session->scratch.data;
@@ -136,10 +178,11 @@ MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *ar
   if (cancelled)
     return cancelled;
   MlcSession *session = mlcSessionOf(context);
-  MlcDispatch dispatch = {session,   (uintptr_t)__builtin_return_address(0),
-                          kernel,    arguments,
-                          maxPieces, scratchBytes,
-                          flops,     bytes};
+  MlcDispatch dispatch = {session,    (uintptr_t)__builtin_return_address(0),
+                          kernel,     arguments,
+                          maxPieces,  scratchBytes,
+                          flops,      bytes,
+                          kernelIndex};
   if (session->inBatch) {
     const MlcModule *module = session->model->parts.module;
     if (module->abiVersion >= 4 && kernelIndex >= 0)

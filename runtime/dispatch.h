@@ -14,6 +14,7 @@ typedef struct MlcDispatch {
   int64_t scratchBytes;
   int64_t flops;
   int64_t bytes;
+  int64_t index;
   MlcStacking stacking;
 
   // While it runs with others: its pieces, and the number and the error of the first that failed.

@@ -1,6 +1,6 @@
 #include "runtime/fiber.h"
 
-#include "runtime/x86.h"
+#include "runtime/architecture.h"
 
 #include <sys/mman.h>
 

@@ -28,6 +28,21 @@ MlcStatus mlcAdoptModel(const MlcModelParts *parts, MlcModel **model);
 const MlcModelParts *mlcPartsOf(const MlcModel *model);
 
 typedef struct {
+  int64_t index, bytes; // As in mlcRtDispatch.
+  int32_t threads, pieces;
+  const int64_t *nanoseconds; // Of each piece.
+} MlcTimedKernel;
+
+typedef struct {
+  void (*hear)(void *user, const MlcTimedKernel *kernel);
+  void *user;
+} MlcPieceTimer;
+
+// While it has a timer, a session runs its kernels' pieces in turn on the calling thread, cut as
+// for all of its threads however few CPUs there are.
+void mlcTimePieces(MlcSession *session, MlcPieceTimer timer);
+
+typedef struct {
   const char *name;
   void (*address)(void);
 } MlcSymbol;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 // What lies round a guarded block.
 enum { POISON = 0xff };
@@ -72,13 +73,13 @@ bool mlcAllocateTensor(MlcHeap *heap, int64_t bytes, int64_t alignment, int64_t 
   if (!isPossible(bytes))
     return false;
   int64_t padded = mlcRoundUp(bytes + slack, alignment);
-  int64_t inner = mlcRoundUp(padded, MLC_PAGE);
-  int64_t mappedBytes = MLC_PAGE + inner + MLC_PAGE;
+  int64_t page = getpagesize(), inner = mlcRoundUp(padded, page);
+  int64_t mappedBytes = page + inner + page;
   char *mapping = map(mappedBytes);
   if (!mapping)
     return false;
-  char *first = mapping + MLC_PAGE;
-  if (mprotect(mapping, MLC_PAGE, PROT_NONE) || mprotect(first + inner, MLC_PAGE, PROT_NONE)) {
+  char *first = mapping + page;
+  if (mprotect(mapping, page, PROT_NONE) || mprotect(first + inner, page, PROT_NONE)) {
     munmap(mapping, mappedBytes);
     return false;
   }
@@ -110,8 +111,8 @@ static bool isPoison(const char *begin, const char *end) {
 
 void mlcCheckGuards(MlcHeap *heap, const MlcBlock *block) {
   if (block->guarded &&
-      !(isPoison(block->mapping + MLC_PAGE, block->data) &&
-        isPoison(block->data + block->bytes, block->mapping + block->mappedBytes - MLC_PAGE)))
+      !(isPoison(block->mapping + getpagesize(), block->data) &&
+        isPoison(block->data + block->bytes, block->mapping + block->mappedBytes - getpagesize())))
     heap->overrun = true;
 }
 

@@ -80,6 +80,9 @@ MlcStatus mlcOptionsSetOptimize(MlcOptions *options, bool enabled);
 MlcStatus mlcOptionsSetSeparateTemporaries(MlcOptions *options, bool enabled);
 // One of LLVM's names for a CPU. The default is the host.
 MlcStatus mlcOptionsSetTargetCpu(MlcOptions *options, const char *cpu);
+// The cores that kernels are planned for. They run on any number of threads, with the same bits.
+// The default, 0, means the default number of threads here, or 2 for a named CPU.
+MlcStatus mlcOptionsSetTargetCores(MlcOptions *options, int32_t cores);
 MlcStatus mlcOptionsSetPrecision(MlcOptions *options, MlcPrecision precision);
 // True leaves out the rewrites whose error can exceed that of a plain sum, such as Winograd's.
 MlcStatus mlcOptionsSetStrictMath(MlcOptions *options, bool enabled);

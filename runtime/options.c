@@ -13,7 +13,8 @@ const MlcOptions *mlcOrDefaults(const MlcOptions *options) { return options ? op
 
 bool mlcSteersCompilation(const MlcOptions *options) {
   return !options->optimize || options->precision != MLC_PRECISION_F32 || options->strictMath ||
-         options->separateTemporaries || options->targetCpu || options->settings;
+         options->separateTemporaries || options->targetCpu || options->targetCores ||
+         options->settings;
 }
 
 MlcStatus mlcCheckThreadCount(int32_t threads) {
@@ -91,6 +92,13 @@ MlcStatus mlcOptionsSetTargetCpu(MlcOptions *options, const char *cpu) {
     return mlcFailOnMemory();
   free(options->targetCpu);
   options->targetCpu = copy;
+  return MLC_OK;
+}
+
+MlcStatus mlcOptionsSetTargetCores(MlcOptions *options, int32_t cores) {
+  MLC_REQUIRE(options);
+  MLC_TRY(mlcCheckThreadCount(cores));
+  options->targetCores = cores;
   return MLC_OK;
 }
 

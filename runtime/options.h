@@ -36,6 +36,7 @@ struct MlcOptions {
   bool separateTemporaries;
   MlcPrecision precision;
   bool strictMath;
+  int32_t targetCores;
   char *targetCpu;      // Null for the host.
   MlcSetting *settings; // In the order they were given.
 };

@@ -1,18 +1,37 @@
-// Keeps a crew's threads on different CPUs.
+// Keeps a crew's threads on different CPUs, near each other and near their weights.
 //
 // Linux often wakes a thread on the CPU of its waker, above all in a virtual machine, and may leave
 // the two there for longer than a call takes. Binding threads would prevent that, but would also
-// stop them from avoiding other programs.
+// stop them from avoiding other programs. So a thread that is in the wrong place moves itself, and
+// its affinity ends as it was.
 #ifndef MLC_RUNTIME_PLACEMENT_H
 #define MLC_RUNTIME_PLACEMENT_H
 
-#include <stdint.h>
+#include "runtime/crew.h"
+#include "runtime/topology.h"
 
-// 1 + the CPU that a thread was last seen on.
-typedef _Atomic int32_t MlcPlace;
+typedef struct {
+  // By thread: 1 + the CPU that it was last seen on.
+  _Atomic int32_t places[MLC_MAX_THREADS];
+  // Empty unless the cores are behind several caches or on several nodes.
+  MlcTopology topology;
+  // The node of the leader's weights, or -1.
+  _Atomic int32_t node;
+  const void *weights;
+} MlcPlacement;
+
+// For one that is all zeros.
+void mlcStartPlacement(MlcPlacement *placement);
+
+// The leader's part. `weights` may be null.
+void mlcGatherNear(MlcPlacement *placement, const void *weights);
+
+// Moves a worker to its seat (topology.h) if it is behind another cache. It looks only now and
+// then, so that the system has the last word on a busy machine: `*time` is when, and starts as 0.
+void mlcTakeSeat(MlcPlacement *placement, int32_t thread, int64_t *time);
 
 // Notes where the calling thread is. If a thread with a lower number is there too, it moves to a
-// CPU that none of the others is on. Its affinity ends as it was.
-void mlcKeepApart(MlcPlace *places, int32_t threads, int32_t thread);
+// CPU that none of the others is on.
+void mlcKeepApart(MlcPlacement *placement, int32_t threads, int32_t thread);
 
 #endif // MLC_RUNTIME_PLACEMENT_H

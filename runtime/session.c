@@ -12,6 +12,12 @@ static void *take(char **next, size_t bytes) {
   return taken;
 }
 
+// It stands for all of them, since one thread loaded them.
+static const void *findMiddleWeight(const MlcModel *model) {
+  int32_t count = model->parts.module->weightCount;
+  return count > 0 ? model->parts.weights[count / 2] : NULL;
+}
+
 // A session whose state has no storage yet.
 static MlcSession *createEmpty(const MlcModel *model, int32_t threads) {
   const MlcModule *module = model->parts.module;
@@ -38,7 +44,7 @@ static MlcSession *createEmpty(const MlcModel *model, int32_t threads) {
   session->inputIsCopy = take(&next, flags);
   for (int32_t i = 0; i < module->kernelCount; ++i)
     session->profile[i] = (MlcKernelProfile){module->kernels[i].name, module->kernels[i].detail};
-  session->team = (MlcTeam){threads};
+  session->team = (MlcTeam){threads, findMiddleWeight(model)};
   return session;
 }
 
@@ -87,10 +93,12 @@ void mlcSessionFree(MlcSession *session) {
   mlcModelFree(model);
 }
 
+void mlcTimePieces(MlcSession *session, MlcPieceTimer timer) { session->timer = timer; }
+
 MlcStatus mlcSessionSetThreads(MlcSession *session, int32_t threads) {
   MLC_REQUIRE(session);
   MLC_TRY(mlcCheckThreadCount(threads));
-  session->team = (MlcTeam){threads ? threads : mlcDefaultThreadCount()};
+  session->team = (MlcTeam){threads ? threads : mlcDefaultThreadCount(), session->team.weights};
   mlcRelease(&session->heap, &session->scratch);
   session->scratchStride = 0;
   return MLC_OK;

@@ -39,6 +39,7 @@ struct MlcSession {
   MlcHeap heap;
   MlcCall call;
   MlcTeam team;
+  MlcPieceTimer timer;
   MlcBlock scratch;
   int64_t scratchStride;
 

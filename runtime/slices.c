@@ -7,23 +7,14 @@ enum {
   SLICE_BYTES = 64 << 10,
   // The bytes and operations that are worth another thread.
   LEAST_WORK = 4000,
-  // A thread helps only so many others, since looking at each one's run costs a cache miss.
-  NEIGHBOURS = 3,
   // Above this, arithmetic hides the time that the weights take to arrive.
   MOST_FLOPS_PER_BYTE = 16,
 };
 
-// A task is one slice for one session, and tasks are numbered slice by slice. Each thread has a run
-// of them, which others help with once their own is done.
-typedef struct {
-  _Alignas(128) _Atomic int64_t next;
-  int64_t end;
-} Run;
-
+// A task is one slice for one session, and tasks are numbered slice by slice.
 typedef struct {
   MlcDispatch *const *dispatches;
   int32_t count;
-  Run *runs;
 } Tasks;
 
 // What each piece prepares for itself would be repeated in each slice, so such a kernel is cut no
@@ -47,23 +38,15 @@ static void recordFailure(MlcDispatch *dispatch, int64_t slice, MlcErrorSite err
   }
 }
 
-static void finishRun(const Tasks *tasks, Run *run, void *scratch) {
-  for (int64_t task;
-       (task = atomic_fetch_add_explicit(&run->next, 1, memory_order_relaxed)) < run->end;) {
-    MlcDispatch *dispatch = tasks->dispatches[task % tasks->count];
-    int64_t slice = task / tasks->count;
-    MlcErrorSite error = slice < dispatch->slices ? dispatch->kernel(dispatch->arguments, slice,
-                                                                     dispatch->slices, scratch)
-                                                  : 0;
-    if (error)
-      recordFailure(dispatch, slice, error);
-  }
-}
-
-static MlcErrorSite work(const void *arguments, int64_t thread, int64_t threads, void *scratch) {
+static MlcErrorSite runTask(const void *arguments, int64_t task, int64_t all, void *scratch) {
   const Tasks *tasks = arguments;
-  for (int64_t i = 0; i < smaller(threads, 1 + NEIGHBOURS); ++i)
-    finishRun(tasks, &tasks->runs[(thread + i) % threads], scratch);
+  MlcDispatch *dispatch = tasks->dispatches[task % tasks->count];
+  int64_t slice = task / tasks->count;
+  MlcErrorSite error = slice < dispatch->slices
+                           ? dispatch->kernel(dispatch->arguments, slice, dispatch->slices, scratch)
+                           : 0;
+  if (error)
+    recordFailure(dispatch, slice, error);
   return 0;
 }
 
@@ -79,14 +62,8 @@ void mlcRunSlices(MlcDispatch *const *dispatches, int32_t count, MlcSession *hos
   }
   int64_t taskCount = mostSlices * count;
   threads = smaller(smaller(threads, taskCount), worth / LEAST_WORK + 1);
-  Run runs[threads];
-  for (int64_t i = 0; i < threads; ++i) {
-    atomic_init(&runs[i].next, taskCount * i / threads);
-    runs[i].end = taskCount * (i + 1) / threads;
-  }
-  Tasks tasks = {dispatches, count, runs};
-  mlcTeamRun(&host->team,
-             &(MlcJob){work, &tasks, threads, host->scratch.data, host->scratchStride});
+  mlcTeamRun(&host->team, &(MlcJob){runTask, &(Tasks){dispatches, count}, (int32_t)threads,
+                                    (int32_t)taskCount, host->scratch.data, host->scratchStride});
   for (int32_t i = 0; i < count; ++i)
     dispatches[i]->error = (MlcErrorSite)(uint32_t)atomic_load(&dispatches[i]->firstFailure);
 }

@@ -49,8 +49,8 @@ int32_t mlcTeamSize(MlcTeam *team) {
 }
 
 MlcErrorSite mlcTeamRun(MlcTeam *team, const MlcJob *job) {
-  if (!team->loan && job->pieces > 1 && (team->loan = borrow()))
-    mlcCrewMuster(team->loan->crew, mlcTeamSize(team));
+  if (!team->loan && job->threads > 1 && (team->loan = borrow()))
+    mlcCrewMuster(team->loan->crew, mlcTeamSize(team), team->weights);
   return mlcCrewRun(team->loan ? team->loan->crew : NULL, job);
 }
 
@@ -65,7 +65,7 @@ void mlcTeamDisband(MlcTeam *team) {
 }
 
 MlcErrorSite mlcRunJob(const MlcJob *job) {
-  MlcTeam team = {(int32_t)job->pieces};
+  MlcTeam team = {job->threads};
   MlcErrorSite error = mlcTeamRun(&team, job);
   mlcTeamDisband(&team);
   return error;

@@ -8,6 +8,7 @@
 
 typedef struct {
   int32_t threads;
+  const void *weights;  // Some of those that its jobs read, or null.
   int32_t size;         // See mlcTeamSize; 0 until that is first called.
   struct MlcLoan *loan; // Null between calls.
 } MlcTeam;
@@ -20,7 +21,7 @@ MlcErrorSite mlcTeamRun(MlcTeam *team, const MlcJob *job);
 // Gives the crew back.
 void mlcTeamDisband(MlcTeam *team);
 
-// Runs one job outside a call, on a thread for each piece.
+// Runs one job outside a call, on as many threads as it asks for.
 MlcErrorSite mlcRunJob(const MlcJob *job);
 
 #endif // MLC_RUNTIME_TEAM_H

@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-// As many as the affinity mask and the cgroup's quota allow.
+// One for each physical core in the affinity mask, as far as the cgroup's quota allows.
 int32_t mlcDefaultThreadCount(void);
 
 #ifdef __cplusplus

@@ -30,29 +30,36 @@ bool hasStaticElements(Type type) {
   return cast<ShapedType>(type).hasStaticShape() && cast<ShapedType>(type).getNumElements() > 0;
 }
 
-// A later concatenation whose operands start with those of `concat`. One that starts with its
-// result is given those instead.
+// Bufferization would let a loop write to views that it carries, so a series lies in the function's
+// own block.
+bool maySucceed(tensor::ConcatOp next, tensor::ConcatOp concat) {
+  auto isStatic = [](tensor::ConcatOp op) {
+    return llvm::all_of(op.getOperandTypes(), hasStaticElements) && hasStaticElements(op.getType());
+  };
+  return next && isa<func::FuncOp>(concat->getParentOp()) &&
+         next->getBlock() == concat->getBlock() && next.getDim() == concat.getDim() &&
+         next.getNumOperands() > 1 && concat->isBeforeInBlock(next) && isStatic(concat) &&
+         isStatic(next);
+}
+
+// Gives one concatenation that starts with the result of `concat` its operands instead.
+void flattenIntoUser(tensor::ConcatOp concat) {
+  for (Operation *user : concat->getUsers()) {
+    auto next = dyn_cast<tensor::ConcatOp>(user);
+    if (!maySucceed(next, concat) || next.getOperand(0) != concat.getResult())
+      continue;
+    next->eraseOperand(0);
+    return next->insertOperands(0, concat.getInputs());
+  }
+}
+
+// The shortest later concatenation whose operands start with those of `concat`.
 tensor::ConcatOp findExtension(tensor::ConcatOp concat) {
   ValueRange inputs = concat.getInputs();
   tensor::ConcatOp best;
-  if (!llvm::all_of(inputs.getTypes(), hasStaticElements) || !hasStaticElements(concat.getType()))
-    return nullptr;
-  auto suits = [&](tensor::ConcatOp next) {
-    return next && next->getBlock() == concat->getBlock() && next.getDim() == concat.getDim() &&
-           next.getNumOperands() > 1 && concat->isBeforeInBlock(next) &&
-           llvm::all_of(next.getOperandTypes(), hasStaticElements) &&
-           hasStaticElements(next.getType());
-  };
-  for (Operation *user : llvm::to_vector(concat->getUsers()))
-    if (auto next = dyn_cast<tensor::ConcatOp>(user);
-        suits(next) && next.getOperand(0) == concat.getResult()) {
-      next->eraseOperand(0);
-      next->insertOperands(0, inputs);
-      return next;
-    }
   for (Operation *user : inputs.front().getUsers())
     if (auto next = dyn_cast<tensor::ConcatOp>(user);
-        suits(next) && next.getNumOperands() > inputs.size() &&
+        maySucceed(next, concat) && next.getNumOperands() > inputs.size() &&
         llvm::equal(next.getInputs().take_front(inputs.size()), inputs) &&
         (!best || next.getNumOperands() < best.getNumOperands()))
       best = next;
@@ -180,8 +187,10 @@ void concatenateInBuffers(func::FuncOp function) {
     if (done.contains(first))
       continue;
     Series series;
-    for (tensor::ConcatOp next = first; next; next = findExtension(next))
+    for (tensor::ConcatOp next = first; next; next = findExtension(next)) {
       series.push_back(next);
+      flattenIntoUser(next);
+    }
     done.insert_range(series);
     concatenateInBuffer(series);
   }

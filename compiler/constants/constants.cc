@@ -1,34 +1,17 @@
 #include "compiler/constants/constants.h"
 
 #include "compiler/support/invariant.h"
+#include "runtime/mapped_files.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 using namespace mlir;
 
 namespace mlc {
 namespace {
-
-// Whether a constant is mapped from a file, whose pages can be read again. One that was written,
-// even to a mapping, is not.
-bool isMappedFile(ArrayRef<char> bytes) {
-  // The kernel has a word for each page, which tells only of one that is resident.
-  constexpr uint64_t isFilePage = uint64_t{1} << 61;
-  [[maybe_unused]] char first = *static_cast<const volatile char *>(bytes.data());
-  uint64_t page = reinterpret_cast<uintptr_t>(bytes.data()) / getpagesize(), word = 0;
-  int pages = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-  if (pages < 0)
-    return false;
-  bool isKnown = pread(pages, &word, sizeof word, static_cast<off_t>(page * sizeof word)) > 0;
-  close(pages);
-  return isKnown && (word & isFilePage);
-}
 
 WeightArena &getArena(MLIRContext *context) {
   return context->getOrLoadDialect<MlcDialect>()->weights;
@@ -139,7 +122,7 @@ void finishPackedWeights(MLIRContext *context) { getArena(context).finishFilling
 
 void releaseMappedPages(ArrayRef<char> bytes) {
   constexpr size_t worthReleasing = size_t{128} << 10;
-  if (bytes.size() >= worthReleasing && isMappedFile(bytes))
+  if (bytes.size() >= worthReleasing && mlcIsInMappedFile(bytes.begin(), bytes.end()))
     discardPages(bytes);
 }
 

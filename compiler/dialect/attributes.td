@@ -31,6 +31,7 @@ def Numbers : MlcEnum<"Numbers", [
   I32EnumCase<"Int8Weights", 4, "int8_weights">,
   I32EnumCase<"Int8", 5, "int8">,
   I32EnumCase<"Blocks", 6, "blocks">,
+  I32EnumCase<"Signed", 7, "signed">,
 ]>;
 
 def RowSpread : MlcEnum<"RowSpread", [

@@ -160,6 +160,10 @@ Value load(KernelBuilder &b, Address address, Type element, const Lanes &lanes,
   return fromStored(b, result, element);
 }
 
+Value loadFloats(KernelBuilder &b, Address address) {
+  return load(b, address, b.getF32Type(), Lanes::all(b.machine.lanes), floatBytes);
+}
+
 void store(KernelBuilder &b, Value value, Address address, const Lanes &lanes,
            const Index &stride) {
   int64_t elementBytes = getElementBytes(getElementTypeOrSelf(value));

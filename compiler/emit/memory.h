@@ -24,6 +24,8 @@ mlir::Value ramp(KernelBuilder &b, mlir::Value first, int64_t increment, int lan
 // not read, and hold anything.
 mlir::Value load(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes = {},
                  const Index &stride = 0);
+// A whole vector of f32.
+mlir::Value loadFloats(KernelBuilder &b, Address address);
 // `offsets` is a vector of i64 bytes.
 mlir::Value gather(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes,
                    mlir::Value offsets);

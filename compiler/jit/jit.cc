@@ -8,7 +8,9 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/IR/Threading.h"
+#include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Process.h"
@@ -28,7 +30,9 @@ public:
 
   CompactMapper() {
     std::error_code error;
-    region = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(size, nullptr, 0, error));
+    // LLVM has no flags for memory that cannot be read.
+    region = llvm::sys::OwningMemoryBlock(
+        Memory::allocateMappedMemory(size, nullptr, Memory::MF_READ, error));
     if (error)
       failOnMemory();
   }
@@ -65,6 +69,8 @@ private:
 
 struct Unit {
   std::unique_ptr<ExecutionEngine> engine;
+  std::string name;
+  SmallVector<std::string> imports, exports;
   std::string object;
   std::string error;
 };
@@ -139,6 +145,9 @@ public:
   llvm::Expected<CompiledModel> run(ModuleOp module);
 
 private:
+  llvm::Error finish(llvm::Module &module, ModuleOp source, llvm::TargetMachine &machine,
+                     Unit &unit);
+  llvm::Error compileForeignUnit(ModuleOp source, llvm::TargetMachine &machine, Unit &unit);
   llvm::Error compileUnit(ModuleOp source, Unit &unit);
   llvm::orc::SymbolMap getImports(llvm::orc::MangleAndInterner intern,
                                   ArrayRef<std::string> addresses);
@@ -164,27 +173,50 @@ llvm::orc::SymbolMap Compiler::getImports(llvm::orc::MangleAndInterner intern,
   return imports;
 }
 
+// Gives `module` its last form, and lists the symbols that pass between units.
+llvm::Error Compiler::finish(llvm::Module &module, ModuleOp source, llvm::TargetMachine &machine,
+                             Unit &unit) {
+  unit.name = module.getModuleIdentifier();
+  linkThroughAddresses(module, *code);
+  for (llvm::Function &function : module)
+    function.addFnAttr("tune-cpu", target.getCpu().name);
+  if (isFirst(source))
+    defineDescriptor(module, info, request.identity, target.getRequiredFeatures());
+  for (llvm::GlobalVariable &global : module.globals()) {
+    if (global.getName() == descriptorName || global.getName().starts_with(addressPrefix))
+      (global.isDeclaration() ? unit.imports : unit.exports).push_back(global.getName().str());
+    else if (!global.isDeclaration())
+      global.setLinkage(llvm::GlobalValue::PrivateLinkage);
+  }
+  return optimize(module, classify(source), machine);
+}
+
+// An engine would try to load the code too.
+llvm::Error Compiler::compileForeignUnit(ModuleOp source, llvm::TargetMachine &machine,
+                                         Unit &unit) {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(source, context);
+  if (!module)
+    return llvm::createStringError("could not convert to LLVM IR");
+  ExecutionEngine::setupTargetTripleAndDataLayout(module.get(), &machine);
+  if (llvm::Error error = finish(*module, source, machine, unit))
+    return error;
+  auto object = llvm::orc::SimpleCompiler(machine)(*module);
+  if (!object)
+    return object.takeError();
+  unit.object = (*object)->getBuffer().str();
+  return llvm::Error::success();
+}
+
 llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
-  UnitKind kind = classify(source);
   // Without optimisation LLVM selects instructions and registers in linear time.
-  std::unique_ptr<llvm::TargetMachine> machine = target.createTargetMachine(
-      kind == UnitKind::Calls ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
+  std::unique_ptr<llvm::TargetMachine> machine =
+      target.createTargetMachine(classify(source) == UnitKind::Calls ? llvm::CodeGenOptLevel::None
+                                                                     : llvm::CodeGenOptLevel::Less);
   llvm::TargetMachine &tuning = *machine;
-  SmallVector<std::string> imports, exports;
-  std::string moduleName;
-  auto transform = [&](llvm::Module *module) {
-    moduleName = module->getModuleIdentifier();
-    linkThroughAddresses(*module, *code);
-    if (isFirst(source))
-      defineDescriptor(*module, info, request.identity, target.getRequiredFeatures());
-    for (llvm::GlobalVariable &global : module->globals()) {
-      if (global.getName() == descriptorName || global.getName().starts_with(addressPrefix))
-        (global.isDeclaration() ? imports : exports).push_back(global.getName().str());
-      else if (!global.isDeclaration())
-        global.setLinkage(llvm::GlobalValue::PrivateLinkage);
-    }
-    return optimize(*module, kind, tuning);
-  };
+  if (target.isForeign())
+    return compileForeignUnit(source, tuning, unit);
+  auto transform = [&](llvm::Module *module) { return finish(*module, source, tuning, unit); };
 
   ExecutionEngineOptions options;
   options.transformer = transform;
@@ -197,9 +229,9 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
           ExecutionEngine::create(source, options, std::move(machine)).moveInto(unit.engine))
     return error;
   source.getBody()->clear();
-  unit.engine->registerSymbols([&](auto intern) { return getImports(intern, imports); });
+  unit.engine->registerSymbols([&](auto intern) { return getImports(intern, unit.imports); });
 
-  for (const std::string &name : exports) {
+  for (const std::string &name : unit.exports) {
     llvm::Expected<void *> address = unit.engine->lookup(name);
     if (!address)
       return address.takeError();
@@ -210,7 +242,7 @@ llvm::Error Compiler::compileUnit(ModuleOp source, Unit &unit) {
   }
   // An engine compiles a stub of its own as it is destroyed.
   tuning.setOptLevel(llvm::CodeGenOptLevel::None);
-  return request.keepObjects ? readObject(*unit.engine, moduleName).moveInto(unit.object)
+  return request.keepObjects ? readObject(*unit.engine, unit.name).moveInto(unit.object)
                              : llvm::Error::success();
 }
 

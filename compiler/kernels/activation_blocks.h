@@ -11,6 +11,7 @@
 
 #include "compiler/plan/plan.h"
 #include "compiler/support/invariant.h"
+#include "compiler/target/dot.h"
 
 namespace mlc {
 
@@ -33,6 +34,12 @@ struct ActivationBlocks {
   int64_t terms, weightTerms;
   bool isRounded;
 };
+
+// What is taken from each code, and so from its zero, where `dot` reads signed bytes that could not
+// hold it.
+inline int64_t getCodeBias(const Blocks &blocks, const DotInstruction &dot) {
+  return blocks.bits == 8 && dot.left == DotInstruction::Number::I8 ? -INT8_MIN : 0;
+}
 
 } // namespace mlc
 

@@ -271,8 +271,12 @@ void lowerPrivateSignature(AbiBuilder &b) {
 void pollInOuterLoops(AbiBuilder &b) {
   b.function.walk<WalkOrder::PreOrder>([&](LoopLikeOpInterface loop) {
     Region &body = *loop.getLoopRegions().front();
-    if (isa<scf::WhileOp>(loop) ||
-        body.walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); }).wasInterrupted()) {
+    // A call may stand for an inner loop.
+    auto findLoop = [](Operation *op) {
+      return isa<LoopLikeOpInterface, func::CallOp>(op) ? WalkResult::interrupt()
+                                                        : WalkResult::advance();
+    };
+    if (isa<scf::WhileOp>(loop) || body.walk(findLoop).wasInterrupted()) {
       b.setLoc(loop.getLoc());
       b.setInsertionPointToStart(&body.front());
       CheckOp::create(b, b.callRuntime("mlcRtPoll", b.getI32Type(), {}));

@@ -84,6 +84,7 @@ LogicalResult outline(Operation *loop, SymbolTable &symbols) {
 
 LogicalResult outlineElementLoops(ModuleOp module) {
   SymbolTable symbols(module);
+  // Without kernels, the loops are most of the code.
   bool hasKernels = symbols.lookup<ModuleOp>(kernelsModuleName);
   for (Operation *loop : findElementLoops(module))
     if (!hasKernels || failed(outline(loop, symbols)))

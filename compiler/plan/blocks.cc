@@ -99,11 +99,11 @@ std::optional<Plan> planBlocks(const MatrixProduct &layer, const Rows &rows, boo
 
   Plan plan{
       .numbers = Numbers::Blocks, .rows = rows, .blocks = blocks, .activationTerms = blocks.terms};
-  auto dot = llvm::find_if(machine.dots, [](const DotInstruction *row) {
-    return row->left == DotInstruction::Number::U8 && row->right == DotInstruction::Number::I8;
+  const DotInstruction *dot = findDot(machine, [](const DotInstruction &row) {
+    return row.isInteger() && row.terms == BlockLayout::wordBytes;
   });
-  if (roundsActivation && dot != machine.dots.end()) {
-    plan.dot = (*dot)->name;
+  if (roundsActivation && dot) {
+    plan.dot = dot->name;
     if (stored)
       plan.activationTerms = std::gcd(blocks.terms, mostActivationTerms);
   }

@@ -1,6 +1,7 @@
 #include "compiler/plan/crossed.h"
 
 #include "compiler/constants/constants.h"
+#include "compiler/plan/tile_shape.h"
 #include "compiler/support/loop_sizes.h"
 #include "compiler/weights/crossed_packing.h"
 #include "compiler/weights/packer.h"
@@ -48,6 +49,13 @@ bool isWorthCrossing(const MatrixProduct &layer, const Rows &rows, const Machine
   };
   // Threads that split the columns each prepare the rows.
   double preparations = columns < count ? 1 : 2;
+  // On a wide machine, the rows come from other cores' caches.
+  constexpr double slowdownFromAfar = 3;
+  if (machine.isWide())
+    preparations = slowdownFromAfar *
+                   std::max(1.0, static_cast<double>(machine.cores *
+                                                     countRowsOfPiece(machine, count, columns)) /
+                                     static_cast<double>(count));
   auto steps = static_cast<double>(CrossedLayout{depth, 0}.steps());
   double crossed = vectorsOf(columns) * (steps * perStep + perResultVector) +
                    preparations * (vectorsOf(depth) * perPreparedVector + perPreparedRow);

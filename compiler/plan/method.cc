@@ -36,9 +36,7 @@ bool beatsWinograd(const NumberChoice &narrow, const ConvolutionSize &size) {
 class MethodChooser {
 public:
   MethodChooser(func::FuncOp function, const Machine &machine, const CompileOptions &options)
-      : machine(machine), options(options),
-        hasGrowingState(
-            function.walk([](GrowOp) { return WalkResult::interrupt(); }).wasInterrupted()) {}
+      : machine(machine), options(options), isDecoder(hasGrowingState(function)) {}
 
   Plan choose(const Product &product) const {
     if (meetsSparseTensor(product))
@@ -46,8 +44,8 @@ public:
     std::optional<MatrixProduct> layer = product.withWeight(isWeight);
     if (!layer)
       return {};
-    Rows rows = describeRows(*layer);
-    if (std::optional<Plan> blocks = planBlocks(*layer, rows, hasGrowingState, machine, options))
+    Rows rows = describeRows(*layer, isDecoder);
+    if (std::optional<Plan> blocks = planBlocks(*layer, rows, isDecoder, machine, options))
       return *blocks;
     if (isQuantized(layer->right.tensor()))
       return {};
@@ -75,22 +73,26 @@ public:
   }
 
 private:
-  Rows describeRows(const MatrixProduct &layer) const {
-    SmallVector<int64_t> sizes = getStaticLoopSizes(layer.op);
-    Loops all = layer.rows();
-    auto known = llvm::filter_to_vector(
-        all, [&](unsigned loop) { return ShapedType::isStatic(sizes[loop]); });
-    RowSpread open = hasGrowingState ? RowSpread::MostlyLeast : RowSpread::AnyMultiple;
-    return {.least = layer.count(known),
-            .spread = known.size() == all.size() ? RowSpread::Exact : open};
-  }
-
   const Machine &machine;
   const CompileOptions &options;
-  bool hasGrowingState;
+  bool isDecoder;
 };
 
 } // namespace
+
+bool hasGrowingState(func::FuncOp function) {
+  return function.walk([](GrowOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+Rows describeRows(const MatrixProduct &layer, bool hasGrowingState) {
+  SmallVector<int64_t> sizes = getStaticLoopSizes(layer.op);
+  Loops all = layer.rows();
+  auto known =
+      llvm::filter_to_vector(all, [&](unsigned loop) { return ShapedType::isStatic(sizes[loop]); });
+  RowSpread open = hasGrowingState ? RowSpread::MostlyLeast : RowSpread::AnyMultiple;
+  return {.least = layer.count(known),
+          .spread = known.size() == all.size() ? RowSpread::Exact : open};
+}
 
 void chooseMethods(func::FuncOp function, const Machine &machine, const CompileOptions &options) {
   std::vector<std::pair<Product, Plan>> plans;

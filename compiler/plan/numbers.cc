@@ -1,5 +1,6 @@
 #include "compiler/plan/numbers.h"
 
+#include "compiler/constants/constants.h"
 #include "compiler/weights/packer.h"
 #include "compiler/weights/scan.h"
 
@@ -40,11 +41,18 @@ bool fillsTerms(const DotInstruction &dot, const MatrixProduct &layer) {
   return layer.count(layer.depth().back()) % dot.terms == 0;
 }
 
+// A square instruction multiplies a row that has no partner, and zeros, by other columns' weights.
+bool isSafeBesideZeros(const DotInstruction &dot, const MatrixProduct &layer) {
+  return !dot.isSquare || dot.isInteger() ||
+         staysFiniteInBf16(getStoredBytes(layer.right.tensor()),
+                           getElementBytes(layer.right.element()));
+}
+
 // All that `computes` asks, but for the activation's type.
 bool takesWeight(const DotInstruction &dot, const MatrixProduct &layer) {
   if (!layer.isMultiplyAdd || numberOf(layer.right) != dot.right ||
       !(dot.isInteger() ? layer.sumType().isInteger(32) : layer.sumType().isF32()) ||
-      !fillsTerms(dot, layer))
+      !fillsTerms(dot, layer) || !isSafeBesideZeros(dot, layer))
     return false;
   if (!dot.saturatesPairs)
     return true;
@@ -52,30 +60,27 @@ bool takesWeight(const DotInstruction &dot, const MatrixProduct &layer) {
   return hasSmallPairs(weight.bytes, weight.depth.front().stride);
 }
 
-const DotInstruction *firstDot(const Machine &machine,
-                               function_ref<bool(const DotInstruction &)> suits) {
-  auto found = llvm::find_if(machine.dots, [&](const DotInstruction *dot) { return suits(*dot); });
-  return found == machine.dots.end() ? nullptr : *found;
-}
-
 // For a product that the model itself has in narrow numbers.
 NumberChoice chooseAsWritten(const MatrixProduct &layer, const Machine &machine) {
   if (const DotInstruction *dot =
-          firstDot(machine, [&](const DotInstruction &row) { return computes(row, layer); }))
+          findDot(machine, [&](const DotInstruction &row) { return computes(row, layer); }))
     return {Numbers::AsWritten, dot};
   std::optional<Number> left = numberOf(layer.left);
-  const DotInstruction *wider = firstDot(machine, [&](const DotInstruction &row) {
-    return (left == Number::U8 || left == Number::I8) && row.left == Number::I16 &&
-           takesWeight(row, layer);
+  const DotInstruction *other = findDot(machine, [&](const DotInstruction &row) {
+    bool isReachable = row.left == Number::I16 ? left == Number::U8 || left == Number::I8
+                                               : row.left == Number::I8 && left == Number::U8;
+    return isReachable && takesWeight(row, layer);
   });
-  return {wider ? Numbers::Widened : Numbers::AsWritten, wider};
+  if (!other)
+    return {};
+  return {other->left == Number::I16 ? Numbers::Widened : Numbers::Signed, other};
 }
 
 NumberChoice chooseBf16(const MatrixProduct &layer, const Rows &rows, const Machine &machine) {
   if (layer.count(layer.columns()) < minBf16Columns)
     return {};
-  if (const DotInstruction *dot = firstDot(machine, [&](const DotInstruction &row) {
-        return !row.isInteger() && fillsTerms(row, layer);
+  if (const DotInstruction *dot = findDot(machine, [&](const DotInstruction &row) {
+        return !row.isInteger() && fillsTerms(row, layer) && isSafeBesideZeros(row, layer);
       }))
     return {Numbers::Bf16, dot};
   // The gain is then in reading half as many bytes of weights.
@@ -86,9 +91,8 @@ NumberChoice chooseBf16(const MatrixProduct &layer, const Rows &rows, const Mach
 NumberChoice chooseInt8(const MatrixProduct &layer, const Machine &machine) {
   if (layer.count(layer.depth()) > maxIntegerDepth)
     return {};
-  const DotInstruction *dot = firstDot(machine, [&](const DotInstruction &row) {
-    return fillsTerms(row, layer) && row.right == Number::I8 &&
-           (row.left == Number::U8 || row.left == Number::I16);
+  const DotInstruction *dot = findDot(machine, [&](const DotInstruction &row) {
+    return fillsTerms(row, layer) && row.isInteger();
   });
   if (!dot || hasManyScores(layer))
     return {Numbers::Int8Weights};

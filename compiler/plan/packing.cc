@@ -19,8 +19,10 @@ namespace {
 // Up to these rows memory bounds a product, so halving its weight nearly doubles its speed. Many
 // rows lose a little by it.
 constexpr int64_t fewRows = 8;
-// A single row's tile spans several panels of this many vectors; see NestPlan::streams.
-constexpr int singleRowVectors = 2;
+// Joining two rows for a square instruction takes one of the multipliers' turns, so the tile is
+// wide.
+constexpr int squareRows = 4;
+constexpr int64_t squareVectors = 6;
 
 class PackingChooser {
 public:
@@ -94,11 +96,20 @@ private:
     int64_t rows = isWinograd ? countWinogradTiles(layer) : layer.count(layer.rows());
     int vectors = chooseTileVectors(machine, rows, count(columns));
     bool isSingleRow = rows == 1 && !isWinograd;
-    if (isSingleRow)
+    // A wide machine shares a single row by its panels.
+    if (machine.isWide() && plan.rows.areAtMost(1) && !isWinograd)
+      vectors = count(columns) > machine.lanes ? singleRowVectors : 1;
+    else if (isSingleRow)
       vectors = std::min(vectors, singleRowVectors);
+    bool takesSquares = dot && dot->isSquare && !isSingleRow;
+    if (takesSquares)
+      vectors = static_cast<int>(
+          std::min(llvm::divideCeilSigned(count(columns), machine.lanes), squareVectors));
 
     Packing packing = pack(columns, int64_t{vectors} * machine.lanes);
     packing.tileRows = isSingleRow ? 1 : maxTileRows(machine, vectors, dot ? dot->temporaries : 0);
+    if (takesSquares)
+      packing.tileRows = squareRows;
     Format &format = packing.format;
     if (isWinograd) {
       format.encoding = Encoding::Winograd;

@@ -64,10 +64,10 @@ bool Plan::isWinograd(Operation *op) {
 const DotInstruction *Plan::findDot(const Machine &machine) const {
   if (dot.empty())
     return nullptr;
-  auto found =
-      llvm::find_if(machine.dots, [&](const DotInstruction *row) { return row->name == dot; });
-  ensure(found != machine.dots.end(), "the target has the dot instruction that was planned");
-  return *found;
+  const DotInstruction *found =
+      mlc::findDot(machine, [&](const DotInstruction &row) { return row.name == dot; });
+  ensure(found, "the target has the dot instruction that was planned");
+  return found;
 }
 
 std::string Plan::describe() const {

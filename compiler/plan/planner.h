@@ -10,6 +10,13 @@
 
 namespace mlc {
 
+bool hasGrowingState(mlir::func::FuncOp function);
+Rows describeRows(const MatrixProduct &layer, bool hasGrowingState);
+
+// For a wide machine, before the methods are chosen. The parts are fixed here, so a result's bits
+// do not depend on the threads that run it.
+void splitDepths(mlir::func::FuncOp function, const Machine &machine);
+
 // The `plan` stage: gives each product of a function in normal form a Plan with its rows,
 // algorithm, numbers and dot instruction.
 void chooseMethods(mlir::func::FuncOp function, const Machine &machine,

@@ -1,10 +1,16 @@
 #include "compiler/plan/tile_shape.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mlc {
 
 int maxTileRows(const Machine &machine, int vectors, int reserved) {
+  // Each row keeps a vector of its terms, and LLVM loads the next term's vectors early.
+  if (machine.multipliesByLane)
+    return std::clamp((machine.registers - vectors - std::min(vectors, 3) - reserved) /
+                          (vectors + 1),
+                      1, machine.addressRegisters);
   // One holds the broadcast element of a row, and without FMA another the product.
   int temporaries = (machine.hasFma ? 1 : 2) + reserved;
   return std::clamp((machine.registers - vectors - temporaries) / vectors, 1,
@@ -17,8 +23,9 @@ static double tileCycles(const Machine &machine, int64_t rows, int64_t vectors) 
   // Both break ties. Loads are never quite free. A width of three divides few layers, which must
   // agree on it when they are fused.
   constexpr double cyclesPerHiddenLoad = 0.1, oddWidthPenalty = 0.3;
-  auto loads = static_cast<double>(rows + vectors),
-       multiplies = static_cast<double>(rows * vectors);
+  double loads = static_cast<double>(rows) / (machine.multipliesByLane ? machine.lanes : 1) +
+                 static_cast<double>(vectors);
+  auto multiplies = static_cast<double>(rows * vectors);
   double bound = std::max({multiplies / machine.multipliesPerCycle, loads / machine.loadsPerCycle,
                            static_cast<double>(machine.multiplyLatency)});
   return bound + loads * cyclesPerHiddenLoad + (vectors == 3 ? oddWidthPenalty : 0);
@@ -37,14 +44,32 @@ double cyclesPerTerm(const Machine &machine, int64_t rows, int64_t columns, int 
   return static_cast<double>(panels) * panelCycles(vectors) + (rest ? panelCycles(rest) : 0);
 }
 
+// The share of the cores' time that whole tiles fill.
+static double findUtilization(const Machine &machine, int64_t rows, int64_t columns, int vectors) {
+  auto ceil = [](int64_t x, int64_t y) { return std::max<int64_t>((x + y - 1) / y, 1); };
+  int64_t tiles =
+      ceil(rows, maxTileRows(machine, vectors)) * ceil(columns, int64_t{vectors} * machine.lanes);
+  return machine.isWide() ? static_cast<double>(tiles) /
+                                static_cast<double>(ceil(tiles, machine.cores) * machine.cores)
+                          : 1;
+}
+
+int64_t countRowsOfPiece(const Machine &machine, int64_t rows, int64_t columns) {
+  double side = std::sqrt(static_cast<double>(rows) * static_cast<double>(columns) / machine.cores);
+  return std::min(static_cast<int64_t>(side) + 1, rows);
+}
+
 int chooseTileVectors(const Machine &machine, int64_t rows, int64_t columns) {
+  auto cyclesWith = [&](int vectors) {
+    return cyclesPerTerm(machine, rows, columns, vectors) /
+           findUtilization(machine, rows, columns, vectors);
+  };
   int best = 1;
   for (int vectors : {2, 3, 4, 8}) {
     // A wide tile of few rows would read its panel too often.
     if (maxTileRows(machine, vectors) < std::min<int64_t>(rows, 4))
       continue;
-    if (cyclesPerTerm(machine, rows, columns, vectors) <
-        cyclesPerTerm(machine, rows, columns, best))
+    if (cyclesWith(vectors) < cyclesWith(best))
       best = vectors;
   }
   return best;

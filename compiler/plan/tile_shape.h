@@ -6,6 +6,9 @@
 
 namespace mlc {
 
+// A single row's tile spans several panels of this many vectors; see NestPlan::streams.
+constexpr int singleRowVectors = 2;
+
 // The most rows whose accumulators fit the registers beside `vectors` vectors of the right operand,
 // and `reserved` others.
 int maxTileRows(const Machine &machine, int vectors, int reserved = 0);
@@ -18,6 +21,9 @@ int chooseTileVectors(const Machine &machine, int64_t rows, int64_t columns);
 
 // With very few columns, vectors are better spent along a long innermost loop of the depth.
 bool prefersFold(const Machine &machine, int64_t columns, int64_t innermostDepth);
+
+// On a wide machine, a core reads least of both factors if its part of the result is a square.
+int64_t countRowsOfPiece(const Machine &machine, int64_t rows, int64_t columns);
 
 } // namespace mlc
 

@@ -31,8 +31,8 @@ void addQuantizePasses(OpPassManager &pm, const Machine &machine, Precision prec
                      narrowProducts(function, machine);
                      return success();
                    });
-                   addFunctionStep(steps, "widen-activations", [](func::FuncOp function) {
-                     widenActivations(function);
+                   addFunctionStep(steps, "recode-activations", [&machine](func::FuncOp function) {
+                     recodeActivations(function, machine);
                      return success();
                    });
                    addFinalFusion(steps);

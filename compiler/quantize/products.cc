@@ -143,6 +143,7 @@ void narrowProducts(func::FuncOp function, const Machine &machine) {
     switch (plan->numbers) {
     case Numbers::AsWritten:
     case Numbers::Widened:
+    case Numbers::Signed:
     case Numbers::Blocks:
       break;
     case Numbers::Bf16Weights:

@@ -13,8 +13,8 @@ namespace mlc {
 // From f32 to bf16 or int8.
 void narrowProducts(mlir::func::FuncOp function, const Machine &machine);
 
-// From activations of bytes to ones of 16 bits.
-void widenActivations(mlir::func::FuncOp function);
+// From activations of bytes to ones of 16 bits, or from unsigned bytes to signed ones.
+void recodeActivations(mlir::func::FuncOp function, const Machine &machine);
 
 // Stores each f32 state that grows, and that only attention reads, in bf16 if that is the
 // precision, and else in f16.

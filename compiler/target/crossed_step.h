@@ -22,14 +22,11 @@ struct CrossedStep {
   mlir::ValueRange sums;
 };
 
-namespace architecture {
-
 // In an order that LLVM cannot change, since its own runs at half the speed. Only for a machine
 // with `hasFreeAdders`.
 llvm::SmallVector<mlir::Value> emitCrossedStep(mlir::ImplicitLocOpBuilder &b,
                                                const CrossedStep &step);
 
-} // namespace architecture
 } // namespace mlc
 
 #endif // MLC_COMPILER_TARGET_CROSSED_STEP_H

@@ -10,6 +10,9 @@ namespace mlc {
 struct DotInstruction;
 
 struct Machine {
+  // Two cores share any kernel well. More need plans that keep them all busy.
+  bool isWide() const { return cores > 2; }
+
   // 32-bit lanes in a vector register, and how many such registers there are.
   int lanes = 4;
   int registers = 16;
@@ -18,6 +21,9 @@ struct Machine {
   bool hasFma = false;
   // Whether one instruction turns a vector of f16 into f32.
   bool widensF16 = false;
+  // Whether a multiplication can repeat one lane of a register, so that a row's terms are loaded a
+  // vector at a time.
+  bool multipliesByLane = false;
 
   // What a core starts in each cycle, and the cycles until a multiply-add's result can be used.
   int multipliesPerCycle = 2;
@@ -31,6 +37,9 @@ struct Machine {
   int64_t l2 = 256 << 10;
   // What one core gets of the memory's bandwidth while the others stream too.
   double memoryBytesPerCycle = 3;
+
+  // The cores that will share a kernel: a power of two, and at least 2.
+  int cores = 2;
 
   // The fastest first.
   std::vector<const DotInstruction *> dots;

@@ -2,7 +2,6 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -10,23 +9,35 @@
 
 namespace mlc {
 
+static const Architecture &getHostArchitecture() {
+  return llvm::Triple(llvm::sys::getProcessTriple()).isAArch64() ? getAArch64() : getX86();
+}
+
+static std::optional<Cpu> findCpu(llvm::StringRef name) {
+  std::optional<Cpu> cpu = getX86().findCpu(name);
+  return cpu ? cpu : getAArch64().findCpu(name);
+}
+
 llvm::Expected<Target> Target::get(llvm::StringRef name) {
   if (name.empty() || name == "native")
     return getHost();
   bool emulates = name.consume_front("emulate:");
-  llvm::Expected<Cpu> cpu = architecture::findCpu(name);
+  std::optional<Cpu> cpu = findCpu(name.lower());
   if (!cpu)
-    return cpu.takeError();
+    return llvm::createStringError(
+        "unknown target CPU '" + name +
+        "'; expected one of LLVM's x86-64 names, such as x86-64-v3, x86-64-v4, znver4 or "
+        "sapphirerapids, or of its AArch64 names, such as armv8-a, neoverse-n1 or neoverse-v2");
   Target target(*cpu);
   if (emulates) {
-    target.cpu = architecture::getHostCpu();
+    target.cpu = getHostArchitecture().getHostCpu();
     target.machine.emulatesDots = true;
   }
   return target;
 }
 
 Target Target::getHost() {
-  Target target(architecture::getHostCpu());
+  Target target(getHostArchitecture().getHostCpu());
   // A hypervisor may report no cache, or one that no plan would fit in.
   auto read = [](int cache, int64_t &bytes) {
     constexpr int64_t leastCredible = 16 << 10;
@@ -42,30 +53,38 @@ Target Target::getHost() {
   return target;
 }
 
-Target Target::getBaseline() { return Target(architecture::getBaselineCpu()); }
+Target Target::getBaseline() const { return Target(cpu.architecture->getBaselineCpu()); }
+
+bool Target::isForeign() const { return cpu.architecture != &getHostArchitecture(); }
 
 std::string Target::getRequiredFeatures() const {
-  return llvm::join(architecture::getCheckedFeatures(cpu), ",");
+  std::vector<llvm::StringRef> features = cpu.architecture->getCheckedFeatures();
+  llvm::erase_if(features, [&](llvm::StringRef feature) { return !cpu.has(feature); });
+  return llvm::join(features, ",");
+}
+
+// Both are registered at once, since the registry has no lock.
+static const llvm::Target &findBackend(const llvm::Triple &triple) {
+  [[maybe_unused]] static const bool areRegistered = [] {
+    getX86().initializeBackend();
+    getAArch64().initializeBackend();
+    return true;
+  }();
+  std::string error;
+  return *llvm::TargetRegistry::lookupTarget(triple, error);
 }
 
 std::unique_ptr<llvm::TargetMachine>
 Target::createTargetMachine(llvm::CodeGenOptLevel level) const {
-  static const llvm::Triple triple(llvm::sys::getProcessTriple());
-  static const llvm::Target *const backend = [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    llvm::InitializeNativeTargetAsmParser();
-    std::string error;
-    return llvm::TargetRegistry::lookupTarget(triple, error);
-  }();
+  llvm::Triple triple(cpu.architecture->getTriple());
   llvm::SmallVector<std::string> flags;
   for (const std::string &name : cpu.withheld)
     flags.push_back("-" + name);
   for (const std::string &name : cpu.features)
     flags.push_back("+" + name);
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, cpu.name, llvm::join(flags, ","), llvm::TargetOptions(),
-                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
+  return std::unique_ptr<llvm::TargetMachine>(findBackend(triple).createTargetMachine(
+      triple, cpu.architecture->getInstructionsOf(cpu), llvm::join(flags, ","),
+      llvm::TargetOptions(), llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
 }
 
 } // namespace mlc

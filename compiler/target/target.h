@@ -4,6 +4,8 @@
 
 #include "compiler/target/architecture.h"
 
+#include "llvm/Support/Error.h"
+
 #include "llvm/Support/CodeGen.h"
 
 #include <memory>
@@ -21,8 +23,11 @@ public:
   static llvm::Expected<Target> get(llvm::StringRef name);
   static Target getHost();
   // One whose code runs on every CPU of the architecture.
-  static Target getBaseline();
+  Target getBaseline() const;
 
+  const Cpu &getCpu() const { return cpu; }
+  // Whether its architecture is not the one that mlc runs on.
+  bool isForeign() const;
   const Machine &getMachine() const { return machine; }
 
   // The instruction sets that generated code may use, with commas between.
@@ -32,7 +37,7 @@ public:
   std::unique_ptr<llvm::TargetMachine> createTargetMachine(llvm::CodeGenOptLevel level) const;
 
 private:
-  explicit Target(const Cpu &cpu) : cpu(cpu), machine(architecture::describe(cpu)) {}
+  explicit Target(const Cpu &cpu) : cpu(cpu), machine(cpu.architecture->describe(cpu)) {}
 
   Cpu cpu;
   Machine machine;

@@ -1,19 +1,19 @@
 // All that the compiler knows of x86-64.
-#include "runtime/x86.h"
-
 #include "compiler/target/architecture.h"
 #include "compiler/target/dot.h"
+#include "runtime/cpu_features.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
 using namespace mlir;
 
-namespace mlc::architecture {
+namespace mlc {
 namespace {
 
 // One instruction's intrinsic for each width of vector.
@@ -128,24 +128,8 @@ bool isKnown(StringRef name) {
   return llvm::X86::parseArchX86(name, /*Only64Bit=*/true) != llvm::X86::CK_None;
 }
 
-} // namespace
-
-Cpu getHostCpu() {
-  StringRef name = llvm::sys::getHostCPUName();
-  Cpu cpu{(isKnown(name) ? name : baselineName).str()};
-  for (const auto &[feature, isPresent] : llvm::sys::getHostCPUFeatures())
-    (isPresent ? cpu.features : cpu.withheld).insert(feature.str());
-  return cpu;
-}
-
-Cpu getBaselineCpu() { return llvm::cantFail(findCpu(baselineName)); }
-
-llvm::Expected<Cpu> findCpu(StringRef name) {
-  Cpu cpu{name.lower()};
-  if (!isKnown(cpu.name))
-    return llvm::createStringError("unknown target CPU '" + name +
-                                   "'; expected one of LLVM's x86-64 names, such as x86-64-v3, "
-                                   "x86-64-v4, znver4 or sapphirerapids");
+Cpu describeNamed(const Architecture &architecture, StringRef name) {
+  Cpu cpu{&architecture, name.str()};
   SmallVector<StringRef> listed;
   llvm::X86::getFeaturesForCPU(cpu.name, listed);
   llvm::StringMap<bool> implied;
@@ -158,30 +142,68 @@ llvm::Expected<Cpu> findCpu(StringRef name) {
   return cpu;
 }
 
-Machine describe(const Cpu &cpu) {
-  Machine machine{.hasFma = cpu.has("fma"), .widensF16 = cpu.has("f16c")};
-  if (cpu.has("avx512bw") && cpu.has("avx512vl")) {
-    machine.lanes = 16;
-    machine.registers = 32;
-    machine.memoryBytesPerCycle = 5;
-    // Intel's adders share their ports with the multipliers. Earlier Zens are unmeasured.
-    machine.hasFreeAdders = cpu.name == "znver5";
-  } else if (cpu.has("avx2")) {
-    machine.lanes = 8;
+class X86 : public Architecture {
+  StringRef getName() const override { return "x86-64"; }
+  StringRef getTriple() const override { return "x86_64-pc-linux-gnu"; }
+
+  void initializeBackend() const override {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeX86AsmParser();
   }
-  machine.l2 = getUsualL2(cpu, machine.lanes);
-  for (const DotRow &row : dotTable)
-    if (row.isAvailable(cpu, machine.lanes))
-      machine.dots.push_back(&row.instruction);
-  return machine;
-}
 
-std::vector<StringRef> getCheckedFeatures(const Cpu &cpu) {
+  Cpu getHostCpu() const override {
+    StringRef name = llvm::sys::getHostCPUName();
+    Cpu cpu{this, (isKnown(name) ? name : baselineName).str()};
+    for (const auto &[feature, isPresent] : llvm::sys::getHostCPUFeatures())
+      (isPresent ? cpu.features : cpu.withheld).insert(feature.str());
+    return cpu;
+  }
+
+  Cpu getBaselineCpu() const override { return describeNamed(*this, baselineName); }
+
+  std::optional<Cpu> findCpu(StringRef name) const override {
+    return isKnown(name) ? std::optional(describeNamed(*this, name)) : std::nullopt;
+  }
+
+  Machine describe(const Cpu &cpu) const override {
+    Machine machine{.hasFma = cpu.has("fma"), .widensF16 = cpu.has("f16c")};
+    if (cpu.has("avx512bw") && cpu.has("avx512vl")) {
+      machine.lanes = 16;
+      machine.registers = 32;
+      machine.memoryBytesPerCycle = 5;
+      // Intel's adders share their ports with the multipliers. Earlier Zens are unmeasured.
+      machine.hasFreeAdders = cpu.name == "znver5";
+    } else if (cpu.has("avx2")) {
+      machine.lanes = 8;
+    }
+    machine.l2 = getUsualL2(cpu, machine.lanes);
+    for (const DotRow &row : dotTable)
+      if (row.isAvailable(cpu, machine.lanes))
+        machine.dots.push_back(&row.instruction);
+    return machine;
+  }
+
+  StringRef getInstructionsOf(const Cpu &cpu) const override { return cpu.name; }
+
+  std::vector<StringRef> getCheckedFeatures() const override {
 #define LLVM_NAME(llvmName, builtinName) llvmName,
-  std::vector<StringRef> features = {MLC_CPU_FEATURES(LLVM_NAME)};
+    return {MLC_X86_FEATURES(LLVM_NAME)};
 #undef LLVM_NAME
-  llvm::erase_if(features, [&](StringRef feature) { return !cpu.has(feature); });
-  return features;
+  }
+
+  std::string jumpThrough(const std::string &label) const override {
+    return "jmp *" + label + "(%rip)";
+  }
+};
+
+} // namespace
+
+const Architecture &getX86() {
+  static const X86 architecture;
+  return architecture;
 }
 
-} // namespace mlc::architecture
+} // namespace mlc

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace mlc::architecture {
+namespace mlc {
 
 // Adders and multipliers get an instruction in turn. The statement's operands are the sums, the
 // same again as inputs, the two pointers and the rows' offsets. Its other registers are
@@ -67,4 +67,4 @@ SmallVector<Value> emitCrossedStep(ImplicitLocOpBuilder &b, const CrossedStep &s
   });
 }
 
-} // namespace mlc::architecture
+} // namespace mlc

@@ -3,6 +3,7 @@
 #include "llvm/Support/Endian.h"
 
 #include <cmath>
+#include <cstring>
 
 namespace mlc {
 
@@ -80,6 +81,18 @@ bool fitsF16(llvm::ArrayRef<char> bytes, const std::function<void()> &release) {
     float back = std::bit_cast<float>(uint32_t{narrowExactly(size)} << 13) * 0x1p112F;
     return static_cast<uint32_t>(back != size) | static_cast<uint32_t>(size > largest);
   });
+}
+
+bool staysFiniteInBf16(llvm::ArrayRef<char> bytes, int64_t elementBytes) {
+  // An f32 with the upper half of the greatest bf16 may be rounded up from it.
+  constexpr uint16_t greatest = 0x7f7f, magnitude = 0x7fff;
+  uint16_t most = 0;
+  for (size_t end = elementBytes; end <= bytes.size(); end += elementBytes) {
+    uint16_t upper = 0;
+    std::memcpy(&upper, bytes.data() + end - sizeof upper, sizeof upper);
+    most = std::max<uint16_t>(most, upper & magnitude);
+  }
+  return most < greatest;
 }
 
 } // namespace mlc

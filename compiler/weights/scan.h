@@ -29,6 +29,9 @@ bool fitsBf16(llvm::ArrayRef<char> bytes, const std::function<void()> &release);
 // Whether every f32 is a finite f16.
 bool fitsF16(llvm::ArrayRef<char> bytes, const std::function<void()> &release);
 
+// Whether every number, which is an f32 or a bf16, is finite once it is rounded to bf16.
+bool staysFiniteInBf16(llvm::ArrayRef<char> bytes, int64_t elementBytes);
+
 // The bits of an f32 as an f16, if it is one. Scaling lines the exponents up, of subnormals too.
 inline uint16_t narrowExactly(float number) {
   auto bits = std::bit_cast<uint32_t>(number * 0x1p-112F);

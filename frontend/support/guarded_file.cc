@@ -2,6 +2,7 @@
 
 #include "frontend/support/file_watch.h"
 #include "frontend/support/truncation_guard.h"
+#include "runtime/mapped_files.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
@@ -21,7 +22,10 @@ public:
         guard({region.const_data(), region.size()}, *wasCut) {
     init(region.const_data(), region.const_data() + region.size(),
          /*RequiresNullTerminator=*/false);
+    listing = {getBufferStart(), getBufferEnd()};
+    mlcListMappedFile(&listing);
   }
+  ~GuardedMapping() override { mlcUnlistMappedFile(&listing); }
   llvm::StringRef getBufferIdentifier() const override { return path; }
   BufferKind getBufferKind() const override { return MemoryBuffer_MMap; }
 
@@ -30,6 +34,7 @@ private:
   fs::mapped_file_region region;
   std::shared_ptr<std::atomic<bool>> wasCut;
   TruncationGuard guard;
+  MlcMappedFile listing{};
 };
 
 } // namespace

@@ -15,7 +15,7 @@ class Options(TypedDict, total=False):
     """The keywords that every class takes with its model. None leaves one at its default."""
 
     threads: int | None
-    """By default, as many as the process may use."""
+    """By default, one for each core that the process may use."""
     cache: bool | None
     """Whether compilations are kept on disk."""
     precision: Literal["f32", "bf16", "int8", "int4"] | None
@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     optimize: bool | None
     """False compiles plain serial loops."""
     target_cpu: str | None
+    target_cores: int | None
     separate_temporaries: bool | None
     shapes: Mapping[str, Sequence[int | None]] | None
     """Fixes the sizes of inputs. None or -1 leaves one open."""
@@ -79,6 +80,8 @@ def _apply(handle: Handle, key: str, value: Any) -> None:
             _MAPPINGS[key](handle, _arguments.name(name, f"a name in {key}"), entry)
     elif key == "threads":
         library.mlcOptionsSetThreads(handle, _arguments.integer(value, key, 32))
+    elif key == "target_cores":
+        library.mlcOptionsSetTargetCores(handle, _arguments.integer(value, key, 32))
     elif key == "target_cpu":
         library.mlcOptionsSetTargetCpu(handle, _arguments.name(value, key))
     elif key == "precision":

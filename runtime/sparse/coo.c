@@ -12,7 +12,7 @@ static void heapRelease(MlcContext *context, void *block) { free(block); }
 
 static void runOnTeam(MlcContext *context, MlcKernel kernel, const void *arguments,
                       int64_t maxPieces) {
-  mlcRunJob(&(MlcJob){kernel, arguments, maxPieces});
+  mlcRunJob(&(MlcJob){kernel, arguments, (int32_t)maxPieces});
 }
 
 MlcCooResources mlcCooHeap(void) {

@@ -105,6 +105,19 @@ TEST_CASE_METHOD(Shell, "compile prints a stage, or writes a file that run takes
   CHECK(run("mlc run model.so --steps=3 --input=1xf32=2") == "total=3x1xf32=[2][4][6]\n");
 }
 
+TEST_CASE_METHOD(Shell, "a file for another architecture is written, and not run") {
+  run("mlc compile pair.mlir --target-cpu=neoverse-v1 -o arm.so");
+  fails("mlc inspect arm.so", 2, "compiled for AArch64, and this CPU is x86-64");
+  fails("mlc inspect pair.mlir --target-cpu=neoverse-v1", 2, "compile the model to a file");
+}
+
+TEST_CASE_METHOD(Shell, "bench times the pieces of more threads than there are CPUs") {
+  run("echo 'func.func @main(%x: tensor<4000000xf32>) -> tensor<4000000xf32> {"
+      " %y = math.exp %x : tensor<4000000xf32> return %y : tensor<4000000xf32> }' >wide.mlir");
+  CHECK_THAT(run("mlc bench wide.mlir --input=4000000xf32=1 --time-pieces --threads=64"),
+             ContainsSubstring(R"("threads":64)"));
+}
+
 TEST_CASE_METHOD(Shell, "compile --timing reports on standard error, and still writes the model") {
   for (const char *flags : {"", " -o model.so"}) {
     Outcome outcome = attempt(std::string("mlc compile recurrent.mlir --timing") + flags);

@@ -51,6 +51,7 @@ Setup setupFor(uint32_t seed, const Case &test) {
           .strictMath = test.needsStrictMath,
           .threads = std::array{2, 1, 3, 2, 7}[seed % 5],
           .cpu = seed % 2 == 0 ? "" : cpus[1 + seed / 2 % (cpus.size() - 1)],
+          .cores = seed % 13 < 3 ? 64 : 2,
           .guarded = seed % 7 != 0,
           .separateTemporaries = seed % 3 == 0,
           .calls = 2};
@@ -142,6 +143,7 @@ llvm::Error save(const Case &test, const Setup &setup, const std::string &folder
       std::string(" --precision=") + std::array{"f32", "bf16", "int8", "int4"}[setup.precision];
   if (setup.strictMath)
     command += " --strict-math";
+  command += " --target-cores=" + std::to_string(setup.cores);
   if (!setup.cpu.empty())
     command += " --target-cpu=" + setup.cpu;
   for (auto [number, input] : llvm::enumerate(test.inputs)) {

@@ -33,6 +33,7 @@ llvm::Expected<Owner<MlcModel>> load(const std::string &text, const Setup &setup
       mlcOptionsSetPrecision(options, setup.precision) != MLC_OK ||
       mlcOptionsSetStrictMath(options, setup.strictMath) != MLC_OK ||
       mlcOptionsSetThreads(options, setup.threads) != MLC_OK ||
+      mlcOptionsSetTargetCores(options, setup.cores) != MLC_OK ||
       (!setup.cpu.empty() && mlcOptionsSetTargetCpu(options, setup.cpu.c_str()) != MLC_OK) ||
       mlcModelLoad(path.c_str(), options, &model) != MLC_OK)
     return lastError();
@@ -105,11 +106,14 @@ llvm::Expected<Outcome> run(const std::string &text, const std::vector<io::Tenso
 }
 
 std::vector<std::string> getRunnableCpus() {
-  std::vector<std::string> cpus = {"", "x86-64"};
+  std::vector<std::string> cpus = {"", "emulate:neoverse-v1", "emulate:neoverse-n1"};
+#ifdef __x86_64__
+  cpus.emplace_back("x86-64");
   if (__builtin_cpu_supports("x86-64-v3"))
     cpus.emplace_back("x86-64-v3");
   if (__builtin_cpu_supports("x86-64-v4"))
     cpus.emplace_back("x86-64-v4");
+#endif
   return cpus;
 }
 

@@ -16,6 +16,7 @@ struct Setup {
   bool strictMath = false;
   int threads = 2;
   std::string cpu;
+  int cores = 2;
   // Puts guard pages around every buffer, and NaNs in new ones.
   bool guarded = true;
   // False shares one block among the temporaries of static size, which only its ends then guard.

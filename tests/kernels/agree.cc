@@ -1,23 +1,24 @@
 #include "tests/kernels/agree.h"
 
-#include "tests/support/model.h"
+#include "compiler/target/target.h"
+#include "tests/arm/emulator.h"
 
 #include <catch2/catch_test_macros.hpp>
 
 namespace mlc::test {
 
 std::vector<std::string> runnableCpus() {
-  return {"", "x86-64", __builtin_cpu_supports("avx512f") ? "x86-64-v3" : "emulate:znver4"};
+  int lanes = Target::getHost().getMachine().lanes;
+  return {"", "emulate:neoverse-n1", lanes == 16 ? "x86-64-v3" : "emulate:znver4",
+          lanes > 4 ? "x86-64" : "emulate:x86-64-v3"};
 }
 
 std::vector<std::string> cpusWithDots() {
-  return {"emulate:znver4",    "emulate:alderlake", "emulate:x86-64-v4",
-          "emulate:x86-64-v3", "emulate:x86-64",    ""};
+  return {"emulate:znver4", "emulate:alderlake",   "emulate:x86-64-v4",   "emulate:x86-64-v3",
+          "emulate:x86-64", "emulate:neoverse-v1", "emulate:neoverse-n1", ""};
 }
 
-void checkAgreement(const Program &program, const Program::Tensor &result,
-                    const std::vector<std::string> &cpus) {
-  std::string text = program.finish(result);
+Tensors seededInputsOf(const Program &program) {
   Tensors inputs;
   for (const auto &[shape, element] : program.inputs) {
     Tensor input = seeded(io::parseTypeName(element).value_or(io::f32Type), shape, inputs.size());
@@ -26,7 +27,21 @@ void checkAgreement(const Program &program, const Program::Tensor &result,
       input.setInteger(i, (i + 1) * 0x9e3779b1 >> 7);
     inputs.push_back(input);
   }
-  Tensors expected = Model(text, plain).call(inputs);
+  return inputs;
+}
+
+void checkAgreement(const Program &program, const Program::Tensor &result,
+                    const std::vector<std::string> &cpus) {
+  const io::Tolerance tolerance{.relative = 0, .ofLargest = 3e-5};
+  std::string text = program.finish(result);
+  Tensors inputs = seededInputsOf(program), expected = Model(text, plain).call(inputs);
+  for (const std::string &cpu : hasArmRunner() ? armCpus : std::vector<std::string>()) {
+    CAPTURE(cpu);
+    llvm::Expected<Tensors> actual = callOnArm(text, inputs, cpu);
+    if (!actual)
+      FAIL(toString(actual.takeError()));
+    requireClose(*actual, expected, tolerance);
+  }
   for (const std::string &cpu : cpus) {
     CAPTURE(cpu);
     Tensors first;
@@ -35,7 +50,7 @@ void checkAgreement(const Program &program, const Program::Tensor &result,
         CAPTURE(threads);
         REQUIRE(mlcSessionSetThreads(tuned.session(), threads) == MLC_OK);
         Tensors actual = tuned.call(inputs);
-        requireClose(actual, expected, {.relative = 0, .ofLargest = 3e-5});
+        requireClose(actual, expected, tolerance);
         if (first.empty())
           first = actual;
         REQUIRE((actual[0].bytes() == first[0].bytes()));

@@ -43,7 +43,7 @@ Program::Tensor convolve(Program &p, const Program::Tensor &padded, int64_t stri
 
 } // namespace
 
-TEST_CASE("a product with a packed weight") {
+TEST_CASE("a product with a packed weight", "[arm]") {
   int64_t m = GENERATE(1, 2, 5, 6, 7, 13, 49);
   Picker pick(m);
   int64_t n = pick({1, 3, 7, 9, 15, 16, 17, 31, 63, 64, 65, 131});
@@ -181,7 +181,7 @@ TEST_CASE("a convolution") {
                                     : convolved);
 }
 
-TEST_CASE("an inverted residual block") {
+TEST_CASE("an inverted residual block", "[arm]") {
   auto [size, stride, narrow, wide] = GENERATE(table<int64_t, int64_t, int64_t, int64_t>(
       {{47, 1, 7, 97}, {59, 2, 16, 96}, {13, 1, 136, 528}, {5, 2, 3, 9}}));
   CAPTURE(size, stride, narrow, wide);
@@ -249,7 +249,7 @@ TEST_CASE("values that attention reads backwards") {
   checkAgreement(p, p.contract("hqd", "k", weights, {p.input("hkd"), "h, k, 31 - d"}));
 }
 
-TEST_CASE("softmax") {
+TEST_CASE("softmax", "[arm]") {
   int64_t columns = GENERATE(1, 7, 8, 9, 31, 33, 257);
   Picker pick(columns);
   int64_t rows = pick({1, 3, 4, 5, 131});
@@ -280,7 +280,7 @@ TEST_CASE("a reduction of many inputs") {
   checkAgreement(p, p.reduce("m", "k", inputs, body + "%r = arith.negf %r8 : f32"));
 }
 
-TEST_CASE("transposes") {
+TEST_CASE("transposes", "[arm]") {
   int64_t rows = GENERATE(3, 16, 17, 67);
   Picker pick(rows);
   int64_t columns = pick({5, 15, 32, 41});

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 
@@ -88,23 +87,6 @@ TEST_CASE_METHOD(LargeCacheTest, "a large model's first warm start already knows
   CHECK(readFile(memo) == known);
   CHECK(fs::last_write_time(entry) == written);
   CHECK(fs::last_write_time(memo) >= written);
-}
-
-TEST_CASE_METHOD(LargeCacheTest, "a second load finds the entry that the first left to write") {
-  fs::remove(entry);
-  Model first = load(path, options);
-  CHECK(answer() == "0 cached");
-}
-
-TEST_CASE_METHOD(LargeCacheTest, "an entry is written though its model is never freed") {
-  fs::remove(entry);
-  pid_t child = fork();
-  if (child == 0) {
-    Model kept = load(path, options);
-    std::exit(0);
-  }
-  REQUIRE(waitpid(child, nullptr, 0) == child);
-  CHECK(answer() == "0 cached");
 }
 
 TEST_CASE_METHOD(LargeCacheTest, "what only changes a stamp costs one reading") {

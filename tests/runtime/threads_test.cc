@@ -41,11 +41,51 @@ TEST_CASE("every piece runs once, after the kernel before it") {
     CHECK(call(session) == MLC_OK);
 }
 
+TEST_CASE("on 64 threads too, with long shares and with errors") {
+  constexpr int64_t mostPieces = 256;
+  FakeModel model{[](MlcContext *context, const MlcBuffer *) {
+    std::vector<int64_t> turns(mostPieces);
+    for (int64_t kernel = 1; kernel <= 200; ++kernel) {
+      std::atomic<int64_t> ran = 0, all = 0;
+      int64_t failing = kernel % 3 ? mostPieces : kernel % 40;
+      MlcErrorSite error = dispatch(context, kernel % 2 ? kernel : 100 * kernel, 8,
+                                    [&](int64_t piece, int64_t pieces, void *scratch) {
+                                      *static_cast<int64_t *>(scratch) = turns[piece] = kernel;
+                                      ++ran;
+                                      all = pieces;
+                                      return piece >= failing ? static_cast<int>(piece + 1) : 0;
+                                    });
+      if (ran != all || std::ranges::count(turns, kernel) != all ||
+          error != (failing < all ? failing + 1 : 0))
+        return 1;
+    }
+    return 0;
+  }};
+  CHECK(call(model.start(GENERATE(5, 17, 64))) == MLC_OK);
+}
+
+TEST_CASE("an idle thread takes the end of a slow one's share") {
+  using namespace std::chrono_literals;
+  FakeModel model{[](MlcContext *context, const MlcBuffer *) {
+    // The leader's first piece lasts until its last has been run.
+    std::promise<void> taken;
+    std::future<void> wasTaken = taken.get_future();
+    return dispatch(context, 100'000, 0, [&](int64_t piece, int64_t pieces, void *) {
+      if (piece == 0)
+        return wasTaken.wait_for(30s) == std::future_status::ready ? 0 : 1;
+      if (piece == pieces / 2 - 1)
+        taken.set_value();
+      return 0;
+    });
+  }};
+  CHECK(call(model.start(2)) == MLC_OK);
+}
+
 TEST_CASE("threads beyond the CPUs are not started") {
   cpu_set_t cpus;
   sched_getaffinity(0, sizeof cpus, &cpus);
   FakeModel model{[&](MlcContext *context, const MlcBuffer *) {
-    return dispatch(context, 2000, 0, [&](int64_t, int64_t pieces, void *) {
+    return dispatch(context, 100, 0, [&](int64_t, int64_t pieces, void *) {
       return pieces == CPU_COUNT(&cpus) ? 0 : 1;
     });
   }};

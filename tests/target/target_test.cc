@@ -25,7 +25,14 @@ TEST_CASE("a model records APX and AVX10") {
   CHECK(requiredBy("x86-64").empty());
 }
 
-// A new LLVM fails this until its new features are placed here or in runtime/x86.h.
+TEST_CASE("an Arm model records only the extensions that its kernels may use") {
+  CHECK(requiredBy("armv8-a").empty());
+  CHECK(requiredBy("Cortex-A72").empty());
+  CHECK(requiredBy("neoverse-n1") == "fullfp16,dotprod");
+  CHECK(requiredBy("neoverse-v2") == "fullfp16,dotprod,i8mm,bf16");
+}
+
+// A new LLVM fails this until its new features are placed here or in runtime/cpu_features.h.
 TEST_CASE("every feature of every CPU is recorded, or cannot reach generated code") {
   llvm::StringRef baseline = "64bit,cmov,cx8,fxsr,mmx,sse,sse2,x87";
   // Only an intrinsic or an atomic operation selects these.

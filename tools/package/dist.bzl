@@ -1,6 +1,6 @@
 """The release archive."""
 
-load("@installed//:paths.bzl", "LIBRARIES", "LLVM")
+load("@installed//:paths.bzl", "LIBRARIES", "LLVM", "SYSROOT")
 
 def dist(name, out, program, libraries, headers):
     """Packs the program, the libraries and all that they need into a relocatable .tar.gz."""
@@ -16,7 +16,10 @@ def dist(name, out, program, libraries, headers):
             "--libraries",
         ] + ["$(location {})".format(library) for library in libraries] + [
             "--conda '{}' --llvm '{}'".format(LIBRARIES, LLVM),
-        ]),
+        ]) + select({
+            "//third_party:arm_sysroot": " --sysroot '{}'".format(SYSROOT),
+            "//conditions:default": "",
+        }),
         # Compressing takes a while, so `//...` leaves it out.
         tags = ["manual"],
         tools = ["//tools/package:bundle.py", "//tools/package:make_dist.py"],

@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 
 
 def stage(options: argparse.Namespace, root: Path) -> None:
-    bundled = find_libraries([*options.libraries, options.program], options.conda)
+    bundled = find_libraries([*options.libraries, options.program], options.conda, options.sysroot)
     install_binary(options.program, root / "bin/mlc", "$ORIGIN/../lib/mlc", options.llvm)
     for library in options.libraries:
         install_binary(library, root / "lib" / library.name, "$ORIGIN/mlc:$ORIGIN", options.llvm)
@@ -21,11 +21,11 @@ def stage(options: argparse.Namespace, root: Path) -> None:
         copy(header, root / "include/mlc" / header.name)
     copy(options.conda / "include/dlpack/dlpack.h", root / "include/mlc/dlpack/dlpack.h")
     copy(HERE / "mlc-config.cmake", root / "lib/cmake/mlc/mlc-config.cmake")
-    version = read_version(root / "bin/mlc")
+    version = read_version(root / "bin/mlc", options.sysroot)
     (root / "lib/pkgconfig").mkdir()
     for template in HERE.glob("*.pc"):
         (root / "lib/pkgconfig" / template.name).write_text(template.read_text().replace("@VERSION@", version))
-    copy_licences(list(bundled.values()), options.conda, root / "share/doc/mlc")
+    copy_licences(list(bundled.values()), options.conda, root / "share/doc/mlc", options.sysroot)
 
 
 def main() -> None:
@@ -35,6 +35,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, nargs="+", required=True)
     for name in ("program", "conda", "llvm"):
         parser.add_argument(f"--{name}", type=Path, required=True)
+    parser.add_argument("--sysroot", type=Path, help="of a build for AArch64 on another machine")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         stage(options, Path(scratch, "mlc"))

@@ -19,8 +19,6 @@ constexpr int64_t tallestBand = 256;
 // Every band of attention reads all the keys and values, and four register tiles of rows pay for
 // that.
 constexpr int64_t leastQueries = 24;
-// The indices that threads can share. With fewer, two threads would be too uneven.
-constexpr int64_t leastUnits = 4;
 
 class BandChooser {
 public:
@@ -62,6 +60,29 @@ private:
   }
   int64_t likelySize(unsigned axis) const {
     return isLeadingBatch(axis) ? batchOrUsual(shape[axis]) : sizeOrNominal(shape[axis]);
+  }
+
+  // Whether so many indices to share make the chain no slower than its links would be alone, each
+  // on all the cores.
+  bool areEnough(int64_t units, bool overlap) const {
+    // With fewer, two threads would be too uneven.
+    constexpr int64_t leastUnits = 4;
+    // Of starting a kernel whose code and operands are in other cores' caches.
+    constexpr double cyclesPerKernel = 6000, bytesPerCycle = 16;
+    if (units < leastUnits || !machine.isWide())
+      return units >= leastUnits;
+    double cycles = 0, saved = 0;
+    for (const Link &link : links) {
+      int64_t points = link.pad ? 0 : nominalCount(getStaticLoopSizes(link.generics().front()));
+      double passing = static_cast<double>(nominalBytes(link.result())) / bytesPerCycle;
+      cycles +=
+          static_cast<double>(points) / (machine.lanes * machine.multipliesPerCycle) + passing;
+      saved += &link == links.begin() ? 0 : cyclesPerKernel + passing / machine.cores;
+    }
+    // A window's rows are computed again on each side of a piece.
+    int64_t most = llvm::divideCeilSigned(units, machine.cores) + (overlap ? 1 : 0);
+    return cycles * static_cast<double>(most) / static_cast<double>(units) <=
+           cycles / machine.cores + saved;
   }
 
   // The bytes of scratch memory.
@@ -141,7 +162,10 @@ private:
     }
     if (llvm::is_contained(axes, 0U) && shape.size() == 4 && !hasWindow(0) && !cluster.isColumn(0))
       band.outer = {0};
-    return links.size() <= 3 && hasWindowAnywhere() && footprint(band) <= machine.l2 / 2
+    bool fillsCores =
+        !machine.isWide() || areEnough(sizeOrNominal(shape[last]) / band.limit, /*overlap=*/false);
+    return links.size() <= 3 && fillsCores && hasWindowAnywhere() &&
+                   footprint(band) <= machine.l2 / 2
                ? std::optional(band)
                : std::nullopt;
   }
@@ -185,8 +209,9 @@ private:
       while (band.limit > least && footprint(band) > budget)
         band.limit = band.limit * 7 / 8;
     }
-    return units >= leastUnits || cluster.isSmall() || links.size() == 1 ? std::optional(band)
-                                                                         : std::nullopt;
+    return areEnough(units, hasWindowAnywhere()) || cluster.isSmall() || links.size() == 1
+               ? std::optional(band)
+               : std::nullopt;
   }
 
   const Cluster &cluster;

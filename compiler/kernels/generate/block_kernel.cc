@@ -106,6 +106,8 @@ private:
     });
   }
 
+  double codeBias() const { return static_cast<double>(getCodeBias(blocks, *dot)); }
+
   // The integer sums of one of the activation's records.
   Values multiplyCodes(const Index &part) {
     bool staysInPairs = dot->saturatesPairs && layout.bits == 4;
@@ -116,7 +118,8 @@ private:
       for (int64_t half = 0; half * dot->terms < layout.stepTerms(); ++half) {
         Values codes = forEachVector([&](int i) -> Value {
           Value own = layout.bits == 4 ? takeBits(loaded[i], 4 * half, 0x0f0f0f0f) : loaded[i];
-          return LLVM::BitcastOp::create(b, bytes, own);
+          own = LLVM::BitcastOp::create(b, bytes, own);
+          return b.createOrFold<arith::XOrIOp>(own, b.number(bytes, -codeBias()));
         });
         Index offset =
             part * activation.recordBytes() + step * layout.stepTerms() + half * dot->terms;
@@ -125,7 +128,10 @@ private:
               LLVM::BitcastOp::create(b, bytes, broadcast(address, offset, b.getI32Type()));
           for (auto [vector, code] : llvm::enumerate(codes)) {
             Value &sum = sums[row * vectors + vector];
-            sum = (staysInPairs ? emitPairs : emitDot)(b, b.machine, *dot, sum, code, terms);
+            // The row's terms are on the left wherever the signs allow it.
+            sum = dot->left == dot->right
+                      ? emitDot(b, b.machine, *dot, sum, terms, code)
+                      : (staysInPairs ? emitPairs : emitDot)(b, b.machine, *dot, sum, code, terms);
           }
         }
       }
@@ -142,6 +148,8 @@ private:
     Values scales = loadScales();
     for (auto [vector, scale] : llvm::enumerate(scales)) {
       Value zeroParts = loadZeroParts(static_cast<int>(vector));
+      if (zeroParts && codeBias() != 0)
+        zeroParts = arith::SubFOp::create(b, zeroParts, b.number(reals, codeBias()));
       for (auto [row, address] : llvm::enumerate(rows)) {
         size_t cell = row * vectors + vector;
         Value shift = broadcast(address, start + activation.shiftOffset(), b.getF32Type());

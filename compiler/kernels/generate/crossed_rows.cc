@@ -14,9 +14,6 @@ using Values = KernelBuilder::Values;
 Value add(KernelBuilder &b, Value x, Value y) { return arith::AddFOp::create(b, x, y); }
 Value multiply(KernelBuilder &b, Value x, Value y) { return arith::MulFOp::create(b, x, y); }
 
-Value loadVector(KernelBuilder &b, Address address) {
-  return load(b, address, b.getF32Type(), Lanes::all(b.machine.lanes), floatBytes);
-}
 void storeVector(KernelBuilder &b, Value vector, Address address) {
   store(b, vector, address, Lanes::all(b.machine.lanes), floatBytes);
 }
@@ -55,7 +52,7 @@ private:
       return b.loop({0, loop.size}, sizes, copyInner)[0];
     auto copyVector = [&](const Index &i, const Lanes &part, Value sum) {
       Value given = load(b, b.advance(from, i * loop.stride), b.getF32Type(), part, loop.stride);
-      Value factors = loadVector(b, b.advance(crossing.factors, (first + i) * floatBytes));
+      Value factors = loadFloats(b, b.advance(crossing.factors, (first + i) * floatBytes));
       Value terms = multiply(b, b.splat(given, lanes), factors);
       if (!part.isFull())
         terms = arith::SelectOp::create(b, laneMask(b, part), terms, zeros);
@@ -85,7 +82,7 @@ public:
         lanes(b.machine.lanes), scale(b.advance(row, CrossedLayout::rowScaleAt)) {}
 
   void chooseScale() {
-    Value sizes = total(loadVector(b, row));
+    Value sizes = total(loadFloats(b, row));
     Value rough = clamp(exponentOf(multiply(b, sizes, divide(1, depth))), mostShift - mostExponent,
                         mostExponent - mostShift);
     auto [excess, squares] = sumExcess(powerOfTwo(negate(rough)));
@@ -133,7 +130,7 @@ private:
   Value total(Value vector) {
     return foldByHalves(b, vector, [&](Value x, Value y) { return add(b, x, y); });
   }
-  Value loadTerms(const Index &first) { return loadVector(b, locateTerm(b, row, first)); }
+  Value loadTerms(const Index &first) { return loadFloats(b, locateTerm(b, row, first)); }
 
   // One term of each of the steps in three vectors. Those all lie in different lanes.
   Value pickTerms(const Index &first, int place) {
@@ -195,10 +192,11 @@ void prepareCrossedRows(KernelBuilder &b, const Crossing &crossing, const Index 
                         function_ref<Address(const Index &)> locate) {
   // Each pass takes as many rows as stay in the first cache, so that their waits overlap.
   int64_t rowBytes = crossing.layout.rowBytes();
-  int64_t group = std::max<int64_t>(b.machine.l1 / 4 / rowBytes, 1);
+  int64_t rowsPerPass = std::max<int64_t>(b.machine.l1 / 4 / rowBytes, 1);
   auto locatePrepared = [&](const Index &row) { return b.advance(crossing.rows, row * rowBytes); };
-  b.loop({0, ceilDiv(count, group)}, [&](const Index &number) {
-    Range rows{number * group, group == 1 ? number + 1 : min((number + 1) * group, count)};
+  b.loop({0, ceilDiv(count, rowsPerPass)}, [&](const Index &number) {
+    Range rows{number * rowsPerPass,
+               rowsPerPass == 1 ? number + 1 : min((number + 1) * rowsPerPass, count)};
     b.loop(rows, [&](const Index &row) {
       RowCopier(b, crossing, locatePrepared(row)).copyFrom(locate(row));
     });

@@ -17,9 +17,6 @@ using Values = KernelBuilder::Values;
 
 constexpr int64_t termsPerStep = CrossedLayout::termsPerStep;
 
-Value loadVector(KernelBuilder &b, Address address) {
-  return load(b, address, b.getF32Type(), Lanes::all(b.machine.lanes), floatBytes);
-}
 Value broadcast(KernelBuilder &b, Address address) {
   return b.splat(load(b, address, b.getF32Type()), b.machine.lanes);
 }
@@ -72,10 +69,11 @@ public:
       : b(b), shape(shape), steps(std::move(steps)), lineBytes(shape.panel * floatBytes),
         vectorBytes(b.machine.lanes * floatBytes) {}
 
-  void run(int mostRows) {
-    if (mostRows == 1)
+  // Branches to the code for the tile's height, which is at most `height`.
+  void run(int height) {
+    if (height == 1)
       return sum(1);
-    b.when(b.less(mostRows - 1, steps.height), [&] { sum(mostRows); }, [&] { run(mostRows - 1); });
+    b.when(b.less(height - 1, steps.height), [&] { sum(height); }, [&] { run(height - 1); });
   }
 
 private:
@@ -106,7 +104,7 @@ private:
   Values loadStarts(int height) {
     Values starts;
     for (int vector = 0; vector < shape.vectors; ++vector)
-      starts.push_back(loadVector(b, locateLine(vector, CrossedLayout::Starts)));
+      starts.push_back(loadFloats(b, locateLine(vector, CrossedLayout::Starts)));
     for (int cell = shape.vectors; cell < height * shape.vectors; ++cell)
       starts.push_back(starts[cell % shape.vectors]);
     return starts;
@@ -125,7 +123,7 @@ private:
                         .sums = sums};
     for (int row = 1; row < height; ++row)
       crossed.laterRows.push_back(b.i64(steps.rowBytes * row));
-    return architecture::emitCrossedStep(b, crossed);
+    return emitCrossedStep(b, crossed);
   }
 
   // The same arithmetic as CrossedStep's, in whatever order LLVM likes.
@@ -139,7 +137,7 @@ private:
       for (int vector = 0; vector < shape.vectors; ++vector) {
         Values column;
         for (int64_t place = 0; place < termsPerStep; ++place)
-          column.push_back(loadVector(b, locateLine(vector, line + place)));
+          column.push_back(loadFloats(b, locateLine(vector, line + place)));
         Value plain = multiplyAdd(b, row[2], column[2], sums[next.size()]);
         Value first = add(row[0], column[1]), second = add(row[1], column[0]);
         next.push_back(multiplyAdd(b, first, second, plain));
@@ -197,7 +195,7 @@ void sumInSettledBlocks(TileAccess &access, const Steps &steps, int64_t length, 
     sumSteps(access, block);
     b.when(b.less(end - 1, last), [&] {
       forEachCell([&](Address sumAt, Address totalAt) {
-        Value sum = loadVector(b, sumAt), total = loadVector(b, totalAt);
+        Value sum = loadFloats(b, sumAt), total = loadFloats(b, totalAt);
         settle(b, total, sum);
         spill(b, sumAt, sum);
         spill(b, totalAt, total);
@@ -206,7 +204,7 @@ void sumInSettledBlocks(TileAccess &access, const Steps &steps, int64_t length, 
   });
   b.when(b.less(access.nest.crossing->layout.steps() - 1, last), [&] {
     forEachCell([&](Address sumAt, Address totalAt) {
-      Value sum = loadVector(b, sumAt), total = loadVector(b, totalAt);
+      Value sum = loadFloats(b, sumAt), total = loadFloats(b, totalAt);
       spill(b, sumAt, arith::AddFOp::create(b, total, sum).getResult());
     });
   });
@@ -253,7 +251,7 @@ Values finishCrossedSums(TileAccess &access, const Index &number, ArrayRef<Cell>
   Values finished;
   for (auto [cell, sum] : llvm::zip_equal(cells, sums)) {
     Address scales = b.advance(access.addressOf(nest.panels->access, cell), scalesAt);
-    Value scale = arith::MulFOp::create(b, rowScale, loadVector(b, scales));
+    Value scale = arith::MulFOp::create(b, rowScale, loadFloats(b, scales));
     Value initial = b.splat(access.read(nest.initials[0], cell), b.machine.lanes);
     finished.push_back(multiplyAdd(b, arith::SubFOp::create(b, sum, excess), scale, initial));
   }

@@ -71,6 +71,13 @@ Index countBytes(Kernel &kernel, func::FuncOp function) {
   return bytes;
 }
 
+std::string emitLink(Kernel &kernel, const Piece &piece) {
+  const Link &link = kernel.links.back();
+  Nest nest = kernel.makeNest(link, kernel.wholeOf(link.result()));
+  nest.isWhole = true;
+  return emitNest(kernel.b, nest, piece.number, piece.count);
+}
+
 class DenseGenerator : public KernelGenerator {
   bool takes(func::FuncOp) const override { return true; }
 
@@ -102,8 +109,7 @@ class DenseGenerator : public KernelGenerator {
       else if (hasBands(kernel))
         description = emitChain(kernel, piece);
       else
-        description = emitNest(b, kernel.makeNest(root, kernel.wholeOf(root.result())),
-                               piece.number, piece.count);
+        description = emitLink(kernel, piece);
     });
     return description;
   }

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -33,10 +34,13 @@ MicroKernel::MicroKernel(TileAccess &access, Values initial)
 void MicroKernel::sumDepth(ArrayRef<Cell> cells) {
   SmallVector<Address> addresses = locateInputs(cells);
   size_t inputs = nest.reductionInputs.size(), results = nest.initials.size();
+  size_t paired = countPairedCells();
   auto addTerms = [&](ValueRange values) {
     Values next;
-    for (auto [i, cell] : llvm::enumerate(cells))
-      next.append(addTerm(cell, ArrayRef(addresses).slice(i * inputs, inputs),
+    if (paired)
+      next = addSquares(cells.take_front(paired), addresses, values.take_front(paired));
+    for (size_t i = paired; i < cells.size(); ++i)
+      next.append(addTerm(cells[i], ArrayRef(addresses).slice(i * inputs, inputs),
                           values.slice(i * results, results)));
     llvm::append_range(next, values.drop_front(accumulators.size()));
     return next;
@@ -51,10 +55,12 @@ void MicroKernel::sumDepth(ArrayRef<Cell> cells) {
     return next;
   };
   Values carried = accumulators;
+  exchangePairs(carried);
   if (tile.prefetches)
     carried.push_back(b.pointer(tile.prefetchStart));
   carried = walkDepth(0, carried, addTerms, prefetchAhead);
   accumulators.assign(carried.begin(), carried.begin() + std::ssize(accumulators));
+  exchangePairs(accumulators);
 }
 
 void MicroKernel::sumDepthAndColumns() {
@@ -86,9 +92,14 @@ void MicroKernel::sumDepthAndColumns() {
 
 Values MicroKernel::getSums() {
   Values sums = accumulators;
+  // The totals lie as the loop left them.
+  if (plan.sumBlocks)
+    exchangePairs(sums);
   forEachTotal(sums, [&](Value &sum, Address total) {
     sum = arith::AddFOp::create(b, reload(b, total, sum.getType(), 1)[0], sum);
   });
+  if (plan.sumBlocks)
+    exchangePairs(sums);
   return sums;
 }
 
@@ -104,50 +115,105 @@ SmallVector<Address> MicroKernel::locateInputs(ArrayRef<Cell> cells) {
 
 // For one cell, at the current depth.
 Values MicroKernel::addTerm(const Cell &cell, ArrayRef<Address> addresses, ValueRange sums) {
-  if (nest.panels && nest.panels->dot)
-    return {addDot(*nest.panels, cell, addresses, sums[0])};
+  if (nest.panels && nest.panels->dot) {
+    auto [left, right] = readDotOperands(cell, addresses);
+    return {emitDot(b, b.machine, *nest.panels->dot, sums[0], left, right)};
+  }
   Values arguments;
-  for (auto [input, address] : llvm::zip_equal(nest.reductionInputs, addresses))
-    arguments.push_back(
-        input.kind == Source::Memory
-            ? access.readAt(input.access, b.advance(address, depthOffsets[input.access]), cell)
-            : input.scalar);
+  for (auto [input, start] : llvm::zip_equal(nest.reductionInputs, addresses)) {
+    if (input.kind != Source::Memory) {
+      arguments.push_back(input.scalar);
+      continue;
+    }
+    Address address = b.advance(start, depthOffsets[input.access]);
+    arguments.push_back(input.access == plan.byLane ? readTerms(input.access, address, cell)
+                                                    : access.readAt(input.access, address, cell));
+  }
   llvm::append_range(arguments, sums);
   return llvm::map_to_vector(access.evaluate(*nest.reduction, arguments, cell, depth),
                              [&](Value result) { return b.splat(result, plan.lanes); });
 }
 
-Value MicroKernel::addDot(const Panels &panels, const Cell &cell, ArrayRef<Address> addresses,
-                          Value sums) {
+// At the current depth: the row's terms in each lane, and the weight's.
+std::pair<Value, Value> MicroKernel::readDotOperands(const Cell &cell,
+                                                     ArrayRef<Address> addresses) {
   Value left, right;
   for (auto [input, start] : llvm::zip_equal(nest.reductionInputs, addresses)) {
     if (input.kind != Source::Memory) {
-      left = b.splat(input.scalar, plan.lanes * panels.dot->terms);
+      left = b.splat(input.scalar, plan.lanes * nest.panels->dot->terms);
       continue;
     }
     Address address = b.advance(start, depthOffsets[input.access]);
-    if (input.access == panels.access) {
+    if (nest.isPacked(input.access))
       right = access.readAt(input.access, address, cell);
-      continue;
-    }
-    Value &shared = access.loadedAt(input.access, address, cell);
-    left = shared = shared ? shared : broadcastTerms(input.access, address);
+    else
+      left = readTerms(input.access, address, cell);
   }
-  return emitDot(b, b.machine, *panels.dot, sums, left, right);
+  return {left, right};
 }
 
-// A row's next terms, which fill 32 bits, in every lane.
-Value MicroKernel::broadcastTerms(unsigned left, Address address) {
+// The cells of the rows that a square instruction takes two at a time.
+size_t MicroKernel::countPairedCells() const {
+  bool isSquare = nest.panels && nest.panels->dot && nest.panels->dot->isSquare;
+  return isSquare ? static_cast<size_t>(tile.rows - tile.rows % 2) * tile.vectors : 0;
+}
+
+void MicroKernel::forEachPair(function_ref<void(size_t upper, size_t lower)> body) const {
+  size_t vectors = tile.vectors;
+  for (size_t vector = 0; vector < vectors; ++vector)
+    for (size_t upper = vector; upper < countPairedCells(); upper += 2 * vectors)
+      body(upper, upper + vectors);
+}
+
+void MicroKernel::exchangePairs(Values &sums) {
+  forEachPair([&](size_t upper, size_t lower) {
+    std::tie(sums[upper], sums[lower]) = exchangeHalves(b, sums[upper], sums[lower]);
+  });
+}
+
+Values MicroKernel::addSquares(ArrayRef<Cell> cells, ArrayRef<Address> addresses, Values sums) {
+  size_t inputs = nest.reductionInputs.size();
+  const DotInstruction &dot = *nest.panels->dot;
+  auto read = [&](size_t i) {
+    return readDotOperands(cells[i], addresses.slice(i * inputs, inputs));
+  };
+  forEachPair([&](size_t upper, size_t lower) {
+    auto [first, right] = read(upper);
+    Value second = read(lower).first;
+    std::tie(sums[upper], sums[lower]) =
+        emitSquares(b, b.machine, dot, {sums[upper], sums[lower]}, {first, second}, right);
+  });
+  return sums;
+}
+
+// A row's next terms, as one word, in every lane.
+Value MicroKernel::readTerms(unsigned left, Address address, const Cell &cell) {
+  if (Value shared = access.loadedAt(left, address, cell))
+    return shared;
   auto terms = static_cast<int>(nest.termsAtOnce());
   Type element = nest.accesses[left].element;
+  int64_t wordBytes = terms * getElementBytes(element);
+  Type word = terms == 1 ? element : b.getIntegerType(8 * wordBytes);
+  auto repeat = [&](Value words) -> Value {
+    return terms == 1 ? words
+                      : LLVM::BitcastOp::create(
+                            b, VectorType::get(int64_t{plan.lanes} * terms, element), words);
+  };
   const Index &stride = nest.accesses[left].strides[plan.depth.back().back()];
-  Value word = stride.is(getElementBytes(element))
-                   ? load(b, address, b.getI32Type())
-                   : LLVM::BitcastOp::create(
-                         b, b.getI32Type(),
-                         b.splat(load(b, address, element, Lanes::all(terms), stride), terms));
-  return LLVM::BitcastOp::create(b, VectorType::get(int64_t{plan.lanes} * terms, element),
-                                 b.splat(word, plan.lanes));
+  if (left == plan.byLane) {
+    // This is the first of an iteration's steps, and the others find theirs loaded.
+    Value words = load(b, address, word, Lanes::all(plan.unroll), wordBytes);
+    for (int64_t step = 0; step < plan.unroll; ++step)
+      access.loadedAt(left, b.advance(address, step * wordBytes), cell) = repeat(
+          vector::ShuffleOp::create(b, words, words, SmallVector<int64_t>(plan.lanes, step)));
+    return access.loadedAt(left, address, cell);
+  }
+  Value own =
+      stride.is(getElementBytes(element))
+          ? load(b, address, word)
+          : LLVM::BitcastOp::create(
+                b, word, b.splat(load(b, address, element, Lanes::all(terms), stride), terms));
+  return access.loadedAt(left, address, cell) = repeat(b.splat(own, plan.lanes));
 }
 
 // The loops of plan.depth from `level` inwards. The last value carried may be no accumulator.

@@ -30,9 +30,15 @@ private:
 
   llvm::SmallVector<Address> locateInputs(llvm::ArrayRef<Cell> cells);
   Values addTerm(const Cell &cell, llvm::ArrayRef<Address> addresses, mlir::ValueRange sums);
-  mlir::Value addDot(const Panels &panels, const Cell &cell, llvm::ArrayRef<Address> addresses,
-                     mlir::Value sums);
-  mlir::Value broadcastTerms(unsigned left, Address address);
+  std::pair<mlir::Value, mlir::Value> readDotOperands(const Cell &cell,
+                                                      llvm::ArrayRef<Address> addresses);
+  mlir::Value readTerms(unsigned left, Address address, const Cell &cell);
+
+  // For a square dot instruction. Within the loop, the sums of two rows have exchanged halves.
+  size_t countPairedCells() const;
+  void forEachPair(llvm::function_ref<void(size_t upper, size_t lower)> body) const;
+  void exchangePairs(Values &sums);
+  Values addSquares(llvm::ArrayRef<Cell> cells, llvm::ArrayRef<Address> addresses, Values sums);
 
   Values walkDepth(size_t level, mlir::ValueRange carried, Update addTerms, Update endIteration);
   Values loopAt(size_t level, int64_t terms, const Range &range, mlir::ValueRange carried,

@@ -117,6 +117,8 @@ struct Nest {
   llvm::SmallVector<unsigned> outputs;
 
   const Captures *captures = nullptr;
+  // Whether it is all of a kernel's work, which threads share, and not a part of one piece.
+  bool isWhole = false;
   // How often the nest has just run on the same weights, if it is in a loop.
   Index turn;
 };

@@ -2,7 +2,9 @@
 
 #include "compiler/constants/constants.h"
 #include "compiler/plan/tile_shape.h"
+#include "compiler/support/invariant.h"
 #include "compiler/support/sums.h"
+#include "compiler/target/dot.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -219,10 +221,12 @@ private:
   // The independent sums that keep the multipliers busy.
   int busyAccumulators() const { return machine.multipliesPerCycle * machine.multiplyLatency; }
 
-  // One stream fewer may let two threads share evenly.
+  // Streams must leave each core a tile, and one fewer may let the cores share evenly.
   int chooseStreams(int panelVectors, int64_t panels) const {
     int most = std::max(busyAccumulators() / panelVectors, 1);
-    auto isEven = [&](int64_t streams) { return panels % (2 * streams) == 0; };
+    if (machine.isWide() && nest.isWhole)
+      most = static_cast<int>(std::clamp<int64_t>(panels / machine.cores, 1, most));
+    auto isEven = [&](int64_t streams) { return panels % (machine.cores * streams) == 0; };
     return most > 2 && !isEven(most) && isEven(most - 1) ? most - 1 : most;
   }
 
@@ -274,6 +278,10 @@ private:
       plan.blockRows = rightStaysCached && nest.crossing->repeats.is(0)
                            ? std::min(plan.blockRows, nest.crossing->mostRows)
                            : nest.crossing->mostRows;
+    if (machine.isWide() && nest.isWhole)
+      plan.blockRows = std::min(plan.blockRows,
+                                countRowsOfPiece(machine, std::max<int64_t>(estimate(plan.rows), 1),
+                                                 estimate(plan.columns)));
     panelBytes = columnBytes * plan.tileVectors * plan.lanes;
   }
 
@@ -311,6 +319,17 @@ private:
     return terms % 2 == 0 ? 2 : terms % 3 == 0 ? 3 : 1;
   }
 
+  // An iteration takes as many steps as one vector of a row holds.
+  void planLoadsByLane(int64_t steps) {
+    unsigned left = expect(findSides(), "a product has two sides").left;
+    int64_t stepBytes = elementBytes(left) * nest.termsAtOnce();
+    if (stepBytes != floatBytes || steps % plan.lanes != 0 ||
+        !isContiguous(left, plan.depth.back().back()))
+      return;
+    plan.byLane = left;
+    plan.unroll = plan.lanes;
+  }
+
   void planDepth() {
     for (unsigned loop : reduced) {
       if (plan.depth.empty() || !isLinear({plan.depth.back().back(), loop}))
@@ -323,6 +342,8 @@ private:
     Index terms = nest.size(plan.depth.back()) / nest.termsAtOnce();
     if (terms.isConstant() && !nest.crossing)
       plan.unroll = chooseUnroll(terms.constant());
+    if (terms.isConstant() && plan.kind == NestPlan::Product && machine.multipliesByLane)
+      planLoadsByLane(terms.constant());
 
     if (plan.kind == NestPlan::Product && nest.panels && estimate(plan.rows) > plan.tileRows)
       planDepthBlocks();
@@ -419,6 +440,12 @@ Tiling tileRows(const Nest &nest, const NestPlan &plan) {
   Index tiles = ceilDiv(rows, most);
   if (nest.crossing)
     return {.runs = {{0, tiles, 0, most}}, .even = {{rows / tiles, rows % tiles}}};
+  // A square instruction does half the work on a row that has no partner.
+  bool takesPairs = nest.panels && nest.panels->dot && nest.panels->dot->isSquare;
+  if (rows.isConstant() && takesPairs) {
+    auto rest = static_cast<int>(rows.constant() % most);
+    return twoRuns(rows / most, most, rest ? 1 : 0, rest, false, false);
+  }
   if (rows.isConstant()) {
     auto tall = static_cast<int>(ceilDiv(rows, tiles).constant());
     Index shorter = tiles * tall - rows;

@@ -37,6 +37,8 @@ struct NestPlan {
   llvm::SmallVector<Axis> depth;
   // How often an iteration of the last of them adds terms.
   int unroll = 1;
+  // The access of a product that has a vector of each row's terms loaded at once, if any.
+  std::optional<unsigned> byLane;
   // The equal parts of the first of them that are taken through all rows of a block in turn, so
   // that a panel's part stays in the cache.
   int64_t depthBlocks = 1;
@@ -71,8 +73,8 @@ struct Tiling {
   Index startOf(const Index &number) const;
 
   llvm::SmallVector<TileRun, 2> runs;
-  // If one copy of the code serves any size up to its run's: the first `longer` tiles have one more
-  // than `size`, and the others that.
+  // Where one copy of the code serves every size, the tiles have `size`, and the first `longer` of
+  // them one more.
   struct Even {
     Index size, longer;
   };

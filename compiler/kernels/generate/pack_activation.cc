@@ -138,7 +138,9 @@ private:
     spill(b, to, arith::TruncIOp::create(b, words.clone(b.getI8Type()), codes).getResult());
     store(b, scale, b.advance(to, layout.scaleOffset()));
     sum = arith::MulFOp::create(b, arith::SIToFPOp::create(b, f32, sum), scale);
-    store(b, arith::MulFOp::create(b, sum, b.number(f32, -blocks.zeroUnit())),
+    Blocks read = blocks;
+    read.fixedZero -= getCodeBias(blocks, *plan.findDot(b.machine));
+    store(b, arith::MulFOp::create(b, sum, b.number(f32, -read.zeroUnit())),
           b.advance(to, layout.shiftOffset()));
   }
 

@@ -69,8 +69,11 @@ private:
 
   void forEachRowTile(Tile tile, const Range &range, function_ref<void(Tile &, Index)> body) {
     forEachTile(rows, range, [&](const TileRun &run, const Index &number, const Index &position) {
-      tile.row = rows.even ? rows.startOf(number) : position;
-      tile.height = rows.even ? rows.startOf(number + 1) - tile.row : run.size;
+      tile.row = position;
+      if (rows.even) {
+        tile.row = rows.startOf(number);
+        tile.height = rows.startOf(number + 1) - tile.row;
+      }
       tile.rows = run.size;
       tile.rowsArePartial = run.isPartial;
       body(tile, number);

@@ -86,7 +86,12 @@ func::FuncOp declare(func::FuncOp source, ValueRange arguments) {
 Index countPieces(const Work &work, const Machine &machine) {
   constexpr int64_t cachedBytesPerCycle = 32;
   int64_t flopsPerCycle = int64_t{2} * machine.multipliesPerCycle * machine.lanes;
-  return (work.flops / flopsPerCycle + work.bytes / cachedBytesPerCycle) / cyclesPerPiece;
+  Index cycles = work.flops / flopsPerCycle + work.bytes / cachedBytesPerCycle;
+  // Starting many threads takes hardly longer than starting a few.
+  constexpr int64_t finer = 3, fewPieces = 4;
+  return machine.isWide()
+             ? max(cycles / cyclesPerPiece, cycles / (cyclesPerPiece / finer) - fewPieces)
+             : cycles / cyclesPerPiece;
 }
 
 void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGenerator &generator) {

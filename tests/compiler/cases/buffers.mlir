@@ -299,3 +299,24 @@ func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %z = tensor.expand_shape %flat [[0, 1]] output_shape [%n, %m] : tensor<?xf32> into tensor<?x?xf32>
   return %z : tensor<?x?xf32>
 }
+
+// CASE: a loop carries two concatenations of which one starts with the other, and writes to that
+// CALL: 1xf32=1 1xf32=2 2xi64=0,2 -> 2xf32=9,2 3xf32=1,2,1
+func.func @main(%a: tensor<1xf32>, %b: tensor<1xf32>, %range: tensor<2xindex>) -> (tensor<2xf32>, tensor<3xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %nine = arith.constant 9.0 : f32
+  %two = arith.constant dense<0.0> : tensor<2xf32>
+  %three = arith.constant dense<0.0> : tensor<3xf32>
+  %n = tensor.extract %range[%c1] : tensor<2xindex>
+  %r:2 = scf.for %i = %c0 to %n step %c1 iter_args(%x = %two, %y = %three) -> (tensor<2xf32>, tensor<3xf32>) {
+    %last = tensor.extract %x[%c1] : tensor<2xf32>
+    %own = tensor.from_elements %last : tensor<1xf32>
+    %greater = arith.maximumf %own, %b : tensor<1xf32>
+    %short = tensor.concat dim(0) %a, %greater : (tensor<1xf32>, tensor<1xf32>) -> tensor<2xf32>
+    %long = tensor.concat dim(0) %short, %a : (tensor<2xf32>, tensor<1xf32>) -> tensor<3xf32>
+    scf.yield %short, %long : tensor<2xf32>, tensor<3xf32>
+  }
+  %changed = tensor.insert %nine into %r#0[%c0] : tensor<2xf32>
+  return %changed, %r#1 : tensor<2xf32>, tensor<3xf32>
+}

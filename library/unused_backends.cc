@@ -1,22 +1,22 @@
-// All that the library knows of x86-64.
-#include "library/architecture.h"
-
-#include "llvm/Plugins/PassPlugin.h"
-
-std::string mlc::jumpThrough(const std::string &label) { return "jmp *" + label + "(%rip)"; }
-
 // lld refers to every LLVM backend and to Polly, for link-time optimisation, which mlc never asks
 // of it. Empty definitions keep them out of the binary, and their constructors out of its start.
+#include "llvm/Plugins/PassPlugin.h"
+
 llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
 
 // NOLINTBEGIN(readability-identifier-naming): LLVM fixes the names.
 
 // Renaming these leaves the real ones in place.
-#define LLVMInitializeX86TargetInfo unusedTargetInfo
-#define LLVMInitializeX86Target unusedTarget
-#define LLVMInitializeX86TargetMC unusedTargetMC
-#define LLVMInitializeX86AsmPrinter unusedAsmPrinter
-#define LLVMInitializeX86AsmParser unusedAsmParser
+#define LLVMInitializeX86TargetInfo unusedX86TargetInfo
+#define LLVMInitializeX86Target unusedX86Target
+#define LLVMInitializeX86TargetMC unusedX86TargetMC
+#define LLVMInitializeX86AsmPrinter unusedX86AsmPrinter
+#define LLVMInitializeX86AsmParser unusedX86AsmParser
+#define LLVMInitializeAArch64TargetInfo unusedAArch64TargetInfo
+#define LLVMInitializeAArch64Target unusedAArch64Target
+#define LLVMInitializeAArch64TargetMC unusedAArch64TargetMC
+#define LLVMInitializeAArch64AsmPrinter unusedAArch64AsmPrinter
+#define LLVMInitializeAArch64AsmParser unusedAArch64AsmParser
 
 #define LLVM_TARGET(name)                                                                          \
   extern "C" void LLVMInitialize##name##TargetInfo() {}                                            \
