@@ -53,7 +53,8 @@ def products() -> dict[str, tuple[str, list[str]]]:
 
 def find_inner_loop(library: Path) -> list[str]:
     """Of the loops with no branch inside, the one that is fullest of multiplications, without its own branch."""
-    listing = re.findall(r"^ +([0-9a-f]+): +\t(.*)$", run("llvm-objdump-22", "-d", "--no-show-raw-insn", library), re.M)
+    assembly = run("llvm-objdump-22", "-d", "--no-show-raw-insn", library)
+    listing = re.findall(r"^ +([0-9a-f]+): +\t(.*)$", assembly, re.MULTILINE)
     loops: list[list[str]] = []
     straight: dict[int, str] = {}
     for address, text in listing:

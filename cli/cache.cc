@@ -4,14 +4,20 @@
 
 #include "llvm/Support/FileSystem.h"
 
+#include <cstdio>
+#include <unistd.h>
+
 using llvm::Error;
 
 namespace mlc::cli {
 
 void warnUncached(llvm::StringRef modelPath, llvm::StringRef reason) {
-  // A terminal may be showing the compilation's progress.
-  llvm::errs() << (llvm::errs().is_displayed() ? "\r\033[K" : "") << "mlc: '" << lineText(modelPath)
-               << "' was not cached, and will be compiled again: " << lineText(reason) << '\n';
+  // A terminal may be showing the compilation's progress, or an answer that must not be erased. The
+  // main thread may be using llvm::errs.
+  std::string line = std::string(isatty(STDERR_FILENO) ? "\n" : "") + "mlc: '" +
+                     lineText(modelPath) +
+                     "' was not cached, and will be compiled again: " + lineText(reason) + '\n';
+  std::fputs(line.c_str(), stderr);
 }
 
 Error cache(bool clear) {

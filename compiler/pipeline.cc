@@ -52,7 +52,7 @@ constexpr auto stages = std::to_array<Stage>({
     // The first stage that knows the CPU. The others carry out what it decides for each product.
     {"plan", Stage::Tuned,
      [](OpPassManager &pm, Job &job) {
-       // A weight in blocks has no parts.
+       // In int8 and int4, a weight may come to be in blocks, which parts would prevent.
        if (job.machine.isWide() && job.options.precision <= Precision::BF16) {
          addFunctionStep(pm, "split-depths", [&job](func::FuncOp function) {
            splitDepths(function, job.machine);

@@ -6,28 +6,21 @@
 namespace mlc {
 
 BackgroundWriter::~BackgroundWriter() {
-  finish();
-  instance = nullptr;
-}
-
-void BackgroundWriter::finish() {
   thread.reset();
-  if (!failure.empty())
-    report(model, std::exchange(failure, {}));
+  instance = nullptr;
 }
 
 void BackgroundWriter::start(const std::string &modelPath, std::function<llvm::Error()> write) {
   std::scoped_lock lock(mutex);
-  finish();
-  model = modelPath;
+  thread.reset();
   // The weights that it holds go as soon as it has run.
   auto work = std::make_shared<std::function<MlcStatus()>>([write = std::move(write)] {
     llvm::Error error = write();
     return error ? mlcFail(MLC_FILE_ERROR, "%s", toString(std::move(error)).c_str()) : MLC_OK;
   });
-  auto run = [this, work] {
+  auto run = [this, work, modelPath] {
     if (runIsolated(std::exchange(*work, nullptr)) != MLC_OK)
-      failure = mlcLastError();
+      report(modelPath, mlcLastError());
   };
   thread = Thread::start(run);
   if (!thread)

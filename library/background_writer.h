@@ -15,7 +15,7 @@ namespace mlc {
 // A program may have one, which must outlive its loads.
 class BackgroundWriter {
 public:
-  // Hears why a large model was not cached: on a loading thread, or as the writer ends.
+  // Hears why a large model was not cached, on any thread.
   using Listener = void (*)(llvm::StringRef modelPath, llvm::StringRef reason);
 
   explicit BackgroundWriter(Listener listener) : listener(listener) { instance = this; }
@@ -33,14 +33,11 @@ public:
   }
 
 private:
-  void finish();
-
   static inline BackgroundWriter *instance = nullptr;
   Listener listener;
   std::mutex mutex;
   // Of the latest write.
   std::unique_ptr<Thread> thread;
-  std::string model, failure;
 };
 
 } // namespace mlc

@@ -116,6 +116,8 @@ static void wake(Mailbox *box) {
     syscall(SYS_futex, &box->state, FUTEX_WAKE_PRIVATE, 2, NULL, NULL, 0);
 }
 
+static int32_t countPieces(const MlcJob *job) { return job->pieces ? job->pieces : job->threads; }
+
 static bool hasLongShares(const MlcJob *job) { return job->pieces > job->threads; }
 
 static void deal(Mailbox *box, const MlcJob *job, uint64_t share) {
@@ -153,7 +155,7 @@ static Failure earlier(Failure a, Failure b) { return a < b ? a : b; }
 
 static Failure runPiece(const MlcJob *job, uint32_t piece, int64_t thread) {
   MlcErrorSite error =
-      job->kernel(job->arguments, piece, job->pieces ? job->pieces : job->threads,
+      job->kernel(job->arguments, piece, countPieces(job),
                   job->scratch ? job->scratch + thread * job->scratchStride : NULL);
   return error ? (Failure)piece << 32 | (uint32_t)error : noFailure;
 }
@@ -247,11 +249,11 @@ static void work(void *argument) {
   }
 }
 
-void mlcCrewMuster(MlcCrew *crew, int32_t threads, const void *weights) {
+void mlcCrewMuster(MlcCrew *crew, int32_t threads, const void *weights, bool isAlone) {
   int64_t now = mlcNanoseconds();
   crew->yieldTime = now + LATE_NANOSECONDS;
   keepApart(crew, 0);
-  mlcGatherNear(&crew->placement, weights);
+  mlcGatherNear(&crew->placement, weights, isAlone);
   if (1 + crew->workers >= threads || now < crew->retryTime)
     return;
   // A forked child may have been given fewer CPUs than its sessions counted on.
@@ -266,7 +268,7 @@ void mlcCrewMuster(MlcCrew *crew, int32_t threads, const void *weights) {
 
 static Failure runAlone(const MlcJob *job) {
   Failure failure = noFailure;
-  int32_t pieces = job->pieces ? job->pieces : job->threads;
+  int32_t pieces = countPieces(job);
   for (int32_t piece = 0; piece < pieces && failure == noFailure; ++piece)
     failure = runPiece(job, piece, 0);
   return failure;

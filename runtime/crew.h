@@ -13,6 +13,8 @@
 
 #include "runtime/abi.h"
 
+#include <stdbool.h>
+
 enum { MLC_MAX_THREADS = 1024 };
 
 // It lasts as long as the process. Any thread may lead it, one at a time.
@@ -30,9 +32,9 @@ typedef struct {
 // One with no workers yet, or null if there is no memory.
 MlcCrew *mlcCrewCreate(void);
 
-// Readies a crew for a series of jobs, and starts what workers `threads` threads still lack. They
-// gather near `weights`, unless that is null.
-void mlcCrewMuster(MlcCrew *crew, int32_t threads, const void *weights);
+// Readies a crew for a series of jobs, and starts what workers `threads` threads still lack. If no
+// other crew is at work, they gather near `weights`, which may be null.
+void mlcCrewMuster(MlcCrew *crew, int32_t threads, const void *weights, bool isAlone);
 
 // Returns the error of the first piece that has one. With no crew, the caller runs them all.
 MlcErrorSite mlcCrewRun(MlcCrew *crew, const MlcJob *job);

@@ -33,8 +33,10 @@ void mlcStartPlacement(MlcPlacement *placement) {
   atomic_init(&placement->node, -1);
 }
 
-void mlcGatherNear(MlcPlacement *placement, const void *weights) {
+void mlcGatherNear(MlcPlacement *placement, const void *weights, bool isAlone) {
   const MlcTopology *topology = &placement->topology;
+  if (atomic_load(&placement->isAlone) != isAlone)
+    atomic_store(&placement->isAlone, isAlone);
   if (!topology->coreCount || weights == placement->weights ||
       topology->cores[0].node == topology->cores[topology->coreCount - 1].node)
     return;
@@ -47,7 +49,7 @@ void mlcGatherNear(MlcPlacement *placement, const void *weights) {
 
 void mlcTakeSeat(MlcPlacement *placement, int32_t thread, int64_t *time) {
   const MlcTopology *topology = &placement->topology;
-  if (!topology->coreCount || mlcNanoseconds() < *time)
+  if (!topology->coreCount || !atomic_load(&placement->isAlone) || mlcNanoseconds() < *time)
     return;
   *time = mlcNanoseconds() + SEATING_NANOSECONDS;
   const MlcLocation *now = mlcLocateCpu(topology, sched_getcpu()),

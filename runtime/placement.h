@@ -18,13 +18,15 @@ typedef struct {
   // The node of the leader's weights, or -1.
   _Atomic int32_t node;
   const void *weights;
+  _Atomic bool isAlone;
 } MlcPlacement;
 
 // For one that is all zeros.
 void mlcStartPlacement(MlcPlacement *placement);
 
-// The leader's part. `weights` may be null.
-void mlcGatherNear(MlcPlacement *placement, const void *weights);
+// The leader's part. `weights` may be null. Crews that work at once would want the same seats, so
+// only one that is alone takes any.
+void mlcGatherNear(MlcPlacement *placement, const void *weights, bool isAlone);
 
 // Moves a worker to its seat (topology.h) if it is behind another cache. It looks only now and
 // then, so that the system has the last word on a busy machine: `*time` is when, and starts as 0.

@@ -11,11 +11,13 @@ typedef struct MlcLoan {
 
 // The latest to come back is first, since its workers are the likeliest to be awake.
 static Loan *idle;
+static _Atomic int32_t loansOut;
 static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
 
 // Workers do not follow a fork.
 static void forgetCrews(void) {
   idle = NULL;
+  loansOut = 0;
   pthread_mutex_init(&lending, NULL);
 }
 
@@ -50,13 +52,14 @@ int32_t mlcTeamSize(MlcTeam *team) {
 
 MlcErrorSite mlcTeamRun(MlcTeam *team, const MlcJob *job) {
   if (!team->loan && job->threads > 1 && (team->loan = borrow()))
-    mlcCrewMuster(team->loan->crew, mlcTeamSize(team), team->weights);
+    mlcCrewMuster(team->loan->crew, mlcTeamSize(team), team->weights, ++loansOut == 1);
   return mlcCrewRun(team->loan ? team->loan->crew : NULL, job);
 }
 
 void mlcTeamDisband(MlcTeam *team) {
   if (!team->loan)
     return;
+  --loansOut;
   pthread_mutex_lock(&lending);
   team->loan->next = idle;
   idle = team->loan;

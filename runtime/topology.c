@@ -75,16 +75,24 @@ const MlcLocation *mlcLocateCpu(const MlcTopology *topology, int32_t cpu) {
   return NULL;
 }
 
-static int32_t findHome(const MlcTopology *topology, int32_t leaderCpu, int32_t node) {
-  const MlcLocation *leader = mlcLocateCpu(topology, leaderCpu);
-  int32_t ownCore = 0, firstOnNode = -1;
+static int32_t findCore(const MlcTopology *topology, int32_t cpu) {
+  const MlcLocation *location = mlcLocateCpu(topology, cpu);
+  int32_t number = 0;
+  while (location && topology->cores[number].core != location->core)
+    ++number;
+  return number;
+}
+
+// A leader on another node is mirrored on `node`, so that processes spread there as they do here.
+static int32_t findHome(const MlcTopology *topology, int32_t leader, int32_t node) {
+  int32_t first = 0, count = 0;
   for (int32_t i = topology->coreCount; i-- > 0;) {
-    if (leader && topology->cores[i].core == leader->core)
-      ownCore = i;
-    if (topology->cores[i].node == node)
-      firstOnNode = i;
+    if (topology->cores[i].node == node) {
+      first = i;
+      ++count;
+    }
   }
-  return firstOnNode < 0 || topology->cores[ownCore].node == node ? ownCore : firstOnNode;
+  return count == 0 || topology->cores[leader].node == node ? leader : first + leader % count;
 }
 
 // How far two cores are apart: 0 behind one cache, 1 on one node, and else 2.
@@ -96,11 +104,15 @@ const MlcLocation *mlcSeatOf(const MlcTopology *topology, int32_t leaderCpu, int
                              int32_t thread) {
   if (topology->coreCount == 0)
     return NULL;
-  int32_t home = findHome(topology, leaderCpu, node), before = thread % topology->coreCount;
+  int32_t leader = findCore(topology, leaderCpu), home = findHome(topology, leader, node);
+  int32_t wanted = thread % topology->coreCount;
+  if (wanted == 0)
+    return &topology->cores[leader];
   for (int distance = 0;; ++distance) {
     for (int32_t step = 0; step < topology->coreCount; ++step) {
       const MlcLocation *core = &topology->cores[(home + step) % topology->coreCount];
-      if (distanceOf(core, &topology->cores[home]) == distance && before-- == 0)
+      if (core != &topology->cores[leader] &&
+          distanceOf(core, &topology->cores[home]) == distance && --wanted == 0)
         return core;
     }
   }

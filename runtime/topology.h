@@ -32,9 +32,9 @@ void mlcFreeTopology(MlcTopology *topology);
 // Null if it is not among them.
 const MlcLocation *mlcLocateCpu(const MlcTopology *topology, int32_t cpu);
 
-// The core of each thread of a call, whose first thread is on `leaderCpu` and whose weights are on
-// `node`, or -1 if that is unknown. Threads fill the leader's cache if it is on that node, then the
-// node, and then the others. Neighbouring threads get neighbouring cores.
+// The core of each thread of a call, whose leader stays on `leaderCpu`, and whose weights are on
+// `node`, or -1 if that is unknown. Workers fill a cache on that node, the leader's if it can be,
+// then the node, and then the others. Neighbouring threads get neighbouring cores.
 const MlcLocation *mlcSeatOf(const MlcTopology *topology, int32_t leaderCpu, int32_t node,
                              int32_t thread);
 

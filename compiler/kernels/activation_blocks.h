@@ -36,7 +36,7 @@ struct ActivationBlocks {
 };
 
 // What is taken from each code, and so from its zero, where `dot` reads signed bytes that could not
-// hold it.
+// hold it. A fixed zero loses it in the activation's shift, and a stored one as a tile reads it.
 inline int64_t getCodeBias(const Blocks &blocks, const DotInstruction &dot) {
   return blocks.bits == 8 && dot.left == DotInstruction::Number::I8 ? -INT8_MIN : 0;
 }

@@ -18,14 +18,6 @@ namespace mlc {
 
 namespace {
 
-// A sparse tensor that multiplies the result element by element samples it, so it counts too.
-bool meetsSparseTensor(const Product &product) {
-  Value sums = product.op.getResult(0);
-  auto user = sums.hasOneUse() ? dyn_cast<linalg::GenericOp>(*sums.user_begin()) : nullptr;
-  return sparse_tensor::hasAnySparseOperandOrResult(product.op) ||
-         (user && isElementwiseProduct(user) && sparse_tensor::hasAnySparseOperand(user));
-}
-
 // Winograd's algorithm in f32 saves up to three quarters of the multiplications on a large map, and
 // about half on a small one.
 bool beatsWinograd(const NumberChoice &narrow, const ConvolutionSize &size) {
@@ -80,16 +72,23 @@ private:
 
 } // namespace
 
+bool meetsSparseTensor(const Product &product) {
+  Value sums = product.op.getResult(0);
+  auto user = sums.hasOneUse() ? dyn_cast<linalg::GenericOp>(*sums.user_begin()) : nullptr;
+  return sparse_tensor::hasAnySparseOperandOrResult(product.op) ||
+         (user && isElementwiseProduct(user) && sparse_tensor::hasAnySparseOperand(user));
+}
+
 bool hasGrowingState(func::FuncOp function) {
   return function.walk([](GrowOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
-Rows describeRows(const MatrixProduct &layer, bool hasGrowingState) {
+Rows describeRows(const MatrixProduct &layer, bool isDecoder) {
   SmallVector<int64_t> sizes = getStaticLoopSizes(layer.op);
   Loops all = layer.rows();
   auto known =
       llvm::filter_to_vector(all, [&](unsigned loop) { return ShapedType::isStatic(sizes[loop]); });
-  RowSpread open = hasGrowingState ? RowSpread::MostlyLeast : RowSpread::AnyMultiple;
+  RowSpread open = isDecoder ? RowSpread::MostlyLeast : RowSpread::AnyMultiple;
   return {.least = layer.count(known),
           .spread = known.size() == all.size() ? RowSpread::Exact : open};
 }

@@ -10,8 +10,11 @@
 
 namespace mlc {
 
+// A sparse tensor that multiplies the result element by element samples it, so it counts too.
+bool meetsSparseTensor(const Product &product);
+// Such a function is taken for a decoder, which mostly adds one position.
 bool hasGrowingState(mlir::func::FuncOp function);
-Rows describeRows(const MatrixProduct &layer, bool hasGrowingState);
+Rows describeRows(const MatrixProduct &layer, bool isDecoder);
 
 // For a wide machine, before the methods are chosen. The parts are fixed here, so a result's bits
 // do not depend on the threads that run it.

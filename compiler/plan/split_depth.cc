@@ -14,9 +14,13 @@ namespace {
 
 bool isRowByMatrix(const Layer &layer, bool isDecoder) {
   Loops depth = layer.depth(), columns = layer.columns();
-  return layer.sumType().isF32() && depth.size() == 1 && columns.size() == 1 &&
-         layer.left.map().isProjectedPermutation() && layer.left.uses(depth[0]) &&
-         layer.right.map().getNumResults() == 2 &&
+  if (depth.size() != 1 || meetsSparseTensor(layer))
+    return false;
+  std::optional<unsigned> axis =
+      layer.left.map().getResultPosition(getAffineDimExpr(depth[0], layer.op.getContext()));
+  return axis && ShapedType::isStatic(layer.op.getShape(layer.left.operand)[*axis]) &&
+         layer.sumType().isF32() && columns.size() == 1 &&
+         layer.left.map().isProjectedPermutation() && layer.right.map().getNumResults() == 2 &&
          getLoops(layer.resultMap()).back() == columns[0] &&
          describeRows(layer, isDecoder).areAtMost(1);
 }
@@ -39,7 +43,7 @@ void split(const Layer &layer, int64_t parts, Sizes &sizes) {
   Location loc = op.getLoc();
   Shape loops = getLoopSizes(op, sizes), shape = sizes.shapeOf(op.getResult(0));
   unsigned depth = layer.depth().front(), count = op.getNumLoops() + 1;
-  int64_t length = loops[depth].factor / parts;
+  int64_t length = layer.count(depth) / parts;
   loops[depth] = {parts};
   loops.push_back({length});
 

@@ -126,16 +126,16 @@ class AArch64 : public Architecture {
 
   Machine describe(const Cpu &cpu) const override {
     StringRef name = cpu.name;
-    bool isWide = name.starts_with("neoverse-v") || name.starts_with("cortex-x") ||
-                  name.starts_with("apple-") || name == "grace";
+    bool hasFourPipes = name.starts_with("neoverse-v") || name.starts_with("cortex-x") ||
+                        name.starts_with("apple-") || name == "grace";
     Machine machine{.lanes = 4,
                     .registers = 32,
                     .addressRegisters = 12,
                     .hasFma = true,
                     .widensF16 = true,
                     .multipliesByLane = true,
-                    .multipliesPerCycle = isWide ? 4 : 2,
-                    .loadsPerCycle = isWide ? 3 : 2};
+                    .multipliesPerCycle = hasFourPipes ? 4 : 2,
+                    .loadsPerCycle = hasFourPipes ? 3 : 2};
     // Cores from before the dot instructions share a smaller second cache.
     bool isEarly = !cpu.has("dotprod");
     machine.l1 = isEarly ? 32 << 10 : 64 << 10;

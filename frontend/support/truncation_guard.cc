@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace mlc {
 
@@ -18,8 +19,6 @@ namespace {
 
 using Slot = TruncationGuard::Slot;
 
-constexpr uintptr_t pageBytes = 4096;
-
 std::mutex changing;
 int guards = 0;
 std::atomic<Slot *> slots;
@@ -32,7 +31,7 @@ bool replaceWithZeros(char *address) {
     if (address >= end || address < slot->begin || slot->end != end)
       continue;
     *slot->wasCut = true;
-    char *page = address - reinterpret_cast<uintptr_t>(address) % pageBytes;
+    char *page = address - reinterpret_cast<uintptr_t>(address) % getpagesize();
     return mmap(page, end - page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
            MAP_FAILED;
   }

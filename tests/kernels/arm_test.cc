@@ -69,3 +69,8 @@ TEST_CASE("an Arm core refuses code that needs more than it has", "[arm]") {
   CHECK_THAT(toString(callOnArm(text, seededInputsOf(p), "x86-64", "max").takeError()),
              ContainsSubstring("compiled for x86-64, and this CPU is AArch64"));
 }
+
+TEST_CASE("loads by lane stay inside an input whose rows' windows overlap", "[arm]") {
+  Program p({{'t', 11}, {'x', 4}, {'k', 8}, {'n', 16}});
+  checkAgreement(p, p.contract("xn", "k", {p.input("t"), "x + k"}, p.weight("kn")));
+}

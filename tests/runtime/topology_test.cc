@@ -2,6 +2,7 @@
 #include "tests/runtime/api.h"
 
 #include <algorithm>
+#include <set>
 
 namespace mlc::test {
 namespace {
@@ -64,7 +65,9 @@ TEST_CASE("threads fill their leader's cache, then its node, then the others") {
 }
 
 TEST_CASE("threads go to their weights' node, as far as they are allowed") {
-  CHECK(Server(allCpus()).seats(2, 1, 9) == std::vector{8, 9, 10, 11, 12, 13, 14, 15, 0});
+  CHECK(Server(allCpus()).seats(2, 1, 9) == std::vector{2, 10, 11, 8, 9, 12, 13, 14, 15});
+  std::vector<int> all = Server(allCpus()).seats(2, 1, 16);
+  CHECK(std::set(all.begin(), all.end()).size() == 16);
   CHECK(Server({2, 3, 20}).seats(3, 1, 3) == std::vector{3, 2, 20});
 }
 

@@ -188,8 +188,6 @@ Values MicroKernel::addSquares(ArrayRef<Cell> cells, ArrayRef<Address> addresses
 
 // A row's next terms, as one word, in every lane.
 Value MicroKernel::readTerms(unsigned left, Address address, const Cell &cell) {
-  if (Value shared = access.loadedAt(left, address, cell))
-    return shared;
   auto terms = static_cast<int>(nest.termsAtOnce());
   Type element = nest.accesses[left].element;
   int64_t wordBytes = terms * getElementBytes(element);
@@ -199,21 +197,27 @@ Value MicroKernel::readTerms(unsigned left, Address address, const Cell &cell) {
                       : LLVM::BitcastOp::create(
                             b, VectorType::get(int64_t{plan.lanes} * terms, element), words);
   };
-  const Index &stride = nest.accesses[left].strides[plan.depth.back().back()];
   if (left == plan.byLane) {
-    // This is the first of an iteration's steps, and the others find theirs loaded.
-    Value words = load(b, address, word, Lanes::all(plan.unroll), wordBytes);
-    for (int64_t step = 0; step < plan.unroll; ++step)
-      access.loadedAt(left, b.advance(address, step * wordBytes), cell) = repeat(
-          vector::ShuffleOp::create(b, words, words, SmallVector<int64_t>(plan.lanes, step)));
-    return access.loadedAt(left, address, cell);
+    Address first = b.advance(address, -unrolledStep * wordBytes);
+    Value &words = access.loadedAt(left, first, cell);
+    if (!words)
+      words = load(b, first, word, Lanes::all(plan.lanes), wordBytes);
+    Value &lane = repeatedLanes[{words, unrolledStep}];
+    if (!lane)
+      lane = repeat(vector::ShuffleOp::create(b, words, words,
+                                              SmallVector<int64_t>(plan.lanes, unrolledStep)));
+    return lane;
   }
+  Value &shared = access.loadedAt(left, address, cell);
+  if (shared)
+    return shared;
+  const Index &stride = nest.accesses[left].strides[plan.depth.back().back()];
   Value own =
       stride.is(getElementBytes(element))
           ? load(b, address, word)
           : LLVM::BitcastOp::create(
                 b, word, b.splat(load(b, address, element, Lanes::all(terms), stride), terms));
-  return access.loadedAt(left, address, cell) = repeat(b.splat(own, plan.lanes));
+  return shared = repeat(b.splat(own, plan.lanes));
 }
 
 // The loops of plan.depth from `level` inwards. The last value carried may be no accumulator.
@@ -233,6 +237,7 @@ Values MicroKernel::walkDepth(size_t level, ValueRange carried, Update addTerms,
     access.forgetLoads();
     Values current = values;
     for (int64_t copy = 0; copy < unroll; ++copy) {
+      unrolledStep = copy;
       depth[level] = (i * unroll + copy) * terms;
       for (unsigned input : nest.reductionAccesses())
         depthOffsets[input] = outerOffsets[input] + nest.offset(input, axis, depth[level]);

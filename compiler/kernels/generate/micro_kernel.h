@@ -57,6 +57,9 @@ private:
   llvm::SmallVector<Index> depth, depthOffsets;
   // Where a long sum keeps what it has settled.
   Address totals;
+  // Within an iteration of the innermost loop, and the lanes of loads by lane that are repeated.
+  int64_t unrolledStep = 0;
+  llvm::DenseMap<std::pair<mlir::Value, int64_t>, mlir::Value> repeatedLanes;
 };
 
 } // namespace mlc

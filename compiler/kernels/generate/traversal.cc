@@ -70,6 +70,7 @@ private:
   void forEachRowTile(Tile tile, const Range &range, function_ref<void(Tile &, Index)> body) {
     forEachTile(rows, range, [&](const TileRun &run, const Index &number, const Index &position) {
       tile.row = position;
+      tile.height = run.size;
       if (rows.even) {
         tile.row = rows.startOf(number);
         tile.height = rows.startOf(number + 1) - tile.row;

@@ -1,5 +1,7 @@
 #include "tests/runtime/api.h"
 
+#include <algorithm>
+
 namespace fs = std::filesystem;
 
 namespace mlc::test {
@@ -22,6 +24,10 @@ TEST_CASE("the command says why a large model was not cached") {
   };
   constexpr int64_t large = 64 << 20;
   CHECK(warning(large, "true").empty());
+  // The command waits for its entry, which it writes in the background.
+  CHECK(std::ranges::any_of(
+      fs::directory_iterator(folder / "mlc"),
+      [](const fs::directory_entry &file) { return file.file_size() > large; }));
   CHECK_THAT(warning(large, "ulimit -f 4096"),
              ContainsSubstring("mlc: 'm.onnxtxt' was not cached") &&
                  ContainsSubstring("File too large"));

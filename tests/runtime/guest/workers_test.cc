@@ -1,4 +1,4 @@
-// The runtime's threads inside a host, on a machine that seems to have eight CPUs or more.
+// The runtime's threads inside a host, on a machine that seems to have 64 CPUs or more.
 #include "tests/runtime/fake_model.h"
 #include "tests/runtime/guest/host.h"
 
