@@ -88,30 +88,51 @@ Value gather(KernelBuilder &b, Address address, Type element, const Lanes &lanes
   return fromStored(b, loaded, element);
 }
 
+// The lanes of `source` that the low bits of a vector of i32 name.
+static Value permute(KernelBuilder &b, Value source, Value order) {
+  int64_t count = cast<VectorType>(order.getType()).getNumElements();
+  // LLVM makes one instruction of the loop, unless `order` is a bare truncation. The mask sees to
+  // that too.
+  order = arith::AndIOp::create(b, order, b.number(order.getType(), count - 1));
+  Value result = source;
+  for (int64_t lane = 0; lane < count; ++lane) {
+    Value from =
+        LLVM::ExtractElementOp::create(b, source, vector::ExtractOp::create(b, order, lane));
+    result = vector::InsertOp::create(b, from, result, lane);
+  }
+  return result;
+}
+
 Value gatherInRow(KernelBuilder &b, Address row, Type element, Value positions) {
   auto count = static_cast<int>(cast<VectorType>(positions.getType()).getNumElements());
+  auto type = VectorType::get(count, element);
   int64_t bytes = getElementBytes(element);
   Value first = vector::ExtractOp::create(b, positions, 0);
   Value distances = arith::SubIOp::create(b, positions, b.splat(first, count));
   Index span = b.toIndex(vector::ExtractOp::create(b, distances, count - 1)) + 1;
-  Value isFar = b.any(arith::CmpIOp::create(b, arith::CmpIPredicate::uge, distances,
-                                            b.splat(b.i64(clamp(span, 0, count)), count)));
-  auto gatherEach = [&]() -> KernelBuilder::Values {
-    return {gatherStrided(b, row, element, positions, bytes)};
-  };
-  auto permute = [&]() -> KernelBuilder::Values {
-    Value window = load(b, b.advance(row, b.toIndex(first) * bytes), element, {count, span}, bytes);
-    Value order = arith::TruncIOp::create(b, VectorType::get(count, b.getI32Type()), distances);
-    // LLVM makes one instruction of these.
-    Value result = window;
-    for (int lane = 0; lane < count; ++lane) {
-      Value from =
-          LLVM::ExtractElementOp::create(b, window, vector::ExtractOp::create(b, order, lane));
-      result = vector::InsertOp::create(b, from, result, lane);
+
+  auto readWindow = [&](int64_t vectors) -> KernelBuilder::Values {
+    Value order = arith::TruncIOp::create(b, type.clone(b.getI32Type()), distances);
+    Value result;
+    for (int64_t start = 0; start < vectors * count; start += count) {
+      Address address = b.advance(row, (b.toIndex(first) + start) * bytes);
+      Value part = permute(b, load(b, address, element, {count, span - start}, bytes), order);
+      Value isReached = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, order,
+                                              b.number(order.getType(), start));
+      result = result ? arith::SelectOp::create(b, isReached, part, result) : part;
     }
     return {result};
   };
-  return b.choose(isFar, VectorType::get(count, element), gatherEach, permute)[0];
+  auto readWindowOr = [&](int64_t vectors, function_ref<KernelBuilder::Values()> otherwise) {
+    Value size = b.splat(b.i64(clamp(span, 0, vectors * count)), count);
+    Value isFar = b.any(arith::CmpIOp::create(b, arith::CmpIPredicate::uge, distances, size));
+    return b.choose(isFar, type, otherwise, [&] { return readWindow(vectors); });
+  };
+  auto gatherEach = [&]() -> KernelBuilder::Values {
+    return {gatherStrided(b, row, element, positions, bytes)};
+  };
+  // Four lanes are sooner read one by one than from four vectors.
+  return readWindowOr(1, [&] { return count > 4 ? readWindowOr(4, gatherEach) : gatherEach(); })[0];
 }
 
 // The numbers keep their width, since a gather by 32 bits takes twice the lanes.

@@ -30,7 +30,7 @@ mlir::Value loadFloats(KernelBuilder &b, Address address);
 mlir::Value gather(KernelBuilder &b, Address address, mlir::Type element, const Lanes &lanes,
                    mlir::Value offsets);
 // The 32-bit elements at a vector of i64 positions in a dense row. Where those lie in a short span
-// from the first to the last, as when a picture is enlarged, it takes a load and a permutation.
+// from the first to the last, as when a picture is resized, it takes a few loads and permutations.
 mlir::Value gatherInRow(KernelBuilder &b, Address row, mlir::Type element, mlir::Value positions);
 // The elements at `stride` bytes times each of a vector of signed integers.
 mlir::Value gatherStrided(KernelBuilder &b, Address address, mlir::Type element,

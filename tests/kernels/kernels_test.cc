@@ -116,6 +116,27 @@ TEST_CASE("a weight that is also a table is stored once") {
   }
 }
 
+// Sixteen lanes span one more element than the numerator. The positions wrap around at the row's
+// end, so that some vectors are not in order, and the last numerator walks backwards.
+TEST_CASE("a row is read at positions that lie near each other or far apart") {
+  std::string numerator = GENERATE("5", "15", "16", "47", "63", "64", "68", "3150");
+  CAPTURE(numerator);
+  Program p({{'m', 3}, {'n', 113}, {'k', 211}});
+  auto rows = p.input("mk");
+  std::string body = "%numerator = arith.constant " + numerator + R"( : index
+    %denominator = arith.constant 15 : index
+    %size = arith.constant 211 : index
+    %m = linalg.index 0 : index
+    %n = linalg.index 1 : index
+    %scaled = arith.muli %n, %numerator : index
+    %position = arith.divui %scaled, %denominator : index
+    %k = arith.remui %position, %size : index
+    %read = tensor.extract )" +
+                     rows.name + R"([%m, %k] : tensor<3x211xf32>
+    %r = arith.addf %read, %a : f32)";
+  checkAgreement(p, p.map("mn", {p.input("mn")}, body));
+}
+
 TEST_CASE("a product too deep and too tall for the cache") {
   std::string open = GENERATE("", "m");
   Program p({{'m', 263}, {'n', 70}, {'k', 2304}}, open);
