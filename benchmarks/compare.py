@@ -87,7 +87,7 @@ class Times:
     def describe(self, name: str) -> str:
         times = self.peers | ({"mlc": self.own} if self.own else {})
         cells = [f"{engine} {ms:.4g}" for engine, ms in times.items()] + [f"{e} {n}" for e, n in self.notes.items()]
-        return f"{name:18}{f'{self.ratio():.2f}x' if self.ratio() else '':8}ms: {', '.join(cells)}"
+        return f"{name:22}{f'{self.ratio():.2f}x' if self.ratio() else '':8}ms: {', '.join(cells)}"
 
 
 def measure(workload: Workload, options: argparse.Namespace, scratch: Path) -> Times:
@@ -136,7 +136,7 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as scratch:
                 times = measure(Workload.load(name), options, Path(scratch))
         except Failure as failure:
-            print(f"{name:18}FAILS {failure}", flush=True)
+            print(f"{name:22}FAILS {failure}", flush=True)
             short.append(f"{name} fails")
             continue
         print(times.describe(name), flush=True)
