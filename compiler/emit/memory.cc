@@ -77,6 +77,7 @@ Value laneMask(KernelBuilder &b, const Lanes &lanes) {
   }
   Value count = b.shared<arith::TruncIOp>(b.getI32Type(), b.i64(lanes.active));
   Value positions = ramp(b, b.number(b.getI32Type(), 0), 1, lanes.count);
+  // Signed, since a count that is not a constant may be below zero, or above the number of lanes.
   return arith::CmpIOp::create(b, arith::CmpIPredicate::slt, positions,
                                b.splat(count, lanes.count));
 }
@@ -91,8 +92,8 @@ Value gather(KernelBuilder &b, Address address, Type element, const Lanes &lanes
 // The lanes of `source` that the low bits of a vector of i32 name.
 static Value permute(KernelBuilder &b, Value source, Value order) {
   int64_t count = cast<VectorType>(order.getType()).getNumElements();
-  // LLVM makes one instruction of the loop, unless `order` is a bare truncation. The mask sees to
-  // that too.
+  // The mask also hides a truncation of `order`, which would keep LLVM from making one instruction
+  // of the loop.
   order = arith::AndIOp::create(b, order, b.number(order.getType(), count - 1));
   Value result = source;
   for (int64_t lane = 0; lane < count; ++lane) {

@@ -116,19 +116,28 @@ TEST_CASE("a weight that is also a table is stored once") {
   }
 }
 
-// Sixteen lanes span one more element than the numerator. The positions wrap around at the row's
-// end, so that some vectors are not in order, and the last numerator walks backwards.
+// Sixteen lanes span one more element than the numerator, until they wrap around at the row's end.
+// The last numerator walks backwards. A detour moves the second lane of every four: by 2 it
+// stays between a vector's ends, and by 20 it leaves them.
 TEST_CASE("a row is read at positions that lie near each other or far apart") {
   std::string numerator = GENERATE("5", "15", "16", "47", "63", "64", "68", "3150");
-  CAPTURE(numerator);
+  std::string detour = GENERATE("0", "2", "20");
+  CAPTURE(numerator, detour);
   Program p({{'m', 3}, {'n', 113}, {'k', 211}});
   auto rows = p.input("mk");
-  std::string body = "%numerator = arith.constant " + numerator + R"( : index
+  std::string body = "%detour = arith.constant " + detour +
+                     " : index\n%numerator = arith.constant " + numerator + R"( : index
     %denominator = arith.constant 15 : index
     %size = arith.constant 211 : index
     %m = linalg.index 0 : index
     %n = linalg.index 1 : index
-    %scaled = arith.muli %n, %numerator : index
+    %one = arith.constant 1 : index
+    %four = arith.constant 4 : index
+    %lane = arith.remui %n, %four : index
+    %isSecond = arith.cmpi eq, %lane, %one : index
+    %moved = arith.addi %n, %detour : index
+    %step = arith.select %isSecond, %moved, %n : index
+    %scaled = arith.muli %step, %numerator : index
     %position = arith.divui %scaled, %denominator : index
     %k = arith.remui %position, %size : index
     %read = tensor.extract )" +
