@@ -84,20 +84,25 @@ class Times:
     def ratio(self) -> float | None:
         return min(self.peers.values()) / self.own if self.own and self.peers else None
 
+    def by_engine(self) -> dict[str, float]:
+        return self.peers | ({"mlc": self.own} if self.own else {})
+
     def describe(self, name: str) -> str:
-        times = self.peers | ({"mlc": self.own} if self.own else {})
+        times = self.by_engine()
         cells = [f"{engine} {ms:.4g}" for engine, ms in times.items()] + [f"{e} {n}" for e, n in self.notes.items()]
         return f"{name:22}{f'{self.ratio():.2f}x' if self.ratio() else '':8}ms: {', '.join(cells)}"
 
 
-def measure(workload: Workload, options: argparse.Namespace, scratch: Path) -> Times:
+def measure(workload: Workload, options: argparse.Namespace, scratch: Path, earlier: Times | None = None) -> Times:
+    """More rounds improve on `earlier`, for which mlc's result was checked."""
     peers = options.peers.split(",") if options.peers else default_peers(workload, options.precision)
     settings = [workload.name, str(options.threads), str(options.seconds)]
     commands = {peer: [sys.executable, str(HERE / "peers.py"), peer, *settings] for peer in peers}
     if options.mlc:
-        check_mlc(workload, options, scratch)
+        if not earlier:
+            check_mlc(workload, options, scratch)
         commands["mlc"] = bench_command(workload, options, scratch)
-    times: dict[str, float] = {}
+    times = earlier.by_engine() if earlier else {}
     notes: dict[str, str] = {}
     for _ in range(options.rounds):
         for engine, command in list(commands.items()):

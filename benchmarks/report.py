@@ -1,6 +1,7 @@
 """Measures every figure of docs/performance.md, and rewrites that page's tables and its chart.
 
-Each table stands under a comment that names it. All workloads get the same rounds, once.
+Each table stands under a comment that names it. A round passes over all the workloads, so that a busy minute on a
+shared machine spoils at most one round of each.
 """
 
 import argparse
@@ -22,7 +23,7 @@ import zoo
 from workload import Workload
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
-THREADS, ROUNDS, SECONDS = 2, 3, 0.5
+THREADS, ROUNDS, SECONDS = 2, 5, 0.3
 MAIN = ["resnet18", "resnet18_mlir", "resnet50", "mobilenetv2", "minilm", "minilm_mlir", "minilm_short"]
 MAIN += ["minilm_batch", "bert", "vit", "whisper_encoder", "lstm", "silero"]
 FURTHER = ["efficientnet", "convnext", "shufflenet", "swin", "googlenet_mlir", "ssdlite", "lraspp", "segformer"]
@@ -54,21 +55,28 @@ def figure(number: float) -> str:
 def describe_cpu() -> str:
     fields = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     tuning = subprocess.run(["llc-22", "--version"], capture_output=True, text=True, check=True).stdout
-    return f"{THREADS} threads on an {fields['model name']} (`{tuning.split('Host CPU:')[1].split()[0]}`)."
+    return f"It had {THREADS} threads on an {fields['model name']} (`{tuning.split('Host CPU:')[1].split()[0]}`)."
 
 
 class Report:
+    """Making a table measures one more round of it, and shows the best so far."""
+
     def __init__(self, mlc: str) -> None:
         self.mlc = mlc
+        self.times: dict[tuple[str, str], compare.Times] = {}
+        self.rates: dict[tuple[str, int], dict[str, compare_decode.Rates]] = {}
+        self.runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in STARTED}
 
     def settings(self, precision: str = "f32", peers: str | None = None) -> argparse.Namespace:
         return argparse.Namespace(
-            mlc=self.mlc, flags=[], peers=peers, precision=precision, threads=THREADS, rounds=ROUNDS, seconds=SECONDS
+            mlc=self.mlc, flags=[], peers=peers, precision=precision, threads=THREADS, rounds=1, seconds=SECONDS
         )
 
     def time(self, name: str, precision: str = "f32", peers: str | None = None) -> compare.Times:
         with tempfile.TemporaryDirectory() as scratch:
-            times = compare.measure(Workload.load(name), self.settings(precision, peers), Path(scratch))
+            earlier = self.times.get((name, precision))
+            times = compare.measure(Workload.load(name), self.settings(precision, peers), Path(scratch), earlier)
+        self.times[name, precision] = times
         print(times.describe(f"{name} {precision}"), flush=True)
         return times
 
@@ -94,7 +102,9 @@ class Report:
     def decoding(self) -> str:
         rows = []
         for precision, tokens in DECODED:
-            rates = compare_decode.measure(Workload.load("smollm2"), self.mlc, precision, tokens, THREADS, ROUNDS)
+            earlier = self.rates.get((precision, tokens))
+            rates = compare_decode.measure(Workload.load("smollm2"), self.mlc, precision, tokens, THREADS, 1, earlier)
+            self.rates[precision, tokens] = dict(rates)
             own = rates.pop("mlc")
             row = [f"`{precision}`", f"{tokens:,}"]
             for part in (0, 1):
@@ -116,12 +126,10 @@ class Report:
         return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
 
     def starts(self) -> str:
-        runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in STARTED}
-        for _ in range(ROUNDS):
-            for name in STARTED:
-                with tempfile.TemporaryDirectory() as cache:
-                    runs[name].append((*self.run_once(name, cache), self.run_once(name, cache)[0]))
-        cold, peak, cached = ([min(run[part] for run in runs[name]) for name in STARTED] for part in range(3))
+        for name, runs in self.runs.items():
+            with tempfile.TemporaryDirectory() as cache:
+                runs.append((*self.run_once(name, cache), self.run_once(name, cache)[0]))
+        cold, peak, cached = ([min(run[part] for run in runs) for runs in self.runs.values()] for part in range(3))
         rows = [
             ["seconds with an empty cache", *(f"{seconds:.2f}" for seconds in cold)],
             ["its peak memory, MB", *map(figure, peak)],
@@ -146,8 +154,10 @@ def main() -> None:
         "operators": lambda: report.ratios(list(operators.OPERATORS), "onnxruntime"),
         "decoding": report.decoding,
     }
-    for name, measure in parts.items():
-        marked = f"<!-- {name} -->\n{measure()}\n"
+    for _ in range(ROUNDS):
+        tables = {name: measure() for name, measure in parts.items()}
+    for name, text in tables.items():
+        marked = f"<!-- {name} -->\n{text}\n"
         PAGE.write_text(re.sub(rf"<!-- {name} -->\n(?:.+\n)*", marked, PAGE.read_text()))
     chart.main()
 

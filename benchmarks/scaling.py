@@ -25,7 +25,7 @@ BYTES_PER_NS = 300
 """The memory's bandwidth, as eight channels of DDR5-4800 have it."""
 BRANCHES, NEIGHBOURS = 4, 3
 """As in runtime/crew.c."""
-ROUNDS = 3
+ROUNDS = 7
 
 
 def count_levels(threads: int) -> int:
