@@ -51,6 +51,8 @@ int main(int argc, char **argv) {
       ->allow_extra_args(false);
   app.add_option("-O", level, "As for mlc");
   app.add_option("--target-cpu", options.targetCpu, "As for mlc");
+  app.add_option("--target-cores", options.targetCores, "The cores to plan for")
+      ->check(CLI::Range(2, 1024));
   app.add_option("--precision", precision, "As for mlc")->check(CLI::IsMember(precisions));
   app.add_flag("--strict-math", options.strictMath, "As for mlc");
   CLI11_PARSE(app, argc, argv);

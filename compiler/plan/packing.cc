@@ -90,14 +90,15 @@ private:
         expect(product.along(columns.back()), "only a weight moves along its columns");
     if (plan.algorithm == Algorithm::Crossed && canCross(layer) && columns == layer.columns())
       return packCrossed(layer);
+    if (plan.algorithm == Algorithm::Winograd)
+      return packWinograd(layer, columns);
     const DotInstruction *dot = plan.findDot(machine);
 
-    bool isWinograd = plan.algorithm == Algorithm::Winograd;
-    int64_t rows = isWinograd ? countWinogradTiles(layer) : layer.count(layer.rows());
+    int64_t rows = layer.count(layer.rows());
     int vectors = chooseTileVectors(machine, rows, count(columns));
-    bool isSingleRow = rows == 1 && !isWinograd;
+    bool isSingleRow = rows == 1;
     // A wide machine shares a single row by its panels.
-    if (machine.isWide() && plan.rows.areAtMost(1) && !isWinograd)
+    if (machine.isWide() && plan.rows.areAtMost(1))
       vectors = count(columns) > machine.lanes ? singleRowVectors : 1;
     else if (isSingleRow)
       vectors = std::min(vectors, singleRowVectors);
@@ -107,14 +108,17 @@ private:
           std::min(llvm::divideCeilSigned(count(columns), machine.lanes), squareVectors));
 
     Packing packing = pack(columns, int64_t{vectors} * machine.lanes);
-    packing.tileRows = isSingleRow ? 1 : maxTileRows(machine, vectors, dot ? dot->temporaries : 0);
-    if (takesSquares)
+    int reserved = dot ? dot->temporaries : 0;
+    if (isSingleRow)
+      packing.tileRows = 1;
+    else if (takesSquares)
       packing.tileRows = squareRows;
+    else if (plan.rows.spread == RowSpread::Exact)
+      packing.tileRows = chooseTileRows(machine, rows, count(columns), vectors, reserved);
+    else
+      packing.tileRows = maxTileRows(machine, vectors, reserved);
     Format &format = packing.format;
-    if (isWinograd) {
-      format.encoding = Encoding::Winograd;
-      format.winogradTile = plan.winogradTile;
-    } else if (dot) {
+    if (dot) {
       format.terms = dot->terms;
     } else if (vectors % 2 == 0 && (weight.element().isBF16() || isWorthHalving(fitsBf16))) {
       format.encoding = Encoding::Bf16Pairs;
@@ -123,6 +127,17 @@ private:
     } else if (machine.widensF16 && isWorthHalving(fitsF16)) {
       format.element = Float16Type::get(product.op.getContext());
     }
+    return packing;
+  }
+
+  Packing packWinograd(const MatrixProduct &layer, const Loops &columns) const {
+    ConvolutionSize size =
+        expect(matchWinograd(layer, machine), "a product planned for Winograd suits it");
+    int vectors = chooseWinogradVectors(machine, size, plan.winogradTile);
+    Packing packing = pack(columns, int64_t{vectors} * machine.lanes);
+    packing.tileRows = maxTileRows(machine, vectors);
+    packing.format.encoding = Encoding::Winograd;
+    packing.format.winogradTile = plan.winogradTile;
     return packing;
   }
 
@@ -146,11 +161,6 @@ private:
                        .element = IntegerType::get(product.op.getContext(), 32),
                        .panel = int64_t{vectors} * machine.lanes,
                        .blocks = plan.blocks}};
-  }
-
-  int64_t countWinogradTiles(const MatrixProduct &layer) const {
-    return expect(matchWinograd(layer, machine), "a product planned for Winograd suits it")
-        .tiles(plan.winogradTile);
   }
 
   // Many models were trained in bf16 or f16 and exported in f32, so that halving loses nothing.

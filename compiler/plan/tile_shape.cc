@@ -1,5 +1,7 @@
 #include "compiler/plan/tile_shape.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -44,25 +46,49 @@ double cyclesPerTerm(const Machine &machine, int64_t rows, int64_t columns, int 
   return static_cast<double>(panels) * panelCycles(vectors) + (rest ? panelCycles(rest) : 0);
 }
 
-// The share of the cores' time that whole tiles fill.
-static double findUtilization(const Machine &machine, int64_t rows, int64_t columns, int vectors) {
-  auto ceil = [](int64_t x, int64_t y) { return std::max<int64_t>((x + y - 1) / y, 1); };
-  int64_t tiles =
-      ceil(rows, maxTileRows(machine, vectors)) * ceil(columns, int64_t{vectors} * machine.lanes);
-  return machine.isWide() ? static_cast<double>(tiles) /
-                                static_cast<double>(ceil(tiles, machine.cores) * machine.cores)
-                          : 1;
-}
-
 int64_t countRowsOfPiece(const Machine &machine, int64_t rows, int64_t columns) {
   double side = std::sqrt(static_cast<double>(rows) * static_cast<double>(columns) / machine.cores);
   return std::min(static_cast<int64_t>(side) + 1, rows);
 }
 
+// One term on the busiest core of a wide machine. It has whole tiles, and waits for its rows and
+// its first panel. The other panels arrive while it works.
+static double cyclesOnOneOfMany(const Machine &machine, int64_t rows, int64_t columns, int tileRows,
+                                int vectors) {
+  using llvm::divideCeilSigned;
+  rows = std::max<int64_t>(rows, 1);
+  int64_t width = int64_t{vectors} * machine.lanes, rowTiles = divideCeilSigned(rows, tileRows);
+  int64_t height = divideCeilSigned(rows, rowTiles);
+  double tiles = std::ceil(static_cast<double>(rowTiles) *
+                           static_cast<double>(divideCeilSigned(columns, width)) / machine.cores);
+  double ownRows = std::min(tiles * static_cast<double>(height),
+                            static_cast<double>(countRowsOfPiece(machine, rows, columns)));
+  return tiles * tileCycles(machine, height, vectors) +
+         (ownRows + static_cast<double>(width)) * floatBytes / machine.sharedBytesPerCycle;
+}
+
+int chooseTileRows(const Machine &machine, int64_t rows, int64_t columns, int vectors,
+                   int reserved) {
+  auto cyclesWith = [&](int tileRows) {
+    return cyclesOnOneOfMany(machine, rows, columns, tileRows, vectors);
+  };
+  int most = maxTileRows(machine, vectors, reserved), best = most;
+  for (int tileRows = most - 1; machine.isWide() && tileRows * 2 >= most; --tileRows)
+    if (cyclesWith(tileRows) < cyclesWith(best))
+      best = tileRows;
+  return best;
+}
+
+double cyclesPerTermOnCore(const Machine &machine, int64_t rows, int64_t columns, int vectors) {
+  if (!machine.isWide())
+    return cyclesPerTerm(machine, rows, columns, vectors) / machine.cores;
+  return cyclesOnOneOfMany(machine, rows, columns, chooseTileRows(machine, rows, columns, vectors),
+                           vectors);
+}
+
 int chooseTileVectors(const Machine &machine, int64_t rows, int64_t columns) {
   auto cyclesWith = [&](int vectors) {
-    return cyclesPerTerm(machine, rows, columns, vectors) /
-           findUtilization(machine, rows, columns, vectors);
+    return cyclesPerTermOnCore(machine, rows, columns, vectors);
   };
   int best = 1;
   for (int vectors : {2, 3, 4, 8}) {

@@ -41,33 +41,63 @@ std::optional<ConvolutionSize> matchWinograd(const MatrixProduct &layer, const M
   return ConvolutionSize{count, orEdge(sizes[y]), orEdge(sizes[x]), sizes[c], sizes[f]};
 }
 
-int64_t chooseWinogradTile(const Machine &machine, const ConvolutionSize &size) {
+// To transform one tile's inputs, and its sums for so many output channels.
+static double transformCycles(const Machine &machine, int64_t m, int64_t inputs, int64_t outputs) {
+  constexpr double cyclesPerVector = 4;
+  // An input's transform costs about twice an output's.
+  return cyclesPerVector * static_cast<double>((m + 2) * (m + 2) * (2 * inputs + outputs)) /
+         machine.lanes;
+}
+
+// The busiest core of a wide machine has some panels of one block of tiles, and transforms that
+// block whoever else does.
+static double cyclesOnOneOfMany(const Machine &machine, const ConvolutionSize &size, int64_t m,
+                                int vectors) {
+  using llvm::divideCeilSigned;
+  int64_t width = int64_t{vectors} * machine.lanes, panels = divideCeilSigned(size.outputs, width);
+  int64_t tiles = std::max<int64_t>(size.tiles(m), 1);
+  int64_t blocks =
+      std::clamp<int64_t>(machine.cores / panels, 1, divideCeilSigned(tiles, winogradTileRows));
+  int64_t rows = divideCeilSigned(tiles, blocks);
+  int64_t columns = divideCeilSigned(blocks * panels, machine.cores) * width;
+  // So few rows hide little of the time that the weights take to arrive.
+  double perTerm = cyclesPerTerm(machine, rows, columns, vectors) +
+                   static_cast<double>(columns * floatBytes) / machine.sharedBytesPerCycle;
+  return perTerm * static_cast<double>((m + 2) * (m + 2) * size.inputs) +
+         static_cast<double>(rows) * transformCycles(machine, m, size.inputs, columns);
+}
+
+int chooseWinogradVectors(const Machine &machine, const ConvolutionSize &size, int64_t m) {
+  if (!machine.isWide())
+    return chooseTileVectors(machine, size.tiles(m), size.outputs);
+  return std::ranges::min(
+      {1, 2, 4}, {}, [&](int vectors) { return cyclesOnOneOfMany(machine, size, m, vectors); });
+}
+
+// Of a product with so many terms for each input channel.
+static double productCycles(const Machine &machine, const ConvolutionSize &size, int64_t points,
+                            int64_t rows) {
   // Of arithmetic and of streaming the weights, this share of the shorter is not hidden by the
   // longer.
   constexpr double unhidden = 0.25;
-  constexpr double cyclesPerTransformedVector = 4;
-  auto cycles = [&](int64_t points, int64_t rows) {
-    int vectors = chooseTileVectors(machine, rows, size.outputs);
-    auto terms = static_cast<double>(points * size.inputs);
-    double compute = terms * cyclesPerTerm(machine, rows, size.outputs, vectors);
-    double memory =
-        terms * static_cast<double>(size.outputs * floatBytes) / machine.memoryBytesPerCycle;
-    return std::max(compute, memory) + std::min(compute, memory) * unhidden;
-  };
-  int64_t best = 0;
-  double least = cycles(filterEdge * filterEdge, size.pixels());
-  for (int64_t m : {2, 3, 4}) {
-    int64_t points = (m + 2) * (m + 2);
-    // An input's transform costs about twice an output's.
-    int64_t transformed = size.tiles(m) * points * (2 * size.inputs + size.outputs) / machine.lanes;
-    double total = cycles(points, size.tiles(m)) +
-                   cyclesPerTransformedVector * static_cast<double>(transformed);
-    if (total < least) {
-      least = total;
-      best = m;
-    }
-  }
-  return best;
+  int vectors = chooseTileVectors(machine, rows, size.outputs);
+  auto terms = static_cast<double>(points * size.inputs);
+  double compute = terms * cyclesPerTermOnCore(machine, rows, size.outputs, vectors);
+  double memory = terms * static_cast<double>(size.outputs * floatBytes) /
+                  machine.memoryBytesPerCycle / machine.cores;
+  return std::max(compute, memory) + std::min(compute, memory) * unhidden;
+}
+
+int64_t chooseWinogradTile(const Machine &machine, const ConvolutionSize &size) {
+  return std::ranges::min({0, 2, 3, 4}, {}, [&](int64_t m) {
+    if (m == 0)
+      return productCycles(machine, size, filterEdge * filterEdge, size.pixels());
+    if (machine.isWide())
+      return cyclesOnOneOfMany(machine, size, m, chooseWinogradVectors(machine, size, m));
+    return productCycles(machine, size, (m + 2) * (m + 2), size.tiles(m)) +
+           static_cast<double>(size.tiles(m)) *
+               transformCycles(machine, m, size.inputs, size.outputs) / machine.cores;
+  });
 }
 
 int64_t maxWinogradBlock(const Machine &machine, int64_t m, int64_t inputs, int64_t outputs) {

@@ -22,6 +22,9 @@ std::optional<ConvolutionSize> matchWinograd(const MatrixProduct &layer, const M
 // The fastest m, or 0 if the direct form is faster.
 int64_t chooseWinogradTile(const Machine &machine, const ConvolutionSize &size);
 
+// The width of a panel of its weights, in vectors.
+int chooseWinogradVectors(const Machine &machine, const ConvolutionSize &size, int64_t m);
+
 // The most tiles to transform at once.
 int64_t maxWinogradBlock(const Machine &machine, int64_t m, int64_t inputs, int64_t outputs);
 // Tiles are the rows of the products inside, whose register tiles are this tall.

@@ -37,6 +37,8 @@ struct Machine {
   int64_t l2 = 256 << 10;
   // What one core gets of the memory's bandwidth while the others stream too.
   double memoryBytesPerCycle = 3;
+  // What it gets of data that other cores have written, or read too.
+  double sharedBytesPerCycle = 16;
 
   // The cores that will share a kernel: a power of two, and at least 2.
   int cores = 2;

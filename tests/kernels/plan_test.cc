@@ -28,6 +28,19 @@ TEST_CASE("Winograd's tile shrinks with the map, and gives way when weights domi
   CHECK(chooseWinogradTile(avx512, {1, 2, 2, 512, 512}) == 0);
 }
 
+TEST_CASE("many cores get narrower and lower tiles") {
+  Machine wide = avx512;
+  wide.cores = 64;
+  CHECK(chooseTileVectors(avx512, 128, 768) == 4);
+  CHECK(chooseTileVectors(wide, 128, 768) == 2);
+  // Tiles of eight rows would give some cores four, and others three.
+  CHECK(chooseTileRows(avx512, 196, 256, 2) == 8);
+  CHECK(chooseTileRows(wide, 196, 256, 2) < 8);
+  // Its 49 tiles make 9 blocks, so only narrow panels leave work for all.
+  CHECK(chooseWinogradVectors(avx512, {1, 28, 28, 128, 128}, 4) > 1);
+  CHECK(chooseWinogradVectors(wide, {1, 28, 28, 128, 128}, 4) == 1);
+}
+
 TEST_CASE("a large product at batch 1 splits evenly among 64 cores") {
   auto [m, n, k] = GENERATE(table<int64_t, int64_t, int64_t>(
       {{128, 768, 768}, {197, 768, 3072}, {3136, 64, 256}, {49, 2048, 512}, {1, 49152, 576}}));
@@ -72,7 +85,7 @@ TEST_CASE("a Winograd convolution at batch 1 finds work for many cores") {
   int64_t m = chooseWinogradTile(machine, size);
   REQUIRE(m > 0);
   int64_t tiles = size.tiles(m),
-          panel = int64_t{machine.lanes} * chooseTileVectors(machine, tiles, channels);
+          panel = int64_t{machine.lanes} * chooseWinogradVectors(machine, size, m);
   Index blocks = countWinogradBlocks(b, tiles, maxWinogradBlock(machine, m, channels, channels),
                                      channels, panel, 64);
   CAPTURE(edge, machine.lanes);

@@ -68,13 +68,14 @@ private:
     // With fewer, two threads would be too uneven.
     constexpr int64_t leastUnits = 4;
     // Of starting a kernel whose code and operands are in other cores' caches.
-    constexpr double cyclesPerKernel = 6000, bytesPerCycle = 16;
+    constexpr double cyclesPerKernel = 6000;
     if (units < leastUnits || !machine.isWide())
       return units >= leastUnits;
     double cycles = 0, saved = 0;
     for (const Link &link : links) {
       int64_t points = link.pad ? 0 : nominalCount(getStaticLoopSizes(link.generics().front()));
-      double passing = static_cast<double>(nominalBytes(link.result())) / bytesPerCycle;
+      double passing =
+          static_cast<double>(nominalBytes(link.result())) / machine.sharedBytesPerCycle;
       cycles +=
           static_cast<double>(points) / (machine.lanes * machine.multipliesPerCycle) + passing;
       saved += &link == links.begin() ? 0 : cyclesPerKernel + passing / machine.cores;

@@ -299,12 +299,13 @@ private:
 
 Index countWinogradBlocks(KernelBuilder &b, const Index &tiles, int64_t maxBlock, int64_t outputs,
                           int64_t panel, const Index &pieces) {
-  Index blocks = ceilDiv(tiles, maxBlock);
-  // Pieces split the tiles where that repeats less than splitting the weights does, and where
-  // there are too few panels to go round.
-  blocks = b.select(b.less(outputs, tiles * 4), roundUp(blocks, pieces),
-                    max(blocks, pieces / ceilDiv(outputs, panel)));
-  return min(blocks, ceilDiv(tiles, winogradTileRows));
+  Index blocks = ceilDiv(tiles, maxBlock), most = ceilDiv(tiles, winogradTileRows);
+  // Pieces split the tiles where that repeats less than splitting the weights does and there are
+  // enough of them, and where there are too few panels to go round.
+  Value splitsTiles = b.both(b.less(outputs, tiles * 4), b.less(pieces, most + 1));
+  blocks =
+      b.select(splitsTiles, roundUp(blocks, pieces), max(blocks, pieces / ceilDiv(outputs, panel)));
+  return min(blocks, most);
 }
 
 Index measureWinogradScratch(Kernel &kernel, const Packing &packing) {
