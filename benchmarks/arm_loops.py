@@ -6,6 +6,7 @@ its multiplications a cycle, over those of a loop that has nothing else.
 """
 
 import argparse
+import math
 import random
 import re
 import struct
@@ -25,9 +26,7 @@ def run(*command: str | Path, text: str | None = None) -> str:
 
 def layer(operation: str, given: list[int], weight: list[int], result: list[int]) -> str:
     x, w, y = (f"tensor<{''.join(f'{size}x' for size in shape)}f32>" for shape in (given, weight, result))
-    count = 1
-    for size in weight:
-        count *= size
+    count = math.prod(weight)
     numbers = random.Random(0)
     content = struct.pack(f"<{count}f", *(numbers.gauss() for _ in range(count))).hex()
     return f"""func.func @main(%x: {x}) -> {y} {{

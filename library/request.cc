@@ -19,18 +19,17 @@ static Precision precisionOf(MlcPrecision precision) {
 }
 
 // Not the threads that were asked for, on which a result's bits must not depend.
-static int chooseCores(const MlcOptions &options) {
+static int chooseCores(const MlcOptions &options, int defaultThreads) {
   bool isNamed =
       options.targetCpu && !llvm::is_contained({"", "native"}, llvm::StringRef(options.targetCpu));
-  unsigned cores = options.targetCores ? options.targetCores
-                   : isNamed           ? 0
-                                       : mlcDefaultThreadCount();
+  unsigned cores = options.targetCores ? options.targetCores : isNamed ? 0 : defaultThreads;
   return static_cast<int>(std::bit_floor(std::max(cores, 2U)));
 }
 
 ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(std::move(path)) {
   options = mlcOrDefaults(options);
-  threads = options->threads ? options->threads : mlcDefaultThreadCount();
+  int defaultThreads = mlcDefaultThreadCount();
+  threads = options->threads ? options->threads : defaultThreads;
   cache = options->cache;
   onStage = [report = options->report, user = options->reportUser](llvm::StringRef stage) {
     if (report)
@@ -41,7 +40,7 @@ ModelRequest::ModelRequest(std::string path, const MlcOptions *options) : path(s
   compile.precision = precisionOf(options->precision);
   compile.strictMath = options->strictMath;
   compile.targetCpu = options->targetCpu ? options->targetCpu : "";
-  compile.targetCores = chooseCores(*options);
+  compile.targetCores = chooseCores(*options, defaultThreads);
   for (const MlcSetting *setting = options->settings; setting; setting = setting->next) {
     std::vector<int64_t> shape(setting->value.shape, setting->value.shape + setting->value.rank);
     switch (setting->kind) {

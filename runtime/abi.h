@@ -149,6 +149,17 @@ MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *ar
                            int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
                            int64_t flops, int64_t bytes);
 
+// The arguments of mlcRtDispatch.
+typedef struct {
+  MlcKernel kernel;
+  const void *arguments;
+  int64_t maxPieces, scratchBytes, kernelIndex, flops, bytes;
+} MlcLaunch;
+
+// The same for one or more kernels, of which none touches what another writes. They may run at
+// once.
+MlcErrorSite mlcRtDispatchAll(MlcContext *context, const MlcLaunch *launches, int64_t count);
+
 // -1 if the call is cancelled, and else 0.
 MlcErrorSite mlcRtPoll(MlcContext *context);
 

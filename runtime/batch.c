@@ -42,7 +42,8 @@ static int32_t findHindmost(const Row *rows, int32_t count, MlcDispatch **found)
       continue;
     if (size > 0 && dispatch->site < found[0]->site)
       size = 0;
-    if (size == 0 || (dispatch->site == found[0]->site && dispatch->kernel == found[0]->kernel))
+    if (size == 0 ||
+        (dispatch->site == found[0]->site && dispatch->launch.kernel == found[0]->launch.kernel))
       found[size++] = dispatch;
   }
   return size;

@@ -3,6 +3,7 @@
 
 #include "runtime/clock.h"
 #include "runtime/error.h"
+#include "runtime/side_by_side.h"
 #include "runtime/slices.h"
 #include "runtime/stacking.h"
 
@@ -59,9 +60,9 @@ __attribute__((noinline)) static MlcErrorSite runTimed(const MlcDispatch *dispat
       return error;
     nanoseconds[piece] = mlcNanoseconds() - start;
   }
-  session->timer.hear(
-      session->timer.user,
-      &(MlcTimedKernel){dispatch->index, dispatch->bytes, job->threads, job->pieces, nanoseconds});
+  session->timer.hear(session->timer.user,
+                      &(MlcTimedKernel){dispatch->launch.kernelIndex, dispatch->launch.bytes,
+                                        job->threads, job->pieces, nanoseconds});
   return 0;
 }
 
@@ -71,25 +72,26 @@ static int64_t clamp(int64_t count, int64_t most) {
 
 // A long share is cut into several pieces, so that threads can even out their loads.
 static MlcJob cutIntoPieces(const MlcDispatch *dispatch, int32_t mostThreads) {
-  int64_t threads = clamp(dispatch->maxPieces, mostThreads);
+  int64_t threads = clamp(dispatch->launch.maxPieces, mostThreads);
   int64_t each = 1;
-  if (threads > 1 && dispatch->maxPieces >= threads * 2 * LEAST_TAIL && dispatch->scratchBytes >= 0)
-    each = clamp(dispatch->maxPieces / threads /
-                     (LEAST_TAIL + dispatch->scratchBytes / SCRATCH_BYTES_PER_PIECE),
+  if (threads > 1 && dispatch->launch.maxPieces >= threads * 2 * LEAST_TAIL &&
+      dispatch->launch.scratchBytes >= 0)
+    each = clamp(dispatch->launch.maxPieces / threads /
+                     (LEAST_TAIL + dispatch->launch.scratchBytes / SCRATCH_BYTES_PER_PIECE),
                  MOST_PIECES_EACH);
-  return (MlcJob){dispatch->kernel, dispatch->arguments, (int32_t)threads,
+  return (MlcJob){dispatch->launch.kernel, dispatch->launch.arguments, (int32_t)threads,
                   (int32_t)(threads * each)};
 }
 
 static MlcErrorSite runPieces(const MlcDispatch *dispatch) {
   MlcSession *session = dispatch->session;
   // A session that is guarded or timed splits as a machine with all of its threads would.
-  bool mayShare = dispatch->maxPieces > 1 && !session->heap.guarded && !session->timer.hear;
+  bool mayShare = dispatch->launch.maxPieces > 1 && !session->heap.guarded && !session->timer.hear;
   MlcJob job =
       cutIntoPieces(dispatch, mayShare ? mlcTeamSize(&session->team) : session->team.threads);
   if (session->heap.guarded)
-    return runGuarded(session, &job, dispatch->scratchBytes);
-  if (!reserveScratch(session, dispatch->scratchBytes))
+    return runGuarded(session, &job, dispatch->launch.scratchBytes);
+  if (!reserveScratch(session, dispatch->launch.scratchBytes))
     return NO_MEMORY;
   if (session->timer.hear)
     return runTimed(dispatch, &job);
@@ -131,7 +133,7 @@ static bool slicesWith(const MlcDispatch *dispatch, const MlcDispatch *first) {
 static bool runSliced(MlcDispatch *const *dispatches, int32_t count) {
   MlcSession *first = dispatches[0]->session;
   for (int32_t i = 0; i < count; ++i)
-    if (!reserveScratch(first, dispatches[i]->scratchBytes))
+    if (!reserveScratch(first, dispatches[i]->launch.scratchBytes))
       return false;
   mlcRunSlices(dispatches, count, first);
   return true;
@@ -171,22 +173,17 @@ void mlcRunDispatches(MlcDispatch **dispatches, int32_t count) {
   }
 }
 
-MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *arguments,
-                           int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
-                           int64_t flops, int64_t bytes) {
+static MlcErrorSite runLaunch(MlcContext *context, const MlcLaunch *launch, uintptr_t site) {
   MlcErrorSite cancelled = mlcRtPoll(context);
   if (cancelled)
     return cancelled;
   MlcSession *session = mlcSessionOf(context);
-  MlcDispatch dispatch = {session,    (uintptr_t)__builtin_return_address(0),
-                          kernel,     arguments,
-                          maxPieces,  scratchBytes,
-                          flops,      bytes,
-                          kernelIndex};
+  MlcDispatch dispatch = {session, site, *launch};
+  int64_t index = launch->kernelIndex;
   if (session->inBatch) {
     const MlcModule *module = session->model->parts.module;
-    if (module->abiVersion >= 4 && kernelIndex >= 0)
-      dispatch.stacking = module->stackings[kernelIndex];
+    if (module->abiVersion >= 4 && index >= 0)
+      dispatch.stacking = module->stackings[index];
     session->waiting = &dispatch;
     mlcFiberYield(&session->fiber);
     session->waiting = NULL;
@@ -194,14 +191,37 @@ MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *ar
     runAlone(&dispatch);
   }
   if (dispatch.error == NO_MEMORY)
-    session->call.refusal = mlcFail(
-        MLC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes of scratch", (uint64_t)scratchBytes);
-  if (session->profiling && kernelIndex >= 0) {
-    MlcKernelProfile *profile = &session->profile[kernelIndex];
+    session->call.refusal =
+        mlcFail(MLC_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes of scratch",
+                (uint64_t)launch->scratchBytes);
+  if (session->profiling && index >= 0) {
+    MlcKernelProfile *profile = &session->profile[index];
     profile->nanoseconds += dispatch.nanoseconds;
     profile->calls += 1;
-    profile->flops += flops;
-    profile->bytes += bytes;
+    profile->flops += launch->flops;
+    profile->bytes += launch->bytes;
   }
   return dispatch.error;
+}
+
+MlcErrorSite mlcRtDispatch(MlcContext *context, MlcKernel kernel, const void *arguments,
+                           int64_t maxPieces, int64_t scratchBytes, int64_t kernelIndex,
+                           int64_t flops, int64_t bytes) {
+  MlcLaunch launch = {kernel, arguments, maxPieces, scratchBytes, kernelIndex, flops, bytes};
+  return runLaunch(context, &launch, (uintptr_t)__builtin_return_address(0));
+}
+
+MlcErrorSite mlcRtDispatchAll(MlcContext *context, const MlcLaunch *launches, int64_t count) {
+  uintptr_t site = (uintptr_t)__builtin_return_address(0);
+  const MlcSession *session = mlcSessionOf(context);
+  MlcLaunches all = {launches, count};
+  MlcLaunch joined;
+  // A batch shares each kernel among its sessions, and a profile times each apart.
+  if (!session->inBatch && !session->profiling &&
+      mlcJoinLaunches(&all, session->team.threads, &joined))
+    return runLaunch(context, &joined, site);
+  MlcErrorSite error = 0;
+  for (int64_t i = 0; i < count && !error; ++i)
+    error = runLaunch(context, &launches[i], site);
+  return error;
 }

@@ -4,17 +4,11 @@
 
 #include "runtime/session.h"
 
-// The arguments of mlcRtDispatch, and what becomes of them.
+// A session's launch, and what becomes of it.
 typedef struct MlcDispatch {
   MlcSession *session;
   uintptr_t site; // The address in generated code that it returns to.
-  MlcKernel kernel;
-  const void *arguments;
-  int64_t maxPieces;
-  int64_t scratchBytes;
-  int64_t flops;
-  int64_t bytes;
-  int64_t index;
+  MlcLaunch launch;
   MlcStacking stacking;
 
   // While it runs with others: its pieces, and the number and the error of the first that failed.

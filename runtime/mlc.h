@@ -62,8 +62,8 @@ void mlcOptionsFree(MlcOptions *options);
 bool mlcOptionsUsesCache(const MlcOptions *options);
 int32_t mlcOptionsStateCount(const MlcOptions *options);
 
-// The threads that each session of the model starts with. The default, 0, is as many as the
-// affinity mask and the cgroup's quota allow.
+// The threads that each session of the model starts with. The default, 0, is one for each physical
+// core, as far as the affinity mask and the cgroup's quota allow.
 MlcStatus mlcOptionsSetThreads(MlcOptions *options, int32_t threads);
 // Whether compilations are kept under $XDG_CACHE_HOME/mlc. The default is true.
 MlcStatus mlcOptionsSetCache(MlcOptions *options, bool enabled);

@@ -20,12 +20,12 @@ typedef struct {
 // What each piece prepares for itself would be repeated in each slice, so such a kernel is cut no
 // finer than alone. The threads still gain from evening out their loads.
 static bool preparesMuch(const MlcDispatch *dispatch) {
-  return dispatch->scratchBytes > SLICE_BYTES;
+  return dispatch->launch.scratchBytes > SLICE_BYTES;
 }
 
 bool mlcIsWorthSlicing(const MlcDispatch *dispatch) {
-  return dispatch->maxPieces <= 1 || preparesMuch(dispatch) ||
-         dispatch->flops / MOST_FLOPS_PER_BYTE < dispatch->bytes;
+  return dispatch->launch.maxPieces <= 1 || preparesMuch(dispatch) ||
+         dispatch->launch.flops / MOST_FLOPS_PER_BYTE < dispatch->launch.bytes;
 }
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -42,9 +42,10 @@ static MlcErrorSite runTask(const void *arguments, int64_t task, int64_t all, vo
   const Tasks *tasks = arguments;
   MlcDispatch *dispatch = tasks->dispatches[task % tasks->count];
   int64_t slice = task / tasks->count;
-  MlcErrorSite error = slice < dispatch->slices
-                           ? dispatch->kernel(dispatch->arguments, slice, dispatch->slices, scratch)
-                           : 0;
+  MlcErrorSite error =
+      slice < dispatch->slices
+          ? dispatch->launch.kernel(dispatch->launch.arguments, slice, dispatch->slices, scratch)
+          : 0;
   if (error)
     recordFailure(dispatch, slice, error);
   return 0;
@@ -54,11 +55,13 @@ void mlcRunSlices(MlcDispatch *const *dispatches, int32_t count, MlcSession *hos
   int64_t threads = mlcTeamSize(&host->team), mostSlices = 1, worth = 0;
   for (int32_t i = 0; i < count; ++i) {
     MlcDispatch *dispatch = dispatches[i];
-    int64_t wanted =
-        preparesMuch(dispatch) ? threads : mlcRoundUp(dispatch->bytes / SLICE_BYTES + 1, threads);
-    dispatch->slices = dispatch->maxPieces > 1 ? smaller(wanted, dispatch->maxPieces) : 1;
+    int64_t wanted = preparesMuch(dispatch)
+                         ? threads
+                         : mlcRoundUp(dispatch->launch.bytes / SLICE_BYTES + 1, threads);
+    dispatch->slices =
+        dispatch->launch.maxPieces > 1 ? smaller(wanted, dispatch->launch.maxPieces) : 1;
     mostSlices = dispatch->slices > mostSlices ? dispatch->slices : mostSlices;
-    worth += dispatch->bytes + dispatch->flops;
+    worth += dispatch->launch.bytes + dispatch->launch.flops;
   }
   int64_t taskCount = mostSlices * count;
   threads = smaller(smaller(threads, taskCount), worth / LEAST_WORK + 1);

@@ -14,7 +14,7 @@ typedef union {
   char *address;
 } Word;
 
-static const Word *wordsOf(const MlcDispatch *dispatch) { return dispatch->arguments; }
+static const Word *wordsOf(const MlcDispatch *dispatch) { return dispatch->launch.arguments; }
 
 static int64_t countRows(const MlcDispatch *dispatch) {
   for (int64_t i = 0; i < dispatch->stacking.wordCount; ++i)
@@ -71,7 +71,7 @@ bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacke
   for (int32_t member = 0; member < count; ++member) {
     const MlcDispatch *dispatch = dispatches[member];
     rows += countRows(dispatch);
-    flops += dispatch->flops;
+    flops += dispatch->launch.flops;
     if (dispatch->session->stackedRows.bytes > lender->stackedRows.bytes)
       lender = dispatch->session;
   }
@@ -83,7 +83,7 @@ bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacke
   if (!mlcGrow(&lender->heap, bytes, memory))
     return false;
 
-  Word *words = memcpy(memory->data, first->arguments, stacking.wordCount * sizeof(Word));
+  Word *words = memcpy(memory->data, first->launch.arguments, stacking.wordCount * sizeof(Word));
   char *next = memory->data + wordBytes;
   for (int64_t i = 0; i < stacking.wordCount; ++i) {
     if (stacking.words[i].role == MLC_WORD_ROW_COUNT)
@@ -93,12 +93,11 @@ bool mlcStack(MlcDispatch *const *dispatches, int32_t count, MlcDispatch *stacke
     next += countBytes(&stacking.words[i], rows);
   }
   int64_t maxPieces = flops / FLOPS_PER_PIECE;
-  *stacked = (MlcDispatch){.session = first->session,
-                           .kernel = first->kernel,
-                           .arguments = words,
-                           .maxPieces = maxPieces > first->maxPieces ? maxPieces : first->maxPieces,
-                           .scratchBytes = first->scratchBytes,
-                           .stacking = stacking};
+  *stacked =
+      (MlcDispatch){.session = first->session, .launch = first->launch, .stacking = stacking};
+  stacked->launch.arguments = words;
+  if (maxPieces > first->launch.maxPieces)
+    stacked->launch.maxPieces = maxPieces;
   copyRows(dispatches, count, stacked, MLC_WORD_INPUT_ROWS);
   return true;
 }

@@ -4,7 +4,8 @@
 // clang-format off
 #define RUNTIME_SYMBOLS(X) \
   X(mlcRtDispatch) X(mlcRtThreadCount) X(mlcRtAlloc) X(mlcRtFree) X(mlcRtResult) X(mlcRtGlobal) \
-  X(mlcRtResizeGlobal) X(mlcRtBeginStateWrite) X(mlcRtCountCopy) X(mlcRtExplain) X(mlcRtPoll)
+  X(mlcRtResizeGlobal) X(mlcRtBeginStateWrite) X(mlcRtCountCopy) X(mlcRtExplain) X(mlcRtPoll) \
+  X(mlcRtDispatchAll)
 
 // What LLVM calls where the CPU has no instruction. They come from compiler-rt, without the "__".
 #define BUILTINS(X) \

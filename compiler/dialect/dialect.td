@@ -107,11 +107,13 @@ def DispatchOp : MlcOp<"dispatch", [MemoryEffects<[MemRead, MemWrite]>]> {
     A memref arrives as an `!llvm.ptr` to its aligned base, without its offset, and so does a
     packed buffer. `scratch` is in bytes for each piece; `flops` and `bytes` feed the profile.
     `stacking` has an entry for each argument if the kernel's runs can be stacked.
+    With `beside_next`, it may be put off until the block's next dispatch, and run beside that.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, Variadic<AnyType>:$arguments, Index:$pieces,
                        Index:$scratch, Index:$flops, Index:$bytes,
                        DefaultValuedStrAttr<StrAttr, "">:$detail,
-                       OptionalAttr<TypedArrayAttrBase<WordAttr, "words">>:$stacking);
+                       OptionalAttr<TypedArrayAttrBase<WordAttr, "words">>:$stacking,
+                       UnitAttr:$beside_next);
   let assemblyFormat = [{
     $kernel `(` ($arguments^ `:` type($arguments))? `)` `pieces` `(` $pieces `)`
     `scratch` `(` $scratch `)` `flops` `(` $flops `)` `bytes` `(` $bytes `)` attr-dict

@@ -114,13 +114,15 @@ Value gatherInRow(KernelBuilder &b, Address row, Type element, Value positions) 
 
   auto readWindow = [&](int64_t vectors) -> KernelBuilder::Values {
     Value order = arith::TruncIOp::create(b, type.clone(b.getI32Type()), distances);
-    Value result;
-    for (int64_t start = 0; start < vectors * count; start += count) {
+    auto readFrom = [&](int64_t start) {
       Address address = b.advance(row, (b.toIndex(first) + start) * bytes);
-      Value part = permute(b, load(b, address, element, {count, span - start}, bytes), order);
+      return permute(b, load(b, address, element, {count, span - start}, bytes), order);
+    };
+    Value result = readFrom(0);
+    for (int64_t start = count; start < vectors * count; start += count) {
       Value isReached = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, order,
                                               b.number(order.getType(), start));
-      result = result ? arith::SelectOp::create(b, isReached, part, result) : part;
+      result = arith::SelectOp::create(b, isReached, readFrom(start), result);
     }
     return {result};
   };

@@ -2,6 +2,7 @@
 #include "compiler/constants/constants.h"
 #include "compiler/lower/abi_builder.h"
 #include "compiler/lower/steps.h"
+#include "compiler/support/steps.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -24,6 +25,12 @@ public:
   LogicalResult run();
 
 private:
+  // As MlcLaunch.
+  struct Launch {
+    Value kernel;
+    SmallVector<Value> arguments, numbers;
+  };
+
   SmallVector<Value> getSizes(MemRefType type, ValueRange dynamicSizes);
   Value getByteCount(MemRefType type, ValueRange sizes);
 
@@ -41,10 +48,14 @@ private:
   Results lower(vector::PrintOp print);
 
   Results getWeight(Attribute value, Type type);
+  size_t storeSlots(ValueRange values, size_t offset);
+  Value dispatchAll(ArrayRef<Launch> all);
   static Results replacement(ValueRange values = {}) { return SmallVector<Value>(values); }
 
   AbiBuilder &b;
   llvm::StringMap<int64_t> &kernelNumbers;
+  // Those that wait for the next dispatch.
+  SmallVector<Launch, 1> launches;
 };
 
 SmallVector<Value> FunctionLowering::getSizes(MemRefType type, ValueRange dynamicSizes) {
@@ -157,19 +168,41 @@ FunctionLowering::Results FunctionLowering::lower(DispatchOp dispatch) {
             {static_cast<int64_t>(word.getRole()), word.getBytes(), word.getPlanes()});
   }
 
-  size_t offset = 0;
-  for (Value argument : dispatch.getArguments()) {
-    if (isa<MemRefType, PackedBufferType>(argument.getType()))
-      argument = b.getBase(argument);
-    size_t end = offset + getSlotBytes(argument.getType());
-    b.store(argument, b.getCallBuffer(end), std::exchange(offset, end));
-  }
-  Value kernel = b.getKernelAddress(name);
-  CheckOp::create(b, b.callRuntime("mlcRtDispatch", b.getI32Type(),
-                                   {kernel, b.getCallBuffer(offset), dispatch.getPieces(),
-                                    dispatch.getScratch(), b.index(number->second),
-                                    dispatch.getFlops(), dispatch.getBytes()}));
+  Launch &launch = launches.emplace_back();
+  launch.kernel = b.getKernelAddress(name);
+  for (Value argument : dispatch.getArguments())
+    launch.arguments.push_back(
+        isa<MemRefType, PackedBufferType>(argument.getType()) ? b.getBase(argument) : argument);
+  launch.numbers = {dispatch.getPieces(), dispatch.getScratch(), b.index(number->second),
+                    dispatch.getFlops(), dispatch.getBytes()};
+  if (!dispatch.getBesideNext())
+    CheckOp::create(b, dispatchAll(std::exchange(launches, {})));
   return replacement();
+}
+
+// Stores them in the call buffer from `offset` on, and returns where they end.
+size_t FunctionLowering::storeSlots(ValueRange values, size_t offset) {
+  for (Value value : values) {
+    size_t end = offset + getSlotBytes(value.getType());
+    b.store(value, b.getCallBuffer(end), std::exchange(offset, end));
+  }
+  return offset;
+}
+
+Value FunctionLowering::dispatchAll(ArrayRef<Launch> all) {
+  SmallVector<Value> fields;
+  size_t offset = 0;
+  for (const Launch &launch : all) {
+    Value arguments = b.at(b.getCallBuffer(offset), offset);
+    offset = storeSlots(launch.arguments, offset);
+    fields.append({launch.kernel, arguments});
+    llvm::append_range(fields, launch.numbers);
+  }
+  if (all.size() == 1)
+    return b.callRuntime("mlcRtDispatch", b.getI32Type(), fields);
+  storeSlots(fields, offset);
+  return b.callRuntime("mlcRtDispatchAll", b.getI32Type(),
+                       {b.at(b.getCallBuffer(offset), offset), b.index(std::ssize(all))});
 }
 
 FunctionLowering::Results FunctionLowering::lower(func::CallOp call) {
@@ -272,11 +305,10 @@ void pollInOuterLoops(AbiBuilder &b) {
   b.function.walk<WalkOrder::PreOrder>([&](LoopLikeOpInterface loop) {
     Region &body = *loop.getLoopRegions().front();
     // A call may stand for an inner loop.
-    auto findLoop = [](Operation *op) {
-      return isa<LoopLikeOpInterface, func::CallOp>(op) ? WalkResult::interrupt()
-                                                        : WalkResult::advance();
+    auto repeats = [](Operation &op) {
+      return contains(&op, isOneOf<LoopLikeOpInterface, func::CallOp>);
     };
-    if (isa<scf::WhileOp>(loop) || body.walk(findLoop).wasInterrupted()) {
+    if (isa<scf::WhileOp>(loop) || llvm::any_of(body.getOps(), repeats)) {
       b.setLoc(loop.getLoc());
       b.setInsertionPointToStart(&body.front());
       CheckOp::create(b, b.callRuntime("mlcRtPoll", b.getI32Type(), {}));

@@ -12,14 +12,6 @@ using namespace mlir;
 namespace mlc {
 namespace {
 
-bool contains(Operation *root, function_ref<bool(Operation *)> matches) {
-  return root
-      ->walk([&](Operation *op) {
-        return matches(op) ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 // How often its loops' bodies run, as far as one number bounds that.
 double countIterations(Operation *root) {
   double iterations = 1;

@@ -8,6 +8,7 @@
 #include "compiler/plan/winograd.h"
 #include "compiler/quantized/view.h"
 #include "compiler/support/loop_sizes.h"
+#include "compiler/support/steps.h"
 
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/IR/Threading.h"
@@ -79,9 +80,7 @@ bool meetsSparseTensor(const Product &product) {
          (user && isElementwiseProduct(user) && sparse_tensor::hasAnySparseOperand(user));
 }
 
-bool hasGrowingState(func::FuncOp function) {
-  return function.walk([](GrowOp) { return WalkResult::interrupt(); }).wasInterrupted();
-}
+bool hasGrowingState(func::FuncOp function) { return contains(function, isOneOf<GrowOp>); }
 
 Rows describeRows(const MatrixProduct &layer, bool isDecoder) {
   SmallVector<int64_t> sizes = getStaticLoopSizes(layer.op);

@@ -70,6 +70,14 @@ bool runsOtherSteps(const Pass &pass) {
          static_cast<const StepPass &>(pass).runsOthers;
 }
 
+bool contains(Operation *root, function_ref<bool(Operation *)> matches) {
+  return root
+      ->walk([&](Operation *op) {
+        return matches(op) ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 void addCleanup(OpPassManager &pm) {
   OpPassManager &functions = pm.nest<func::FuncOp>();
   // All control flow is structured, so there are no blocks to simplify.

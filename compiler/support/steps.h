@@ -36,6 +36,9 @@ bool isFrom(mlir::Operation *op) {
   return mlir::isa_and_present<Dialect>(op->getDialect());
 }
 
+// Whether `root` or an operation within it matches.
+bool contains(mlir::Operation *root, llvm::function_ref<bool(mlir::Operation *)> matches);
+
 // Canonicalisation and CSE of each function.
 void addCleanup(mlir::OpPassManager &pm);
 

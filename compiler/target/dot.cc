@@ -43,14 +43,17 @@ public:
       Value x = widen(left, term);
       return flush(arith::MulFOp::create(b, x, widen(right, term)));
     };
-    for (int term = 0; dot.roundsPairsToOdd && term < dot.terms; term += 2) {
-      Value first = multiply(term), pair = addToOdd(first, multiply(term + 1));
-      sums = addToOdd(flush(sums), pair);
-    }
-    // Otherwise the last term is first, with a rounding after each.
-    for (int term = dot.terms; !dot.roundsPairsToOdd && term-- > 0;) {
-      Value x = widen(left, term), y = widen(right, term);
-      sums = math::FmaOp::create(b, x, y, flush(sums));
+    if (dot.roundsPairsToOdd) {
+      for (int term = 0; term < dot.terms; term += 2) {
+        Value first = multiply(term), pair = addToOdd(first, multiply(term + 1));
+        sums = addToOdd(flush(sums), pair);
+      }
+    } else {
+      // The last term is first, with a rounding after each.
+      for (int term = dot.terms; term-- > 0;) {
+        Value x = widen(left, term), y = widen(right, term);
+        sums = math::FmaOp::create(b, x, y, flush(sums));
+      }
     }
     return flush(sums);
   }

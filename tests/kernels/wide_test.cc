@@ -24,6 +24,12 @@ void checkWide(const Program &p, const Program::Tensor &result) {
   requireClose(alone, Model(text, plain).call(inputs), {.relative = 0, .ofLargest = 3e-5});
   REQUIRE(mlcSessionSetThreads(model.session(), 64) == MLC_OK);
   requireClose(model.call(inputs), alone, {.absolute = 0, .relative = 0});
+  requireClose(Model(text, {.targetCores = 64}).call(inputs), alone,
+               {.absolute = 0, .relative = 0});
+}
+
+size_t countBesideNext(const std::string &text, const CompileOptions &options) {
+  return llvm::StringRef(emit(text, "generate", options)).count("beside_next");
 }
 
 } // namespace
@@ -54,4 +60,34 @@ TEST_CASE("and it does not have each core prepare rows for crossing") {
   CHECK(plansOf(p.finish(result), narrow).starts_with("crossed"));
   CHECK(plansOf(p.finish(result), wide).starts_with("direct"));
   checkWide(p, result);
+}
+
+TEST_CASE("products of one input run side by side, but not one that reads another") {
+  Program p({{'m', 2}, {'n', 256}, {'k', 96}, {'j', 256}, {'o', 256}}, GENERATE("", "m"));
+  auto x = p.input("mk");
+  auto first = p.contract("mn", "k", x, p.weight("kn"));
+  auto second = p.contract("mj", "k", x, p.weight("kj"));
+  auto third = p.contract("mo", "k", x, p.weight("ko"));
+  auto fourth = p.contract("mo", "n", first, p.weight("no"));
+  auto fifth = p.contract("mo", "j", second, p.weight("jo"));
+  auto result = p.map("mo", {third, fourth, fifth},
+                      "%t = arith.addf %a, %b : f32\n%r = arith.addf %t, %c : f32");
+  CHECK(countBesideNext(p.finish(result), narrow) == 0);
+  CHECK(countBesideNext(p.finish(result), wide) == 2);
+  checkWide(p, result);
+}
+
+TEST_CASE("a wide machine's tiles and Winograd blocks give the plain result") {
+  int64_t edge = GENERATE(7, 14, 27);
+  Program p({{'h', edge + 2},
+             {'w', edge + 2},
+             {'y', edge},
+             {'x', edge},
+             {'i', 3},
+             {'j', 3},
+             {'c', 32},
+             {'e', 80},
+             {'f', 256}});
+  auto filtered = p.contract("yxe", "ijc", {p.input("hwc"), "y+i, x+j, c"}, p.weight("eijc"));
+  checkWide(p, p.contract("yxf", "e", filtered, p.weight("ef")));
 }

@@ -1,8 +1,9 @@
 #include "tests/runtime/fake_model.h"
+#include "tests/runtime/float_mode.h"
 
 #include <array>
+#include <cfenv>
 #include <cmath>
-#include <xmmintrin.h>
 
 namespace mlc::test {
 namespace {
@@ -98,13 +99,15 @@ TEST_CASE("the caller's floating-point mode neither applies nor changes") {
     });
   }};
   Session session = model.start(2);
-  unsigned usual = _mm_getcsr();
-  _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+  std::fenv_t usual;
+  std::fegetenv(&usual);
+  flushSubnormals();
+  unsigned before = getFloatControls();
   MlcStatus status = call(session);
-  unsigned after = _MM_GET_FLUSH_ZERO_MODE();
-  _mm_setcsr(usual);
+  unsigned after = getFloatControls();
+  std::fesetenv(&usual);
   require(status);
-  CHECK(after == _MM_FLUSH_ZERO_ON);
+  CHECK(after == before);
   CHECK(std::fpclassify(halves[0]) == FP_SUBNORMAL);
   CHECK(std::fpclassify(halves[1]) == FP_SUBNORMAL);
 }

@@ -82,13 +82,18 @@ Session FakeModel::start(int32_t threads) const {
   return session;
 }
 
-MlcErrorSite dispatch(MlcContext *context, int64_t maxPieces, int64_t scratchBytes,
-                      const Piece &piece) {
+MlcLaunch launchOf(int64_t maxPieces, int64_t scratchBytes, const Piece &piece) {
   auto kernel = [](const void *arguments, int64_t index, int64_t pieces, void *scratch) {
     return (*static_cast<const Piece *>(arguments))(index, pieces, scratch);
   };
-  return mlcRtDispatch(context, kernel, &piece, maxPieces, scratchBytes, 0, /*flops=*/10,
-                       /*bytes=*/20);
+  return {kernel, &piece, maxPieces, scratchBytes, /*kernelIndex=*/0, /*flops=*/10, /*bytes=*/20};
+}
+
+MlcErrorSite dispatch(MlcContext *context, int64_t maxPieces, int64_t scratchBytes,
+                      const Piece &piece) {
+  MlcLaunch launch = launchOf(maxPieces, scratchBytes, piece);
+  return mlcRtDispatch(context, launch.kernel, launch.arguments, maxPieces, scratchBytes,
+                       launch.kernelIndex, launch.flops, launch.bytes);
 }
 
 } // namespace mlc::test

@@ -33,6 +33,8 @@ struct FakeModel {
 };
 
 using Piece = std::function<MlcErrorSite(int64_t piece, int64_t pieces, void *scratch)>;
+// It points to `piece`.
+MlcLaunch launchOf(int64_t maxPieces, int64_t scratchBytes, const Piece &piece);
 MlcErrorSite dispatch(MlcContext *context, int64_t maxPieces, int64_t scratchBytes,
                       const Piece &piece);
 

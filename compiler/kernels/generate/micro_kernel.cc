@@ -154,8 +154,7 @@ std::pair<Value, Value> MicroKernel::readDotOperands(const Cell &cell,
 
 // The cells of the rows that a square instruction takes two at a time.
 size_t MicroKernel::countPairedCells() const {
-  bool isSquare = nest.panels && nest.panels->dot && nest.panels->dot->isSquare;
-  return isSquare ? static_cast<size_t>(tile.rows - tile.rows % 2) * tile.vectors : 0;
+  return nest.hasSquareDot() ? static_cast<size_t>(tile.rows - tile.rows % 2) * tile.vectors : 0;
 }
 
 void MicroKernel::forEachPair(function_ref<void(size_t upper, size_t lower)> body) const {

@@ -71,4 +71,6 @@ Operation *Nest::getCombiner() const {
              : nullptr;
 }
 
+bool Nest::hasSquareDot() const { return panels && panels->dot && panels->dot->isSquare; }
+
 } // namespace mlc

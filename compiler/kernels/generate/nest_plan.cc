@@ -4,7 +4,6 @@
 #include "compiler/plan/tile_shape.h"
 #include "compiler/support/invariant.h"
 #include "compiler/support/sums.h"
-#include "compiler/target/dot.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -441,8 +440,7 @@ Tiling tileRows(const Nest &nest, const NestPlan &plan) {
   if (nest.crossing)
     return {.runs = {{0, tiles, 0, most}}, .even = {{rows / tiles, rows % tiles}}};
   // A square instruction does half the work on a row that has no partner.
-  bool takesPairs = nest.panels && nest.panels->dot && nest.panels->dot->isSquare;
-  if (rows.isConstant() && takesPairs) {
+  if (rows.isConstant() && nest.hasSquareDot()) {
     auto rest = static_cast<int>(rows.constant() % most);
     return twoRuns(rows / most, most, rest ? 1 : 0, rest, false, false);
   }

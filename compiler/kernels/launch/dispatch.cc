@@ -1,6 +1,7 @@
 #include "compiler/kernels/launch/dispatch.h"
 
 #include "compiler/emit/arguments.h"
+#include "compiler/kernels/launch/independence.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Iterators.h"
@@ -59,11 +60,11 @@ void defineSubroutines(const Variant &caller, const Machine &machine, SymbolTabl
 }
 
 DispatchOp createDispatch(KernelBuilder &b, func::FuncOp generated, ValueRange arguments,
-                          const Work &work) {
+                          const Work &work, bool isBesideNext) {
   Value pieces = b.indexValue(max(work.pieces, 1)), scratch = b.indexValue(work.scratchBytes);
   Value flops = b.indexValue(work.flops), bytes = b.indexValue(work.bytes);
   return DispatchOp::create(b, getKernelRef(generated.getSymNameAttr()), arguments, pieces, scratch,
-                            flops, bytes, "", nullptr);
+                            flops, bytes, "", nullptr, isBesideNext);
 }
 
 func::FuncOp declare(func::FuncOp source, ValueRange arguments) {
@@ -116,6 +117,10 @@ void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGener
     (*source)->remove();
   }
 
+  DenseSet<Operation *> besideNext;
+  if (machine.isWide())
+    besideNext = findLaunchesBesideNext(launches);
+
   SmallVector<Variant, 0> variants;
   DenseMap<std::pair<Attribute, Type>, size_t> numbers;
   SmallVector<std::pair<DispatchOp, size_t>> dispatches;
@@ -132,7 +137,9 @@ void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGener
     }
     const Variant &variant = variants[found->second];
     Work work = generator.measure(b, {*variant.source, types, arguments}, launch);
-    dispatches.emplace_back(createDispatch(b, variant.generated, arguments, work), found->second);
+    dispatches.emplace_back(
+        createDispatch(b, variant.generated, arguments, work, besideNext.contains(launch)),
+        found->second);
     launch.erase();
   }
   parallelForEach(module.getContext(), variants,

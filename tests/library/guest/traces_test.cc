@@ -1,5 +1,6 @@
 // What belongs to the process or to the calling thread stays as it was, and makes no difference.
 #include "tests/library/guest/lookup.h"
+#include "tests/runtime/float_mode.h"
 
 #include <cfenv>
 #include <clocale>
@@ -7,7 +8,6 @@
 #include <dlfcn.h>
 #include <thread>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 namespace mlc::test {
 namespace {
@@ -23,8 +23,8 @@ std::string describeHost() {
   sigaltstack(nullptr, &stack);
   out << "\nstack " << stack.ss_sp << "\nnew-handler "
       << reinterpret_cast<void *>(std::get_new_handler()) << "\nlocale " << uselocale(nullptr)
-      << std::setlocale(LC_ALL, nullptr) << "\nmode " << (_mm_getcsr() & ~_MM_EXCEPT_MASK)
-      << "\ndescriptors " << countFiles("/proc/self/fd") << "\nthreads "
+      << std::setlocale(LC_ALL, nullptr) << "\nmode " << getFloatControls() << "\ndescriptors "
+      << countFiles("/proc/self/fd") << "\nthreads "
       << countFiles("/proc/self/task") - std::ssize(findThreads("mlc-worker"));
   for (const char *field : {"Name", "Umask", "SigBlk", "SigPnd", "Cpus_allowed"})
     out << '\n' << field << ' ' << statusOf("/proc/thread-self", field);
@@ -90,7 +90,7 @@ TEST_CASE_METHOD(Lookup, "the caller's floating-point mode does not reach a comp
   checkHost([&] {
     Model usual = load();
     std::fesetround(FE_UPWARD);
-    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    flushSubnormals();
     feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_INEXACT);
     Model unusual = load();
     EXPECT(std::fegetround() == FE_UPWARD);

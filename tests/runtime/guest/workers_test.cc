@@ -1,5 +1,6 @@
 // The runtime's threads inside a host, on a machine that seems to have 64 CPUs or more.
 #include "tests/runtime/fake_model.h"
+#include "tests/runtime/float_mode.h"
 #include "tests/runtime/guest/host.h"
 
 #include <catch2/generators/catch_generators.hpp>
@@ -11,7 +12,6 @@
 #include <dlfcn.h>
 #include <latch>
 #include <thread>
-#include <xmmintrin.h>
 
 namespace fs = std::filesystem;
 
@@ -105,14 +105,14 @@ TEST_CASE("a host whose own OpenMP runtime has bound it leaves mlc every CPU") {
 TEST_CASE("workers take none of the host's signals, nor its floating-point mode") {
   checkHost([] {
     std::fesetround(FE_UPWARD);
-    _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+    flushSubnormals();
     std::feclearexcept(FE_ALL_EXCEPT);
-    unsigned mode = _mm_getcsr();
+    unsigned mode = getFloatControls();
     require(call(startMeeting([] {
       volatile float smallest = std::numeric_limits<float>::min(), one = 1;
       return smallest / 3 > 0 && one + smallest == 1;
     })));
-    EXPECT(_mm_getcsr() == mode);
+    EXPECT(getFloatControls() == mode && !std::fetestexcept(FE_ALL_EXCEPT));
 
     // Were a worker to take it, it would end the process.
     sigset_t awaited;

@@ -1,0 +1,21 @@
+// Independent kernels as one job, in which each has pieces of its own.
+//
+// A kernel that is too short to fill the threads then costs no start of its own, and the threads
+// that it would have left idle work on another.
+#ifndef MLC_RUNTIME_SIDE_BY_SIDE_H
+#define MLC_RUNTIME_SIDE_BY_SIDE_H
+
+#include "runtime/abi.h"
+
+#include <stdbool.h>
+
+typedef struct {
+  const MlcLaunch *launches;
+  int64_t count;
+} MlcLaunches;
+
+// Makes one launch of them all, which points to `all` and goes by the first one's index. False if
+// they are faster in turn on so many threads.
+bool mlcJoinLaunches(const MlcLaunches *all, int32_t threads, MlcLaunch *joined);
+
+#endif // MLC_RUNTIME_SIDE_BY_SIDE_H

@@ -1,0 +1,35 @@
+// The calling thread's floating-point mode, read and set without the runtime's help.
+#ifndef MLC_TESTS_RUNTIME_FLOAT_MODE_H
+#define MLC_TESTS_RUNTIME_FLOAT_MODE_H
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#else
+#include <fpu_control.h>
+#endif
+
+namespace mlc::test {
+
+// Its rounding, flushing and traps, without the flags that were raised.
+inline unsigned getFloatControls() {
+#ifdef __x86_64__
+  return _mm_getcsr() & ~_MM_EXCEPT_MASK;
+#else
+  fpu_control_t controls = 0;
+  _FPU_GETCW(controls);
+  return controls;
+#endif
+}
+
+inline void flushSubnormals() {
+#ifdef __x86_64__
+  _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+#else
+  constexpr fpu_control_t flushToZero = 1 << 24;
+  _FPU_SETCW(getFloatControls() | flushToZero);
+#endif
+}
+
+} // namespace mlc::test
+
+#endif // MLC_TESTS_RUNTIME_FLOAT_MODE_H
