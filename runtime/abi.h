@@ -157,7 +157,7 @@ typedef struct {
 } MlcLaunch;
 
 // The same for one or more kernels, of which none touches what another writes. They may run at
-// once.
+// once, and then share the threads in proportion to their `maxPieces`.
 MlcErrorSite mlcRtDispatchAll(MlcContext *context, const MlcLaunch *launches, int64_t count);
 
 // -1 if the call is cancelled, and else 0.

@@ -1,4 +1,4 @@
-// Running kernels for sessions that wait in mlcRtDispatch.
+// Running kernels for sessions that wait in mlcRtDispatch or mlcRtDispatchAll.
 #ifndef MLC_RUNTIME_DISPATCH_H
 #define MLC_RUNTIME_DISPATCH_H
 

@@ -1,7 +1,8 @@
 #include "runtime/side_by_side.h"
 
-// With more for each thread, sharing the threads unevenly costs more than starting them again.
-enum { MOST_PIECES_EACH = 8 };
+// In the units of `maxPieces`. With more for each thread, sharing the threads unevenly costs more
+// than starting them again.
+enum { MOST_WORK_EACH = 8 };
 
 static int64_t sumPieces(const MlcLaunches *all) {
   int64_t sum = 0;
@@ -28,7 +29,7 @@ static MlcErrorSite runJoined(const void *arguments, int64_t piece, int64_t piec
 }
 
 bool mlcJoinLaunches(const MlcLaunches *all, int32_t threads, MlcLaunch *joined) {
-  int64_t most = (int64_t)threads * MOST_PIECES_EACH;
+  int64_t most = (int64_t)threads * MOST_WORK_EACH;
   *joined = (MlcLaunch){runJoined, all, .kernelIndex = all->launches[0].kernelIndex};
   for (int64_t i = 0; i < all->count; ++i) {
     const MlcLaunch *launch = &all->launches[i];

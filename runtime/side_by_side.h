@@ -1,7 +1,7 @@
 // Independent kernels as one job, in which each has pieces of its own.
 //
-// A kernel that is too short to fill the threads then costs no start of its own, and the threads
-// that it would have left idle work on another.
+// Short kernels then pay for one start, and the threads that one would have left idle work on
+// another.
 #ifndef MLC_RUNTIME_SIDE_BY_SIDE_H
 #define MLC_RUNTIME_SIDE_BY_SIDE_H
 

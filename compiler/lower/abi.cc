@@ -2,6 +2,7 @@
 #include "compiler/constants/constants.h"
 #include "compiler/lower/abi_builder.h"
 #include "compiler/lower/steps.h"
+#include "compiler/support/invariant.h"
 #include "compiler/support/steps.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -55,7 +56,7 @@ private:
   AbiBuilder &b;
   llvm::StringMap<int64_t> &kernelNumbers;
   // Those that wait for the next dispatch.
-  SmallVector<Launch, 1> launches;
+  SmallVector<Launch, 1> waiting;
 };
 
 SmallVector<Value> FunctionLowering::getSizes(MemRefType type, ValueRange dynamicSizes) {
@@ -102,6 +103,7 @@ FunctionLowering::Results FunctionLowering::lower(memref::AllocOp alloc) {
 }
 
 FunctionLowering::Results FunctionLowering::lower(memref::DeallocOp dealloc) {
+  ensure(waiting.empty(), "nothing is freed while a dispatch waits");
   b.callRuntime("mlcRtFree", Type(), b.getAllocation(dealloc.getMemref()));
   return replacement();
 }
@@ -168,7 +170,7 @@ FunctionLowering::Results FunctionLowering::lower(DispatchOp dispatch) {
             {static_cast<int64_t>(word.getRole()), word.getBytes(), word.getPlanes()});
   }
 
-  Launch &launch = launches.emplace_back();
+  Launch &launch = waiting.emplace_back();
   launch.kernel = b.getKernelAddress(name);
   for (Value argument : dispatch.getArguments())
     launch.arguments.push_back(
@@ -176,7 +178,7 @@ FunctionLowering::Results FunctionLowering::lower(DispatchOp dispatch) {
   launch.numbers = {dispatch.getPieces(), dispatch.getScratch(), b.index(number->second),
                     dispatch.getFlops(), dispatch.getBytes()};
   if (!dispatch.getBesideNext())
-    CheckOp::create(b, dispatchAll(std::exchange(launches, {})));
+    CheckOp::create(b, dispatchAll(std::exchange(waiting, {})));
   return replacement();
 }
 
@@ -285,6 +287,7 @@ LogicalResult FunctionLowering::run() {
         })
         .Default(WalkResult::advance());
   });
+  ensure(walk.wasInterrupted() || waiting.empty(), "a dispatch follows one that waits for it");
   return failure(walk.wasInterrupted());
 }
 

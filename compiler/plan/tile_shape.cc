@@ -53,8 +53,8 @@ int64_t countRowsOfPiece(const Machine &machine, int64_t rows, int64_t columns) 
 
 // One term on the busiest core of a wide machine. It has whole tiles, and waits for its rows and
 // its first panel. The other panels arrive while it works.
-static double cyclesOnOneOfMany(const Machine &machine, int64_t rows, int64_t columns, int tileRows,
-                                int vectors) {
+static double cyclesPerTermOnOneOfMany(const Machine &machine, int64_t rows, int64_t columns,
+                                       int tileRows, int vectors) {
   using llvm::divideCeilSigned;
   rows = std::max<int64_t>(rows, 1);
   int64_t width = int64_t{vectors} * machine.lanes, rowTiles = divideCeilSigned(rows, tileRows);
@@ -70,7 +70,7 @@ static double cyclesOnOneOfMany(const Machine &machine, int64_t rows, int64_t co
 int chooseTileRows(const Machine &machine, int64_t rows, int64_t columns, int vectors,
                    int reserved) {
   auto cyclesWith = [&](int tileRows) {
-    return cyclesOnOneOfMany(machine, rows, columns, tileRows, vectors);
+    return cyclesPerTermOnOneOfMany(machine, rows, columns, tileRows, vectors);
   };
   int most = maxTileRows(machine, vectors, reserved), best = most;
   for (int tileRows = most - 1; machine.isWide() && tileRows * 2 >= most; --tileRows)
@@ -82,8 +82,8 @@ int chooseTileRows(const Machine &machine, int64_t rows, int64_t columns, int ve
 double cyclesPerTermOnCore(const Machine &machine, int64_t rows, int64_t columns, int vectors) {
   if (!machine.isWide())
     return cyclesPerTerm(machine, rows, columns, vectors) / machine.cores;
-  return cyclesOnOneOfMany(machine, rows, columns, chooseTileRows(machine, rows, columns, vectors),
-                           vectors);
+  return cyclesPerTermOnOneOfMany(machine, rows, columns,
+                                  chooseTileRows(machine, rows, columns, vectors), vectors);
 }
 
 int chooseTileVectors(const Machine &machine, int64_t rows, int64_t columns) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cfenv>
 #include <cstring>
 #include <sys/wait.h>
@@ -247,6 +248,28 @@ TEST_CASE("the sessions of a batch can go on in another thread, or in a forked c
   int status = -1;
   waitpid(child, &status, 0);
   CHECK(status == 0);
+}
+
+TEST_CASE("kernels that are dispatched together run in turn for each session of a batch") {
+  std::array<std::atomic<int>, 2> finished{};
+  MlcModel *loaded = nullptr;
+  require(FakeModel{[&](MlcContext *context, const MlcBuffer *) {
+            Piece first = [&](int64_t piece, int64_t, void *) {
+              finished[0] += piece == 0;
+              return 0;
+            };
+            Piece second = [&](int64_t piece, int64_t, void *) {
+              finished[1] += piece == 0;
+              return finished[0] == 2 ? 0 : 1;
+            };
+            std::array launches = {launchOf(4, 0, first), launchOf(4, 0, second)};
+            return mlcRtDispatchAll(context, launches.data(), launches.size());
+          }}.load(&loaded));
+  Model model(loaded);
+  Session one = createSession(loaded), other = createSession(loaded);
+  std::array sessions = {one.get(), other.get()};
+  require(mlcSessionCallBatch(sessions.data(), 2, 0, nullptr, 0, nullptr, 0, nullptr));
+  CHECK(finished[1] == 2);
 }
 
 } // namespace

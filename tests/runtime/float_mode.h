@@ -4,8 +4,6 @@
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
-#else
-#include <fpu_control.h>
 #endif
 
 namespace mlc::test {
@@ -15,9 +13,7 @@ inline unsigned getFloatControls() {
 #ifdef __x86_64__
   return _mm_getcsr() & ~_MM_EXCEPT_MASK;
 #else
-  fpu_control_t controls = 0;
-  _FPU_GETCW(controls);
-  return controls;
+  return static_cast<unsigned>(__builtin_arm_rsr64("fpcr"));
 #endif
 }
 
@@ -25,8 +21,8 @@ inline void flushSubnormals() {
 #ifdef __x86_64__
   _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
 #else
-  constexpr fpu_control_t flushToZero = 1 << 24;
-  _FPU_SETCW(getFloatControls() | flushToZero);
+  constexpr unsigned flushToZero = 1 << 24;
+  __builtin_arm_wsr64("fpcr", getFloatControls() | flushToZero);
 #endif
 }
 

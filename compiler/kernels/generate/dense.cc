@@ -80,6 +80,7 @@ std::string emitLink(Kernel &kernel, const Piece &piece) {
 
 class DenseGenerator : public KernelGenerator {
   bool takes(func::FuncOp) const override { return true; }
+  bool countsPiecesByWork() const override { return true; }
 
   Work measure(KernelBuilder &b, const Call &call, LaunchOp) const override {
     Kernel kernel(b, call);

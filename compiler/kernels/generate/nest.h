@@ -79,8 +79,8 @@ struct Nest {
   bool isPacked(unsigned access) const { return panels && panels->access == access; }
   bool hasBlocks() const { return panels && panels->activation; }
   // Whether an index of the depth stands for several terms, whose bytes are an access's stride.
-  bool hasSquareDot() const;
   bool hasRecords() const { return hasBlocks() || crossing; }
+  bool hasSquareDot() const;
   // The terms of a sum that one instruction adds.
   int64_t termsAtOnce() const { return panels ? panels->format.terms : 1; }
   Index size(const Axis &axis) const;

@@ -118,7 +118,7 @@ void dispatchLaunches(ModuleOp module, const Machine &machine, const KernelGener
   }
 
   DenseSet<Operation *> besideNext;
-  if (machine.isWide())
+  if (machine.isWide() && generator.countsPiecesByWork())
     besideNext = findLaunchesBesideNext(launches);
 
   SmallVector<Variant, 0> variants;

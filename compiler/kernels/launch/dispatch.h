@@ -41,6 +41,8 @@ public:
   virtual bool takes(mlir::func::FuncOp function) const = 0;
   // Builds in front of `launch`.
   virtual Work measure(KernelBuilder &b, const Call &call, LaunchOp launch) const = 0;
+  // Whether `measure` gives the pieces of countPieces, so that kernels can share threads by them.
+  virtual bool countsPiecesByWork() const { return false; }
   // As mlc.dispatch has it, or null.
   virtual mlir::ArrayAttr findStacking(mlir::func::FuncOp function, mlir::TypeRange types) const {
     return nullptr;
