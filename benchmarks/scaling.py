@@ -3,7 +3,8 @@
 mlc compiles each workload for that many cores, cuts its kernels as it would there, and times each piece alone. This
 script then plays the runtime's protocol on those times. The gain is over the same compilation on one thread; a model
 that is planned for two cores can be faster there, so that gain is shown too. Cores never slow each other here, so
-memory's limit is shown apart, and a real machine will gain less.
+memory's limit is shown apart, and a real machine will gain less. To check the method, two cores are predicted and
+measured. A decoder's prediction for them is no less than this machine takes to read its weights.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import json
 import os
 import statistics
 import sys
+import timeit
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +28,13 @@ BYTES_PER_NS = 300
 BRANCHES, NEIGHBOURS = 4, 3
 """As in runtime/crew.c."""
 ROUNDS = 7
+
+
+def time_reading(size: int) -> float:
+    """The milliseconds that this machine's cores take to read so many bytes, in NumPy's matrix-vector product."""
+    vector = np.ones(4096, np.float32)
+    matrix = np.ones((size // vector.nbytes, vector.size), np.float32)
+    return 1e3 * statistics.median(timeit.repeat(lambda: matrix @ vector, number=1, repeat=15))
 
 
 def count_levels(threads: int) -> int:
@@ -71,6 +80,9 @@ class Trace:
     def milliseconds(self) -> float:
         return sum(self.by_kernel().values()) / 1e6
 
+    def count_bytes(self) -> int:
+        return sum(kernel["bytes"] for kernel in self.kernels)
+
     def explain(self) -> None:
         for name, nanoseconds in sorted(self.by_kernel().items(), key=lambda item: -item[1]):
             own = [kernel["ns"] for kernel in self.kernels if kernel["name"] == name]
@@ -111,19 +123,22 @@ class Subject:
 def predict(subject: Subject, cores: int, explains: bool) -> tuple[float, float]:
     """Prints a line, and returns the gain and the error of the prediction for two cores."""
     traces: dict[tuple[int, int], list[Trace]] = {(1, cores): [], (cores, cores): [], (1, 2): [], (2, 2): []}
-    measured = float("inf")
+    measured = reading = float("inf")
     for _ in range(ROUNDS):
         for (threads, planned), found in traces.items():
             found.append(subject.trace(threads, planned))
         measured = min(measured, subject.measure_two_cores())
+        if subject.is_decoder:
+            reading = min(reading, time_reading(traces[2, 2][0].count_bytes()))
     best = {key: min(found, key=Trace.milliseconds) for key, found in traces.items()}
     # With many pieces, most of the time between them goes to timing them.
     many = Trace(best[1, cores].serial_ns, best[cores, cores].kernels)
     one, narrow, two, wide = (trace.milliseconds() for trace in (best[1, cores], best[1, 2], best[2, 2], many))
+    two = max(two, reading) if subject.is_decoder else two
     line = f"{subject.workload.name:14}{one / wide:5.1f}x  ms: one core {one:.4g}, {cores} cores {wide:.3g};"
     line += f" {narrow / wide:.1f}x the plan for two on one; two cores {two:.4g}, measured {measured:.4g}"
     if subject.is_decoder:
-        limit = sum(kernel["bytes"] for kernel in many.kernels) / BYTES_PER_NS / 1e6
+        limit = many.count_bytes() / BYTES_PER_NS / 1e6
         line += f"; memory at {BYTES_PER_NS} GB/s allows {limit:.3g} ms, or {one / limit:.1f}x"
     print(line, flush=True)
     if explains:

@@ -108,15 +108,9 @@ private:
           std::min(llvm::divideCeilSigned(count(columns), machine.lanes), squareVectors));
 
     Packing packing = pack(columns, int64_t{vectors} * machine.lanes);
-    int reserved = dot ? dot->temporaries : 0;
-    if (isSingleRow)
-      packing.tileRows = 1;
-    else if (takesSquares)
+    packing.tileRows = isSingleRow ? 1 : maxTileRows(machine, vectors, dot ? dot->temporaries : 0);
+    if (takesSquares)
       packing.tileRows = squareRows;
-    else if (plan.rows.spread == RowSpread::Exact)
-      packing.tileRows = chooseTileRows(machine, rows, count(columns), vectors, reserved);
-    else
-      packing.tileRows = maxTileRows(machine, vectors, reserved);
     Format &format = packing.format;
     if (dot) {
       format.terms = dot->terms;

@@ -51,39 +51,21 @@ int64_t countRowsOfPiece(const Machine &machine, int64_t rows, int64_t columns) 
   return std::min(static_cast<int64_t>(side) + 1, rows);
 }
 
-// One term on the busiest core of a wide machine. It has whole tiles, and waits for its rows and
-// its first panel. The other panels arrive while it works.
-static double cyclesPerTermOnOneOfMany(const Machine &machine, int64_t rows, int64_t columns,
-                                       int tileRows, int vectors) {
+double cyclesPerTermOnCore(const Machine &machine, int64_t rows, int64_t columns, int vectors) {
   using llvm::divideCeilSigned;
+  if (!machine.isWide())
+    return cyclesPerTerm(machine, rows, columns, vectors) / machine.cores;
   rows = std::max<int64_t>(rows, 1);
-  int64_t width = int64_t{vectors} * machine.lanes, rowTiles = divideCeilSigned(rows, tileRows);
-  int64_t height = divideCeilSigned(rows, rowTiles);
+  int64_t rowTiles = divideCeilSigned(rows, maxTileRows(machine, vectors));
+  int64_t height = divideCeilSigned(rows, rowTiles), width = int64_t{vectors} * machine.lanes;
+  // The busiest of many cores has whole tiles, and waits for its rows and its first panel. The
+  // other panels arrive while it works.
   double tiles = std::ceil(static_cast<double>(rowTiles) *
                            static_cast<double>(divideCeilSigned(columns, width)) / machine.cores);
   double ownRows = std::min(tiles * static_cast<double>(height),
                             static_cast<double>(countRowsOfPiece(machine, rows, columns)));
   return tiles * tileCycles(machine, height, vectors) +
          (ownRows + static_cast<double>(width)) * floatBytes / machine.sharedBytesPerCycle;
-}
-
-int chooseTileRows(const Machine &machine, int64_t rows, int64_t columns, int vectors,
-                   int reserved) {
-  auto cyclesWith = [&](int tileRows) {
-    return cyclesPerTermOnOneOfMany(machine, rows, columns, tileRows, vectors);
-  };
-  int most = maxTileRows(machine, vectors, reserved), best = most;
-  for (int tileRows = most - 1; machine.isWide() && tileRows * 2 >= most; --tileRows)
-    if (cyclesWith(tileRows) < cyclesWith(best))
-      best = tileRows;
-  return best;
-}
-
-double cyclesPerTermOnCore(const Machine &machine, int64_t rows, int64_t columns, int vectors) {
-  if (!machine.isWide())
-    return cyclesPerTerm(machine, rows, columns, vectors) / machine.cores;
-  return cyclesPerTermOnOneOfMany(machine, rows, columns,
-                                  chooseTileRows(machine, rows, columns, vectors), vectors);
 }
 
 int chooseTileVectors(const Machine &machine, int64_t rows, int64_t columns) {

@@ -21,9 +21,6 @@ double cyclesPerTermOnCore(const Machine &machine, int64_t rows, int64_t columns
 
 // The tile width, in vectors, with which that core takes the fewest.
 int chooseTileVectors(const Machine &machine, int64_t rows, int64_t columns);
-// As maxTileRows, or fewer if a wide machine's cores then share exactly these rows more evenly.
-int chooseTileRows(const Machine &machine, int64_t rows, int64_t columns, int vectors,
-                   int reserved = 0);
 
 // With very few columns, vectors are better spent along a long innermost loop of the depth.
 bool prefersFold(const Machine &machine, int64_t columns, int64_t innermostDepth);

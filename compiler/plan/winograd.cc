@@ -61,9 +61,11 @@ static double cyclesOnOneOfMany(const Machine &machine, const ConvolutionSize &s
       std::clamp<int64_t>(machine.cores / panels, 1, divideCeilSigned(tiles, winogradTileRows));
   int64_t rows = divideCeilSigned(tiles, blocks);
   int64_t columns = divideCeilSigned(blocks * panels, machine.cores) * width;
-  // So few rows hide little of the time that the weights take to arrive.
+  // So few rows hide little of the time that the weights take to arrive, and nothing has fetched
+  // them. Measured on a Zen 5.
+  constexpr double coldBytesPerCycle = 8;
   double perTerm = cyclesPerTerm(machine, rows, columns, vectors) +
-                   static_cast<double>(columns * floatBytes) / machine.sharedBytesPerCycle;
+                   static_cast<double>(columns * floatBytes) / coldBytesPerCycle;
   return perTerm * static_cast<double>((m + 2) * (m + 2) * size.inputs) +
          static_cast<double>(rows) * transformCycles(machine, m, size.inputs, columns);
 }

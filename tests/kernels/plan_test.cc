@@ -28,14 +28,11 @@ TEST_CASE("Winograd's tile shrinks with the map, and gives way when weights domi
   CHECK(chooseWinogradTile(avx512, {1, 2, 2, 512, 512}) == 0);
 }
 
-TEST_CASE("many cores get narrower and lower tiles") {
+TEST_CASE("many cores get narrower panels") {
   Machine wide = avx512;
   wide.cores = 64;
   CHECK(chooseTileVectors(avx512, 128, 768) == 4);
   CHECK(chooseTileVectors(wide, 128, 768) == 2);
-  // Tiles of eight rows would give some cores four, and others three.
-  CHECK(chooseTileRows(avx512, 196, 256, 2) == 8);
-  CHECK(chooseTileRows(wide, 196, 256, 2) < 8);
   // Its 49 tiles make 9 blocks, so only narrow panels leave work for all.
   CHECK(chooseWinogradVectors(avx512, {1, 28, 28, 128, 128}, 4) > 1);
   CHECK(chooseWinogradVectors(wide, {1, 28, 28, 128, 128}, 4) == 1);
