@@ -215,11 +215,9 @@ MlcErrorSite mlcRtDispatchAll(MlcContext *context, const MlcLaunch *launches, in
   uintptr_t site = (uintptr_t)__builtin_return_address(0);
   const MlcSession *session = mlcSessionOf(context);
   MlcLaunches all = {launches, count};
-  MlcLaunch joined;
   // A batch shares each kernel among its sessions, and a profile times each apart.
-  if (!session->inBatch && !session->profiling &&
-      mlcJoinLaunches(&all, session->team.threads, &joined))
-    return runLaunch(context, &joined, site);
+  if (!session->inBatch && !session->profiling && mlcJoinLaunches(&all, session->team.threads))
+    return runLaunch(context, &all.joined, site);
   MlcErrorSite error = 0;
   for (int64_t i = 0; i < count && !error; ++i)
     error = runLaunch(context, &launches[i], site);

@@ -4,17 +4,10 @@
 // than starting them again.
 enum { MOST_WORK_EACH = 8 };
 
-static int64_t sumPieces(const MlcLaunches *all) {
-  int64_t sum = 0;
-  for (int64_t i = 0; i < all->count; ++i)
-    sum += all->launches[i].maxPieces;
-  return sum;
-}
-
 // Each launch gets a run of the pieces that goes by its work, or shares one with the next launch.
 static MlcErrorSite runJoined(const void *arguments, int64_t piece, int64_t pieces, void *scratch) {
   const MlcLaunches *all = arguments;
-  int64_t total = sumPieces(all), before = 0;
+  int64_t total = all->joined.maxPieces, before = 0;
   MlcErrorSite error = 0;
   for (int64_t i = 0; i < all->count && !error; ++i) {
     const MlcLaunch *launch = &all->launches[i];
@@ -28,7 +21,8 @@ static MlcErrorSite runJoined(const void *arguments, int64_t piece, int64_t piec
   return error;
 }
 
-bool mlcJoinLaunches(const MlcLaunches *all, int32_t threads, MlcLaunch *joined) {
+bool mlcJoinLaunches(MlcLaunches *all, int32_t threads) {
+  MlcLaunch *joined = &all->joined;
   int64_t most = (int64_t)threads * MOST_WORK_EACH;
   *joined = (MlcLaunch){runJoined, all, .kernelIndex = all->launches[0].kernelIndex};
   for (int64_t i = 0; i < all->count; ++i) {

@@ -12,10 +12,11 @@
 typedef struct {
   const MlcLaunch *launches;
   int64_t count;
+  MlcLaunch joined;
 } MlcLaunches;
 
-// Makes one launch of them all, which points to `all` and goes by the first one's index. False if
-// they are faster in turn on so many threads.
-bool mlcJoinLaunches(const MlcLaunches *all, int32_t threads, MlcLaunch *joined);
+// Makes `joined` one launch of them all, which points to `all` and goes by the first one's index.
+// False if they are faster in turn on so many threads.
+bool mlcJoinLaunches(MlcLaunches *all, int32_t threads);
 
 #endif // MLC_RUNTIME_SIDE_BY_SIDE_H

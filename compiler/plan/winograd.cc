@@ -51,7 +51,7 @@ static double transformCycles(const Machine &machine, int64_t m, int64_t inputs,
 
 // The busiest core of a wide machine has some panels of one block of tiles, and transforms that
 // block whoever else does. The kernel may make more blocks than these, to fit the cache or to
-// repeat less, which only lowers the cost.
+// repeat less, so this is an estimate.
 static double cyclesOnOneOfMany(const Machine &machine, const ConvolutionSize &size, int64_t m,
                                 int vectors) {
   using llvm::divideCeilSigned;

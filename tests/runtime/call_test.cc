@@ -105,9 +105,11 @@ TEST_CASE("the caller's floating-point mode neither applies nor changes") {
   unsigned before = getFloatControls();
   MlcStatus status = call(session);
   unsigned after = getFloatControls();
+  volatile float smallest = std::numeric_limits<float>::min(), flushed = smallest / 2;
   std::fesetenv(&usual);
   require(status);
   CHECK(after == before);
+  CHECK(std::fpclassify(flushed) == FP_ZERO);
   CHECK(std::fpclassify(halves[0]) == FP_SUBNORMAL);
   CHECK(std::fpclassify(halves[1]) == FP_SUBNORMAL);
 }

@@ -17,6 +17,15 @@ inline unsigned getFloatControls() {
 #endif
 }
 
+// All of those flags. <cfenv> leaves out the one for a subnormal operand.
+inline unsigned getFloatFlags() {
+#ifdef __x86_64__
+  return _mm_getcsr() & _MM_EXCEPT_MASK;
+#else
+  return static_cast<unsigned>(__builtin_arm_rsr64("fpsr"));
+#endif
+}
+
 inline void flushSubnormals() {
 #ifdef __x86_64__
   _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);

@@ -107,12 +107,12 @@ TEST_CASE("workers take none of the host's signals, nor its floating-point mode"
     std::fesetround(FE_UPWARD);
     flushSubnormals();
     std::feclearexcept(FE_ALL_EXCEPT);
-    unsigned mode = getFloatControls();
+    unsigned mode = getFloatControls(), flags = getFloatFlags();
     require(call(startMeeting([] {
       volatile float smallest = std::numeric_limits<float>::min(), one = 1;
       return smallest / 3 > 0 && one + smallest == 1;
     })));
-    EXPECT(getFloatControls() == mode && !std::fetestexcept(FE_ALL_EXCEPT));
+    EXPECT(getFloatControls() == mode && getFloatFlags() == flags);
 
     // Were a worker to take it, it would end the process.
     sigset_t awaited;
